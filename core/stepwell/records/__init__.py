@@ -1,0 +1,1 @@
+"""What a run records, and how values become JSON and back."""

@@ -1,0 +1,54 @@
+"""Turns stored JSON back into Python values."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import orjson
+
+NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789[, -", b"000000000::::")
+_NON_FINITE_VALUE = re.compile(rb'"(?:NaN|-?Infinity)"(?!\s*:)')
+
+
+def decode(payload: str | bytes) -> Any:
+    """The stored value, with non-finite floats as floats and every integer exact."""
+    data = payload.encode() if isinstance(payload, str) else payload
+    value = parse(data)
+    return restore_floats(value) if _NON_FINITE_VALUE.search(data) else value
+
+
+def parse(data: bytes) -> Any:
+    """JSON as it stands. orjson is faster, but rounds integers beyond 64 bits."""
+    if has_long_integer(data, digits=19):
+        return json.loads(data, parse_constant=str)
+    return orjson.loads(data)
+
+
+def has_long_integer(data: bytes, digits: int) -> bool:
+    """Whether a number may have this many digits before its decimal point."""
+    return b":" + b"0" * digits in b":" + data.translate(_DIGITS_TO_ZERO)
+
+
+def restore_floats(value: Any) -> Any:
+    kind = type(value)
+    if kind is str:
+        return NON_FINITE.get(value, value)
+    if kind is dict:
+        return {key: restore_floats(item) for key, item in value.items()}
+    if kind is list:
+        return [restore_floats(item) for item in value]
+    return value
+
+
+def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its `a/b` address. Of two with one address, the literal key comes last."""
+    nested = {key: value for key, value in values.items() if value and type(value) is dict}
+    for key, value in nested.items():
+        yield from leaves(value, f"{prefix}{key}/")
+    for key, value in values.items():
+        if key not in nested:
+            yield prefix + key, value

@@ -1,0 +1,50 @@
+"""One file of a journal, open for appending."""
+
+import errno
+import mmap
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+
+
+class Segment:
+    """`write` hands a whole record to the operating system.
+
+    It raises ValueError if the segment is full or sealed, and OSError if the disk refuses.
+    """
+
+    def __init__(self, path: Path, capacity: int, mapped: bool) -> None:
+        self.path = path
+        self._capacity = self._room = capacity
+        self._target: FileIO | mmap.mmap = FileIO(path, "x+")
+        self.write: Callable[[bytes], object] = self._write_to_file
+        if mapped:  # appending then makes no system call and never releases the GIL
+            with self._target as file:
+                # Reserved now, so that a full disk is an error here rather than SIGBUS later.
+                os.posix_fallocate(file.fileno(), 0, capacity)
+                self._target = mmap.mmap(file.fileno(), capacity)
+            self.write = self._target.write
+
+    def _write_to_file(self, record: bytes) -> None:
+        if len(record) > self._room:
+            raise ValueError("the segment is full")
+        self._room -= len(record)
+        if self._target.write(record) != len(record):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    @property
+    def sealed(self) -> bool:
+        return self._target.closed
+
+    def extent(self) -> int:
+        """An offset beyond which there is no record, and before which none is being written."""
+        try:
+            return self._target.tell()
+        except (ValueError, OSError):
+            return self._capacity
+
+    def seal(self) -> None:
+        with suppress(OSError):
+            self._target.close()

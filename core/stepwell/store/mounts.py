@@ -1,0 +1,42 @@
+"""What kind of file system a folder is on."""
+
+from pathlib import Path
+
+# WAL needs memory shared between all users of a database, which none of these can give.
+_NETWORK = (
+    *("nfs", "lustre", "gpfs", "mmfs", "weka", "ceph", "smb", "cifs", "fuse", "macfuse", "osxfuse"),
+    *("beegfs", "panfs", "gluster", "afs", "9p", "virtiofs", "vboxsf", "ocfs2", "gfs2", "pvfs2"),
+    *("orangefs", "dvs", "webdav", "remote"),
+)
+# Where reserved space stays reserved. On a copy-on-write system such as Btrfs or ZFS, writing to
+# a mapped page can find the disk full, which kills the process with SIGBUS.
+_MAPPABLE = ("ext4", "xfs", "tmpfs", "overlay")
+
+
+def file_system_of(folder: Path) -> str:
+    """The type in the mount table, such as `ext4` or `nfs4`. The folder need not exist yet."""
+    import psutil
+
+    path = folder.resolve()
+    if path.drive.startswith("\\\\"):
+        return "remote"
+    path.exists()  # makes an automounter mount it
+    try:
+        table = psutil.disk_partitions(all=True)
+    except OSError:
+        return "unknown"
+    above = {str(each) for each in (path, *path.parents)}
+    mounts = [mount for mount in table if mount.mountpoint in above]
+    if not mounts:
+        return "unknown"
+    # Of several mounts on one point, the last hides the others.
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint))
+    return "remote" if "remote" in mount.opts.split(",") else mount.fstype.lower()
+
+
+def is_network(file_system: str) -> bool:
+    return file_system.startswith(_NETWORK)
+
+
+def is_mappable(file_system: str) -> bool:
+    return file_system in _MAPPABLE

@@ -1,0 +1,137 @@
+"""The tables of a project's database, and its format version."""
+
+import sqlite3
+
+from stepwell.errors import FormatError
+
+FORMAT_VERSION = 1
+_FORMAT_KEY = "stepwell_format"
+
+_ID = "id INTEGER PRIMARY KEY AUTOINCREMENT"
+_STAMPED = "run_id TEXT NOT NULL, timestamp TEXT NOT NULL, run_name TEXT NOT NULL"
+
+# Trackio's tables. Anything of ours goes in the side tables below, never in a new column here.
+TABLES = {
+    "metrics": f"""{_ID}, {_STAMPED}, step INTEGER NOT NULL, metrics TEXT NOT NULL,
+        log_id TEXT, space_id TEXT""",
+    "configs": f"""{_ID}, run_id TEXT NOT NULL UNIQUE, run_name TEXT NOT NULL,
+        config TEXT NOT NULL, created_at TEXT NOT NULL""",
+    "system_metrics": f"{_ID}, {_STAMPED}, metrics TEXT NOT NULL, log_id TEXT, space_id TEXT",
+    "traces": f"""id TEXT PRIMARY KEY, {_STAMPED}, step INTEGER NOT NULL, key TEXT NOT NULL,
+        trace_index INTEGER, messages TEXT NOT NULL, metadata TEXT NOT NULL,
+        search_text TEXT NOT NULL, log_id TEXT, space_id TEXT, spans TEXT NOT NULL DEFAULT '[]'""",
+    "alerts": f"""{_ID}, {_STAMPED}, title TEXT NOT NULL, text TEXT,
+        level TEXT NOT NULL DEFAULT 'warn', step INTEGER, alert_id TEXT, space_id TEXT""",
+    "project_metadata": "key TEXT PRIMARY KEY, value TEXT NOT NULL",
+    "pending_uploads": f"""{_ID}, space_id TEXT NOT NULL, run_id TEXT, run_name TEXT,
+        step INTEGER, file_path TEXT NOT NULL, relative_path TEXT, created_at TEXT NOT NULL,
+        kind TEXT NOT NULL DEFAULT 'media', digest TEXT""",
+    "artifacts": f"""{_ID}, name TEXT NOT NULL UNIQUE, type TEXT NOT NULL, description TEXT,
+        created_at TEXT NOT NULL""",
+    "artifact_versions": f"""{_ID}, artifact_id INTEGER NOT NULL REFERENCES artifacts(id),
+        version INTEGER NOT NULL, manifest_digest TEXT NOT NULL, manifest TEXT NOT NULL,
+        metadata TEXT, size_bytes INTEGER NOT NULL, producer_run_id TEXT, producer_run_name TEXT,
+        created_at TEXT NOT NULL,
+        UNIQUE (artifact_id, version), UNIQUE (artifact_id, manifest_digest)""",
+    "artifact_aliases": """artifact_id INTEGER NOT NULL REFERENCES artifacts(id),
+        alias TEXT NOT NULL, artifact_version_id INTEGER NOT NULL REFERENCES artifact_versions(id),
+        PRIMARY KEY (artifact_id, alias)""",
+    "run_artifact_links": f"""{_ID}, run_id TEXT, run_name TEXT, run_project TEXT,
+        artifact_version_id INTEGER NOT NULL REFERENCES artifact_versions(id),
+        direction TEXT NOT NULL CHECK (direction IN ('input', 'output')),
+        created_at TEXT NOT NULL""",
+    # Stepwell's side tables.
+    "stepwell_runs": """run_id TEXT PRIMARY KEY, run_group TEXT, tags TEXT NOT NULL DEFAULT '[]',
+        parent_id TEXT, summary TEXT NOT NULL DEFAULT '{}'""",
+    "stepwell_attempts": """attempt_id TEXT PRIMARY KEY, run_id TEXT NOT NULL,
+        status TEXT NOT NULL, started_at TEXT NOT NULL, heartbeat_at TEXT NOT NULL,
+        finished_at TEXT, from_step INTEGER, error TEXT, provenance TEXT NOT NULL DEFAULT '{}'""",
+    "stepwell_writers": """writer_id TEXT PRIMARY KEY, attempt_id TEXT NOT NULL,
+        segment INTEGER NOT NULL, line INTEGER NOT NULL, byte INTEGER NOT NULL""",
+}
+
+_INDEXES = (
+    "INDEX idx_metrics_run_step ON metrics (run_name, step)",
+    "INDEX idx_metrics_run_timestamp ON metrics (run_name, timestamp)",
+    "UNIQUE INDEX idx_metrics_log_id ON metrics (log_id) WHERE log_id IS NOT NULL",
+    "INDEX idx_metrics_pending ON metrics (space_id) WHERE space_id IS NOT NULL",
+    "INDEX idx_configs_run_name ON configs (run_name)",
+    "INDEX idx_system_metrics_run_timestamp ON system_metrics (run_name, timestamp)",
+    "UNIQUE INDEX idx_system_metrics_log_id ON system_metrics (log_id) WHERE log_id IS NOT NULL",
+    "INDEX idx_system_metrics_pending ON system_metrics (space_id) WHERE space_id IS NOT NULL",
+    "INDEX idx_traces_run_step ON traces (run_id, step)",
+    "INDEX idx_traces_run_timestamp ON traces (run_id, timestamp)",
+    "INDEX idx_alerts_run ON alerts (run_name)",
+    "INDEX idx_alerts_timestamp ON alerts (timestamp)",
+    "UNIQUE INDEX idx_alerts_alert_id ON alerts (alert_id) WHERE alert_id IS NOT NULL",
+    "INDEX idx_run_artifact_links_run ON run_artifact_links (run_id, run_name)",
+    "INDEX idx_run_artifact_links_version ON run_artifact_links (artifact_version_id)",
+    """UNIQUE INDEX idx_run_artifact_links_unique
+        ON run_artifact_links (run_id, artifact_version_id, direction)""",
+    "INDEX idx_stepwell_attempts_run ON stepwell_attempts (run_id, started_at)",
+)
+
+
+def stored_format(db: sqlite3.Connection) -> int:
+    """The file's format version: 0 if Stepwell has never written to it."""
+    if not columns_of(db, "project_metadata"):
+        return 0
+    row = db.execute("SELECT value FROM project_metadata WHERE key = ?", [_FORMAT_KEY]).fetchone()
+    version = int(row[0]) if row else 0
+    if version > FORMAT_VERSION:
+        raise FormatError(
+            f"This project is stored in format {version}, and this Stepwell knows formats up to "
+            f"{FORMAT_VERSION}. Upgrade Stepwell to open it."
+        )
+    return version
+
+
+def create(db: sqlite3.Connection) -> None:
+    """Add whatever the file lacks. The caller holds a transaction."""
+    for table, definition in TABLES.items():
+        present = columns_of(db, table)
+        if not present:
+            db.execute(f"CREATE TABLE {table} ({definition})")
+        elif "run_id TEXT" in definition and "run_id" not in present:
+            _add_run_ids(db, table, present)
+    for index in _INDEXES:
+        db.execute("CREATE " + index.replace("INDEX", "INDEX IF NOT EXISTS", 1))
+    db.execute("REPLACE INTO project_metadata VALUES (?, ?)", [_FORMAT_KEY, FORMAT_VERSION])
+
+
+def _add_run_ids(db: sqlite3.Connection, table: str, present: list[str]) -> None:
+    """Rebuild a table of the schema that Trackio documents, in which a run's name is its id."""
+    columns = ", ".join(map(quoted, present))
+    db.execute(f"ALTER TABLE {table} RENAME TO without_run_ids")
+    db.execute(f"CREATE TABLE {table} ({TABLES[table]})")
+    db.execute(
+        f"INSERT INTO {table} (run_id, {columns}) SELECT run_name, {columns} FROM without_run_ids"
+    )
+    db.execute("DROP TABLE without_run_ids")
+
+
+def present_as_current(db: sqlite3.Connection) -> None:
+    """Make another program's file read like one of ours, by temporary objects only."""
+    for table, definition in TABLES.items():
+        present = columns_of(db, table)
+        if not present:
+            db.execute(f"CREATE TEMP TABLE {table} ({definition})")
+            continue
+        stand_ins = {"run_id": "run_name", "log_id": "NULL", "alert_id": "NULL"}
+        missing = [
+            f"{source} AS {column}"
+            for column, source in stand_ins.items()
+            if f"{column} TEXT" in definition and column not in present
+        ]
+        if missing:
+            db.execute(
+                f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(missing)} FROM main.{table}"
+            )
+
+
+def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
+    return [row[1] for row in db.execute(f"PRAGMA main.table_info({table})")]
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
