@@ -1,0 +1,73 @@
+"""Stepwell: a local-first ML experiment tracker that never loses a logged row."""
+
+from typing import Any
+
+from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
+from stepwell.notices import notify, printable
+from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
+from stepwell.project import Project, RunView
+from stepwell.reading.snapshot import ProjectSnapshot
+from stepwell.records.model import Alert, AlertLevel, Row, Status
+from stepwell.tracking import current as _current
+from stepwell.tracking.config import Config
+from stepwell.tracking.current import alert, attach, finish, log, log_system
+from stepwell.tracking.foreign import define_metric, login, watch
+from stepwell.tracking.names import new_run_id
+from stepwell.tracking.run import Run
+from stepwell.tracking.starting import init
+from stepwell.tracking.summary import Summary
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Alert",
+    "AlertLevel",
+    "Collector",
+    "Config",
+    "Exporter",
+    "NotFoundError",
+    "Project",
+    "ProjectSnapshot",
+    "QueryError",
+    "Row",
+    "Run",
+    "RunView",
+    "Status",
+    "StepwellError",
+    "StoreError",
+    "Summary",
+    "UsageError",
+    "alert",
+    "attach",
+    "define_metric",
+    "finish",
+    "hookimpl",
+    "init",
+    "log",
+    "log_system",
+    "login",
+    "new_run_id",
+    "notify",
+    "printable",
+    "watch",
+]
+
+run: Run | None
+config: Config
+summary: Summary
+
+
+class _NoRunError(UsageError, AttributeError):
+    """Also an AttributeError, so that `hasattr(stepwell, "config")` answers."""
+
+
+def __getattr__(name: str) -> Any:
+    """`stepwell.run`, `.config` and `.summary` follow the current run."""
+    if name not in ("run", "config", "summary"):
+        raise AttributeError(f"module 'stepwell' has no attribute {name!r}")
+    current = _current.current_run()
+    if name == "run":
+        return current
+    if current is None:
+        raise _NoRunError(f"No run is open. Call stepwell.init() before using stepwell.{name}.")
+    return getattr(current, name)

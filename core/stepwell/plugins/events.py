@@ -1,0 +1,78 @@
+"""Delivers a live run's events to its plugins."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from stepwell.plugins.host import Plugin
+from stepwell.plugins.lanes import Lane
+from stepwell.plugins.sampling import Sampler
+from stepwell.records.decoding import decode, parse
+from stepwell.records.model import Alert, AlertLevel, Kind, Row
+from stepwell.store.journal.format import Batch, Header, Records
+
+if TYPE_CHECKING:
+    from stepwell.tracking.run import Run
+
+_EVENTS = frozenset({"run_started", "batch_written", "alert_raised", "run_finished"})
+# Rows per call, so that a backlog does not make one call so long that it looks like a hang.
+_ROWS_PER_CALL = 1000
+
+
+class Events:
+    def __init__(self, run: "Run", plugins: list[Plugin], alerts_only: bool = False) -> None:
+        self._run = run
+        self._wanted = {"alert_raised"} if alerts_only else _EVENTS
+        self._lanes = [Lane(plugin) for plugin in plugins if plugin.hooks & self._wanted]
+        self._collecting = [plugin for plugin in plugins if "collectors" in plugin.hooks]
+        self._samplers: list[Sampler] = []
+
+    def start(self) -> None:
+        self._fire("run_started")
+        self._samplers = [Sampler(plugin, self._run) for plugin in self._collecting]
+
+    def committed(self, header: Header, batch: Batch) -> None:
+        records = batch.records
+        for lane in self._listening("batch_written"):
+            for start in range(0, len(records.kinds), _ROWS_PER_CALL):
+                part = Records._make(column[start : start + _ROWS_PER_CALL] for column in records)
+                size = sum(map(len, part.payloads)) + 200 * len(part.kinds)
+                lane.submit(partial(self._deliver_rows, lane.plugin, header, part), size)
+        alerts = records.of_kind(Kind.ALERT)
+        for timestamp, payload in zip(alerts.timestamps, alerts.payloads, strict=True):
+            fields = parse(payload.encode())
+            alert = Alert(**{**fields, "level": AlertLevel(fields["level"])}, timestamp=timestamp)
+            self._fire("alert_raised", len(payload) + 500, alert=alert)
+
+    def _deliver_rows(self, plugin: Plugin, header: Header, records: Records) -> None:
+        rows: dict[str, list[Row]] = {Kind.ROW: [], Kind.SYSTEM: []}
+        for sequence, kind, step, timestamp, payload in zip(*records, strict=True):
+            if kind in rows:
+                number = int(step) if kind == Kind.ROW else None
+                rows[kind].append(Row(number, timestamp, decode(payload), header.log_id(sequence)))
+        if any(rows.values()):
+            plugin.call(
+                "batch_written", run=self._run, rows=rows[Kind.ROW], system_rows=rows[Kind.SYSTEM]
+            )
+
+    def settle(self, deadline: float) -> None:
+        """Let plugins record their last samples and what they began at the start."""
+        for sampler in self._samplers:
+            sampler.stop()
+        for lane in [*(sampler.lane for sampler in self._samplers), *self._lanes]:
+            if lane not in self._listening("batch_written"):
+                lane.wait(deadline)
+        for sampler in self._samplers:
+            sampler.lane.close()
+
+    def finish(self, deadline: float) -> None:
+        self._fire("run_finished")
+        for lane in self._lanes:
+            lane.wait(deadline)
+            lane.close()
+
+    def _listening(self, hook: str) -> list[Lane]:
+        return [lane for lane in self._lanes if hook in lane.plugin.hooks and hook in self._wanted]
+
+    def _fire(self, hook: str, size: int = 0, **arguments: object) -> None:
+        for lane in self._listening(hook):
+            lane.submit(partial(lane.plugin.call, hook, run=self._run, **arguments), size)

@@ -1,0 +1,80 @@
+"""The hooks. An implementation may take any subset of a hook's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import pluggy
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import click
+
+    from stepwell.reading.snapshot import ProjectSnapshot
+    from stepwell.records.model import Alert, Row
+    from stepwell.tracking.run import Run
+
+hookspec = pluggy.HookspecMarker("stepwell")
+hookimpl = pluggy.HookimplMarker("stepwell")
+
+
+class Collector(NamedTuple):
+    """A source of system metrics. `sample` is called every `interval` seconds, off the training
+    thread, and at least once in every run."""
+
+    sample: Callable[[], Mapping[str, Any]]
+    interval: float = 10.0
+
+
+class Exporter(Protocol):
+    """Writes a snapshot of a project to the place `to`, and returns what it wrote."""
+
+    def __call__(self, snapshot: ProjectSnapshot, to: str) -> Sequence[Path | str]: ...
+
+
+@hookspec
+def stepwell_exporters() -> Mapping[str, Exporter] | None:
+    """Export formats, by the name that `--format` takes."""
+
+
+@hookspec
+def stepwell_collectors(run: Run) -> Iterable[Collector] | None:
+    """Sources of system metrics for this run."""
+
+
+@hookspec
+def stepwell_encoders(run: Run) -> Mapping[type | str, Callable[[Any], Any]] | None:
+    """Functions that make a value loggable, by class. A name such as `"pandas.DataFrame"` (the
+    top-level package and the class) saves importing it. They run inside `log()`."""
+
+
+@hookspec
+def stepwell_commands() -> Iterable[click.Command] | None:
+    """Subcommands of `stepwell`."""
+
+
+@hookspec
+def stepwell_attach(target: Any, run: Run | None) -> object | None:
+    """Install logging on `target` and return what was installed, or None if it is not yours."""
+
+
+@hookspec
+def stepwell_run_started(run: Run) -> None:
+    """A run has started or resumed."""
+
+
+@hookspec
+def stepwell_batch_written(run: Run, rows: Sequence[Row], system_rows: Sequence[Row]) -> None:
+    """These rows are now in the database. Each comes once, in order."""
+
+
+@hookspec
+def stepwell_alert_raised(run: Run, alert: Alert) -> None:
+    """An alert is now in the database."""
+
+
+@hookspec
+def stepwell_run_finished(run: Run) -> None:
+    """The run has ended; `run.status` says how. No event follows."""

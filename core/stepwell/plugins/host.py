@@ -1,0 +1,117 @@
+"""Loads plugins, and keeps the faults of each away from everything else."""
+
+import os
+import threading
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from stepwell.notices import notify
+from stepwell.plugins import hookspecs
+from stepwell.records.secrets import redact_text
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+IMPORT_PATIENCE = 5.0
+
+
+class Plugin:
+    """One plugin. Each has a manager of its own, because in a shared one an exception in one
+    implementation skips the others."""
+
+    def __init__(self, name: str, source: str) -> None:
+        self.name = name
+        self.source = source
+        self.hooks: frozenset[str] = frozenset()
+        self.error: str | None = None
+        self._manager = pluggy.PluginManager("stepwell")
+        self._manager.add_hookspecs(hookspecs)
+
+    def register(self, implementation: object) -> None:
+        implementation = implementation() if isinstance(implementation, type) else implementation
+        self._manager.register(implementation, self.name)
+        self._manager.check_pending()
+        callers = self._manager.get_hookcallers(implementation)
+        if not callers:
+            raise TypeError("it has no function marked with @stepwell.hookimpl")
+        if self.error is None:
+            self.hooks = frozenset(caller.name.removeprefix("stepwell_") for caller in callers)
+
+    def call(self, hook: str, **arguments: Any) -> Any:
+        """The plugin's answer, or None if it has none or raises."""
+        try:
+            return self.call_unguarded(hook, **arguments)
+        except (Exception, SystemExit) as error:
+            self.report(f"raised {describe(error)} in stepwell_{hook}")
+            return None
+
+    def call_unguarded(self, hook: str, **arguments: Any) -> Any:
+        if hook not in self.hooks:
+            return None
+        answers = getattr(self._manager.hook, f"stepwell_{hook}")(**arguments)
+        return answers[0] if answers else None
+
+    def report(self, fault: str) -> None:
+        """Warn of the plugin's first fault only."""
+        if self.error is None:
+            self.error = fault
+            notify(f"The plugin {self.name!r} {fault}. Everything else carries on.")
+
+
+def describe(error: BaseException) -> str:
+    return redact_text(f"{type(error).__name__}: {error}")
+
+
+@cache
+def installed_plugins() -> tuple[Plugin, ...]:
+    """The plugins of the `stepwell` entry-point group, loaded once per process."""
+    from importlib.metadata import entry_points
+
+    disabled = os.environ.get("STEPWELL_DISABLE_PLUGINS", "").replace(",", " ").split()
+    entries = sorted(entry_points(group="stepwell"), key=lambda entry: entry.name)
+    return tuple(_load(entry) for entry in entries if entry.name not in disabled)
+
+
+def _load(entry: "EntryPoint") -> Plugin:
+    plugin = Plugin(entry.name, entry.value)
+
+    def load() -> None:
+        try:
+            plugin.register(entry.load())
+        except (Exception, SystemExit) as error:
+            plugin.report(f"failed to load ({describe(error)})")
+
+    thread = threading.Thread(target=load, name=f"stepwell-load-{entry.name}", daemon=True)
+    thread.start()
+    thread.join(IMPORT_PATIENCE)
+    if thread.is_alive():
+        plugin.report(f"took over {IMPORT_PATIENCE:g} seconds to import and is left out")
+    return plugin
+
+
+def plugins_for_run(extra: Iterable[object]) -> list[Plugin]:
+    plugins = list(installed_plugins())
+    for implementation in extra:
+        name = getattr(implementation, "__name__", type(implementation).__name__)
+        plugin = Plugin(name, "init(plugins=...)")
+        try:
+            plugin.register(implementation)
+        except Exception as error:
+            plugin.report(f"failed to load ({describe(error)})")
+        plugins.append(plugin)
+    return plugins
+
+
+def provided(plugins: Iterable[Plugin], hook: str, **arguments: Any) -> dict[Any, Any]:
+    """The union of the mappings that plugins hand over. Of two with one key, the later wins."""
+    found: dict[Any, Any] = {}
+    for plugin in plugins:
+        answer = plugin.call(hook, **arguments)
+        try:
+            found.update(answer or {})
+        except (TypeError, ValueError):
+            plugin.report(f"returned {type(answer).__name__}, not a dict, from stepwell_{hook}")
+    return found

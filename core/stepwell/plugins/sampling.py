@@ -1,0 +1,55 @@
+"""Calls a plugin's collectors when they are due."""
+
+import time
+from typing import TYPE_CHECKING
+
+from stepwell.plugins.hookspecs import Collector
+from stepwell.plugins.host import Plugin, describe
+from stepwell.plugins.lanes import Lane
+
+if TYPE_CHECKING:
+    from stepwell.tracking.run import Run
+
+_FIRST_SAMPLE = 1.0  # long enough for a rate to mean something
+_SHORTEST_INTERVAL = 0.01
+
+
+class Sampler:
+    def __init__(self, plugin: Plugin, run: "Run") -> None:
+        self._plugin = plugin
+        self._run = run
+        self._collectors: list[Collector] = []
+        self._due: list[float] = []
+        self._unsampled: set[int] = set()
+        self.lane = Lane(plugin, self._sample_due)
+        self.lane.submit(self._start)
+
+    def stop(self) -> None:
+        self.lane.submit(self._stop)
+
+    def _start(self) -> None:
+        self._collectors = list(self._plugin.call("collectors", run=self._run) or ())
+        now = time.monotonic()
+        self._due = [now + min(each.interval, _FIRST_SAMPLE) for each in self._collectors]
+        self._unsampled = set(range(len(self._due)))
+
+    def _stop(self) -> None:
+        self._due = []
+        for index in sorted(self._unsampled):  # a short run still gets a sample
+            self._sample(index)
+
+    def _sample_due(self) -> float | None:
+        for index, due in enumerate(self._due):
+            if due <= time.monotonic():
+                self._sample(index)
+                interval = max(self._collectors[index].interval, _SHORTEST_INTERVAL)
+                self._due[index] = time.monotonic() + interval
+        return max(min(self._due) - time.monotonic(), 0) if self._due else None
+
+    def _sample(self, index: int) -> None:
+        self._unsampled.discard(index)
+        try:
+            if metrics := self._collectors[index].sample():
+                self._run.log_system(metrics)
+        except Exception as error:
+            self._plugin.report(f"raised {describe(error)} in a collector")

@@ -1,0 +1,1 @@
+"""Reading a project: its runs, SQL, and its JSON as Arrow columns."""

@@ -1,0 +1,1 @@
+"""Stored JSON as Arrow columns. Importing anything in here loads pyarrow."""

@@ -1,0 +1,131 @@
+"""Chooses a column's type so that no value changes. Arrow's own inference can round or guess."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import pyarrow as pa
+
+from stepwell.records.decoding import NON_FINITE, parse, restore_floats
+
+# A name below, ("list", kind), or ("struct", (field, kind), ...).
+ValueKind = str | tuple[Any, ...]
+
+NULL, BOOL, INT, FLOAT, TEXT = "null", "bool", "int", "float", "text"
+LONG = "long"  # an int that a float would round
+JSON = "json"  # values that share no type, each as JSON text
+
+MAX_EXACT_INT = 1 << 53
+MAX_NESTING = 16  # Parquet readers refuse schemas that are much deeper
+
+_SIMPLE = {type(None): NULL, bool: BOOL, float: FLOAT}
+_WIDER = {frozenset((INT, FLOAT)): FLOAT, frozenset((INT, LONG)): LONG}
+_ARROW_TYPES = {
+    NULL: pa.null(),
+    BOOL: pa.bool_(),
+    INT: pa.int64(),
+    LONG: pa.int64(),
+    FLOAT: pa.float64(),
+    TEXT: pa.string(),
+    JSON: pa.string(),
+}
+
+
+def kind_of_all(values: Sequence[Any], depth: int = 0) -> ValueKind:
+    types = set(map(type, values))
+    kinds: set[ValueKind] = {_SIMPLE[each] for each in types if each in _SIMPLE}
+    for each in types - _SIMPLE.keys():
+        chosen = values if len(types) == 1 else [v for v in values if type(v) is each]
+        kinds.update(_kinds_of(each, chosen, depth))
+    return common_kind(kinds)
+
+
+def _kinds_of(cls: type, values: Sequence[Any], depth: int) -> list[ValueKind]:
+    if cls is int:
+        return [kind_of_range(min(values), max(values))]
+    if cls is str:
+        words = set(values)
+        return [FLOAT] * bool(NON_FINITE.keys() & words) + [TEXT] * bool(words - NON_FINITE.keys())
+    if depth >= MAX_NESTING:
+        return [JSON]
+    if cls is list:
+        item = kind_of_all([item for value in values for item in value], depth + 1)
+        return [JSON if item == JSON else ("list", item)]
+    # Dicts inside lists. A struct cannot tell a missing field from a null one.
+    if not values[0] or any(value.keys() != values[0].keys() for value in values):
+        return [JSON]
+    fields = [(key, kind_of_all([v[key] for v in values], depth + 1)) for key in values[0]]
+    return [JSON if any(kind == JSON for _, kind in fields) else ("struct", *fields)]
+
+
+def kind_of_range(lowest: int, highest: int) -> ValueKind:
+    if lowest >= -MAX_EXACT_INT and highest <= MAX_EXACT_INT:
+        return INT
+    return LONG if lowest >= -(1 << 63) and highest < 1 << 63 else JSON
+
+
+def common_kind(kinds: Iterable[ValueKind]) -> ValueKind:
+    return reduce(_merged, kinds, NULL)
+
+
+def _merged(one: ValueKind, other: ValueKind) -> ValueKind:
+    if other in (one, NULL):
+        return one
+    if one == NULL:
+        return other
+    if isinstance(one, str) or isinstance(other, str):
+        return _WIDER.get(frozenset((one, other)), JSON)  # type: ignore[arg-type]
+    if one[0] == other[0] == "list":
+        item = _merged(one[1], other[1])
+        return JSON if item == JSON else ("list", item)
+    if one[0] == other[0] and (ours := dict(one[1:])).keys() == (theirs := dict(other[1:])).keys():
+        fields = [(key, _merged(kind, theirs[key])) for key, kind in ours.items()]
+        return JSON if any(kind == JSON for _, kind in fields) else ("struct", *fields)
+    return JSON
+
+
+@cache
+def arrow_type(kind: ValueKind) -> pa.DataType:
+    if isinstance(kind, str):
+        return _ARROW_TYPES[kind]
+    if kind[0] == "list":
+        return pa.list_(arrow_type(kind[1]))
+    return pa.struct([(key, arrow_type(field)) for key, field in kind[1:]])
+
+
+def to_array(values: list[Any], kind: ValueKind) -> pa.Array:
+    """An array from values in their stored form."""
+    if kind == JSON:
+        values = list(map(_dumps, values))
+    elif isinstance(kind, tuple) or (kind == FLOAT and str in set(map(type, values))):
+        values = restore_floats(values)
+    return pa.array(values, arrow_type(kind))
+
+
+def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:
+    """The reverse of `to_array`."""
+    values = array.to_pylist()
+    return [parse(text.encode()) for text in values] if kind == JSON else _spelled_out(values)
+
+
+def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
+    if kind == wider:
+        return array
+    if isinstance(wider, tuple) or wider == JSON:
+        return to_array(to_stored(array, kind), wider)
+    return array.cast(arrow_type(wider))
+
+
+def _spelled_out(value: Any) -> Any:
+    if type(value) is float and not math.isfinite(value):
+        return json.dumps(value)
+    if type(value) is list:
+        return [_spelled_out(item) for item in value]
+    if type(value) is dict:
+        return {key: _spelled_out(item) for key, item in value.items()}
+    return value
+
+
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

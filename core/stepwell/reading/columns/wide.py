@@ -1,0 +1,190 @@
+"""A table in the wide layout of exports: its own columns, then one column per top-level key."""
+
+import json
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stepwell.reading.columns import kinds
+from stepwell.reading.columns.block import Block, Column, KeyPath, joined
+from stepwell.reading.columns.kinds import ValueKind
+from stepwell.reading.columns.scan import JsonTable
+
+# Trackio's spellings, so that either program reads the other's files.
+_CLASH_PREFIX = "__trackio_key__"
+_NULL_KEYS = "__trackio_null_keys__"
+
+_MAX_STRUCT_FIELDS = 1000
+_BATCH_CELLS = 2_000_000
+_BATCH_BYTES = 16 << 20
+
+Leaves = dict[KeyPath, ValueKind]
+
+
+def column_names(keys: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+    """A column name for each key: the key itself, unless the table has such a column."""
+    names = {key: key for key in keys}
+    taken = {*reserved, *names}
+    for key in names.keys() & set(reserved):
+        names[key] = _unused(_CLASH_PREFIX + key, taken)
+    return names
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def wide_reader(
+    table: JsonTable, blocks: Iterable[tuple[Block, float]], report: Callable[[float], None]
+) -> pa.RecordBatchReader:
+    """Reads all of `blocks` now: the schema comes first in a file, and the last row can change it.
+
+    They wait in a temporary file meanwhile, so that memory stays flat.
+    """
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - the reader closes it
+    found: Leaves = {}
+    null_paths: set[KeyPath] = set()
+    count = 0
+    for block, progress in blocks:
+        for path, column in block.columns.items():
+            found[path] = kinds.common_kind([found.get(path, kinds.NULL), column.kind])
+        null_paths.update(block.nulls)
+        pickle.dump(block, spool, pickle.HIGHEST_PROTOCOL)
+        count += 1
+        report(0.7 * progress)
+    layout = _Layout(table, block.structure.schema, found, null_paths)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with spool:
+            for group in _grouped(_unspooled(spool, count, report), len(found)):
+                yield layout.batch(joined(group))
+
+    return pa.RecordBatchReader.from_batches(layout.schema, batches())
+
+
+def _unspooled(spool: IO[bytes], count: int, report: Callable[[float], None]) -> Iterator[Block]:
+    spool.seek(0)
+    for index in range(count):
+        yield pickle.load(spool)
+        report(0.7 + 0.3 * (index + 1) / count)
+
+
+def _grouped(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:
+    """Runs of blocks, cut where need be, that are of a good size once every cell is filled in."""
+    most_rows = max(_BATCH_CELLS // (width + 10), 2000)
+    group: list[Block] = []
+    rows = size = 0
+    for whole in blocks:
+        for start in range(0, len(whole.structure), most_rows):
+            block = whole.cut(start, start + most_rows)
+            if group and (rows + len(block.structure) > most_rows or size > _BATCH_BYTES):
+                yield group
+                group, rows, size = [], 0, 0
+            group.append(block)
+            rows += len(block.structure)
+            size += sum(column.values.nbytes for column in block.columns.values())
+    if group:
+        yield group
+
+
+class _Layout:
+    def __init__(
+        self, table: JsonTable, structure: pa.Schema, found: Leaves, null_paths: set[KeyPath]
+    ) -> None:
+        self._leaves: dict[str, Leaves] = {}
+        for path, kind in found.items():
+            self._leaves.setdefault(path[0], {})[path] = kind
+        self._as_json = {key for key, leaves in self._leaves.items() if _needs_json(leaves)}
+        self._as_json.update(path[0] for path in null_paths if len(path) > 1)
+        self._has_nulls = any(len(path) == 1 for path in null_paths)
+        self._has_space_id = "log_id" in table.structure
+        own = [*structure, *[pa.field("space_id", pa.string())] * self._has_space_id]
+        names = column_names(self._leaves, [table.payload, *(field.name for field in own)])
+        null_keys = _unused(_NULL_KEYS, set(names.values())) if self._has_nulls else None
+        description = {
+            "key_columns": {name: key for key, name in names.items() if name != key},
+            "json_columns": [name for key, name in names.items() if key in self._as_json],
+            "null_keys_column": null_keys,
+        }
+        empty = self._key_arrays(Block(structure.empty_table(), {}, {}))
+        self.schema = pa.schema(
+            own + [*map(pa.field, [*names.values(), null_keys], (array.type for array in empty))],
+            {"trackio": json.dumps(description)},
+        )
+
+    def batch(self, block: Block) -> pa.RecordBatch:
+        arrays = [column.combine_chunks() for column in block.structure.columns]
+        if self._has_space_id:  # it marks unsent rows, which means nothing in a copy
+            arrays.append(pa.nulls(len(block.structure), pa.string()))
+        return pa.record_batch(arrays + self._key_arrays(block), schema=self.schema)
+
+    def _key_arrays(self, block: Block) -> list[pa.Array]:
+        arrays = [
+            _json_array(block, leaves) if key in self._as_json else _typed_array(block, leaves, 1)
+            for key, leaves in self._leaves.items()
+        ]
+        return [*arrays, _null_keys(block)] if self._has_nulls else arrays
+
+
+def _needs_json(leaves: Leaves) -> bool:
+    filled = [path for path, kind in leaves.items() if kind != kinds.NULL]
+    parents = {path[:depth] for path in filled for depth in range(1, len(path))}
+    return (
+        kinds.JSON in leaves.values()
+        or len(leaves) > _MAX_STRUCT_FIELDS
+        or not parents.isdisjoint(filled)  # a dict in some rows and a plain value in others
+    )
+
+
+def _typed_array(block: Block, leaves: Leaves, depth: int) -> pa.Array:
+    length = len(block.structure)
+    groups: dict[str, Leaves] = {}
+    for path, kind in leaves.items():
+        if len(path) > depth:
+            groups.setdefault(path[depth], {})[path] = kind
+    if not groups:
+        [(path, kind)] = leaves.items()
+        if (column := block.columns.get(path)) is None:
+            return pa.nulls(length, kinds.arrow_type(kind))
+        return column.widened(kind).spread(length)
+    fields = [_typed_array(block, group, depth + 1) for group in groups.values()]
+    absent = fields[0].is_null()
+    for field in fields[1:]:
+        absent = pc.and_(absent, field.is_null())
+    return pa.StructArray.from_arrays(fields, list(groups), mask=absent)
+
+
+def _json_array(block: Block, leaves: Leaves) -> pa.Array:
+    values: dict[Any, Any] = {}  # by row
+
+    def put(rows: Any, path: KeyPath, items: Iterable[Any]) -> None:
+        for row, item in zip(rows.tolist(), items, strict=True):
+            holder, key = values, row
+            for inner in path[1:]:
+                holder, key = holder.setdefault(key, {}), inner
+            holder[key] = item
+
+    for path in leaves:
+        if column := block.columns.get(path):
+            put(column.positions(), path, kinds.to_stored(column.values, column.kind))
+        if len(path) > 1 and path in block.nulls:
+            put(block.nulls[path], path, [None] * len(block.nulls[path]))
+    rows = sorted(values)
+    texts = kinds.to_array([values[row] for row in rows], kinds.JSON)
+    return Column(kinds.JSON, np.array(rows, np.int64), texts).spread(len(block.structure))
+
+
+def _null_keys(block: Block) -> pa.Array:
+    keys: list[list[str] | None] = [None] * len(block.structure)
+    for path, rows in block.nulls.items():
+        for row in rows.tolist() if len(path) == 1 else ():
+            keys[row] = [*(keys[row] or ()), path[0]]
+    return pa.array(keys, pa.list_(pa.string()))

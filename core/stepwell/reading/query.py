@@ -1,0 +1,84 @@
+"""Users' SQL, which may only read."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from stepwell.errors import QueryError
+
+_PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
+_FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
+_REFUSAL = (
+    "Only one SELECT or WITH statement can be run, or one of these pragmas: "
+    f"{', '.join(_PRAGMAS)}, user_version."
+)
+_MAX_VALUE_BYTES = 256 << 20
+
+
+def run_query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """The column names, made distinct, and every row. BLOBs come back as text."""
+    first = re.match(_FIRST_WORD, sql)
+    if not first or first[1].upper() not in ("SELECT", "WITH", "PRAGMA"):
+        raise QueryError(_REFUSAL)
+    db.execute("PRAGMA temp_store = FILE")  # a large sort must not fill the memory
+    db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+    db.set_authorizer(_authorize)
+    # Calling back into Python lets it notice Ctrl-C, which then aborts the statement.
+    db.set_progress_handler(lambda: 0, 100_000)
+    try:
+        cursor = db.execute(sql)
+    except (sqlite3.Error, UnicodeEncodeError) as error:
+        raise _explained(error) from None
+    return _distinct([column[0] for column in cursor.description or ()]), _rows(cursor)
+
+
+def _authorize(action: int, first: str | None, second: str | None, *context: object) -> int:
+    if action == sqlite3.SQLITE_PRAGMA:
+        pragma = (first or "").lower()
+        allowed = pragma in _PRAGMAS or (pragma == "user_version" and second is None)
+    elif action == sqlite3.SQLITE_FUNCTION:
+        allowed = second not in ("load_extension", "fts3_tokenizer")
+    elif action == sqlite3.SQLITE_UPDATE:
+        # SQLite asks this while it sets up json_each. A real update of that table fails anyway.
+        allowed = first == "sqlite_master"
+    else:
+        allowed = action in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _rows(cursor: sqlite3.Cursor) -> Iterator[tuple[Any, ...]]:
+    try:
+        for row in cursor:
+            yield tuple(map(_text_of, row)) if bytes in map(type, row) else row
+    except sqlite3.Error as error:
+        raise _explained(error) from None
+
+
+def _text_of(value: Any) -> Any:
+    try:
+        return value.decode() if type(value) is bytes else value
+    except UnicodeDecodeError:
+        return value.hex()
+
+
+def _explained(error: Exception) -> BaseException:
+    code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_INTERRUPT":
+        return KeyboardInterrupt()
+    if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+        return error
+    if code == "SQLITE_AUTH" or "one statement" in str(error):
+        return QueryError(_REFUSAL)
+    return QueryError(f"The SQL failed: {error}.")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    distinct: list[str] = []
+    for name in names:
+        candidate, count = name, 0
+        while candidate in distinct:
+            count += 1
+            candidate = f"{name}:{count}"
+        distinct.append(candidate)
+    return distinct

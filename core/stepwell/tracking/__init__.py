@@ -1,0 +1,1 @@
+"""The live side: starting, logging to and ending a run."""

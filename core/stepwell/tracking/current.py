@@ -1,0 +1,70 @@
+"""The current run, and the module-level functions that use it."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from stepwell.errors import UsageError
+from stepwell.plugins.host import installed_plugins
+from stepwell.records.model import Status
+from stepwell.tracking.run import Run
+
+# A thread that starts a run keeps to it. Other threads use the latest that is still open.
+_own: ContextVar[Run | None] = ContextVar("stepwell_run", default=None)
+_started: list[Run] = []
+_RUNNING = Status.RUNNING
+
+
+def make_current(run: Run) -> None:
+    _own.set(run)
+    _started.append(run)
+    for ended in [each for each in _started if each.status is not _RUNNING]:
+        if ended in _started:
+            _started.remove(ended)
+
+
+def current_run() -> Run | None:
+    run = _own.get()
+    if run is not None and run.status is _RUNNING:
+        return run
+    return next((run for run in _started[::-1] if run.status is _RUNNING), None)
+
+
+def required_run() -> Run:
+    run = current_run()
+    if run is None:
+        raise UsageError("No run is open. Call stepwell.init(project=...) first.")
+    return run
+
+
+def log(metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
+    """`Run.log` on the current run."""
+    (current_run() or required_run()).log(metrics, step, commit)
+
+
+def log_system(metrics: Mapping[Any, Any]) -> None:
+    """`Run.log_system` on the current run."""
+    required_run().log_system(metrics)
+
+
+def alert(title: str, text: str | None = None, level: str = "warn", **options: Any) -> None:
+    """`Run.alert` on the current run."""
+    required_run().alert(title, text, level, **options)
+
+
+def finish(exit_code: int | None = None, quiet: bool | None = None, **options: Any) -> None:
+    """`Run.finish` on the current run, if there is one."""
+    if run := current_run():
+        run.finish(exit_code, quiet, **options)
+
+
+def attach(target: object, run: Run | None = None) -> object:
+    """Make a framework's trainer log to `run`, by default the current one."""
+    run = run or current_run()
+    for plugin in (run and run._plugins) or installed_plugins():
+        if (installed := plugin.call("attach", target=target, run=run)) is not None:
+            return installed
+    raise UsageError(
+        f"No plugin can attach to a {type(target).__name__}. Pass a Lightning or Transformers "
+        "Trainer, or see `stepwell list plugins`."
+    )

@@ -1,0 +1,60 @@
+"""A run's connection to its journal, writer thread and plugins, in one process."""
+
+import threading
+import time
+from typing import TYPE_CHECKING
+
+import orjson
+
+from stepwell.plugins.events import Events
+from stepwell.plugins.host import Plugin, installed_plugins
+from stepwell.records.model import Attempt, Kind, Status
+from stepwell.store.journal.format import Batch, Header
+from stepwell.store.location import Location
+from stepwell.tracking.names import new_writer_id
+from stepwell.tracking.writer import Writer
+
+if TYPE_CHECKING:
+    from stepwell.tracking.run import Run
+
+
+class Recorder:
+    """Without `plugins` it is a guest's: it adds rows to the run, and cannot end it."""
+
+    def __init__(
+        self, run: "Run", location: Location, attempt: Attempt, plugins: list[Plugin] | None
+    ) -> None:
+        self.is_guest = plugins is None
+        self._run = run
+        self._events = None if plugins is None else Events(run, plugins)
+        writer_id = new_writer_id() if self.is_guest else attempt.id
+        self.writer = Writer(location, attempt, writer_id, self._committed)
+        self.append = self.writer.journal.append
+        self._closing = threading.Lock()
+
+    def announce(self) -> None:
+        if self._events:
+            self._events.start()
+
+    def _committed(self, header: Header, batch: Batch) -> None:
+        if self._events is None and Kind.ALERT in batch.records.kinds:
+            self._events = Events(self._run, list(installed_plugins()), alerts_only=True)
+        if self._events:
+            self._events.committed(header, batch)
+
+    def begin_closing(self) -> bool:
+        """True for the first caller only."""
+        return self._closing.acquire(blocking=False)
+
+    def close(self, status: Status, error: str | None, timeout: float) -> None:
+        """Return within `timeout`: a sixth of it for plugins' last samples, a sixth at least for
+        their last events, and the rest for the database."""
+        start = time.monotonic()
+        try:
+            if self._events and not self.is_guest:
+                self.append(Kind.END.encode(), 0, orjson.dumps({"status": status, "error": error}))
+                self._events.settle(start + timeout / 6)
+        finally:
+            self.writer.close(start + timeout * 5 / 6 - time.monotonic())
+        if self._events:
+            self._events.finish(start + timeout)

@@ -1,0 +1,85 @@
+"""Finds the run that `init` is asked to continue, and where it stands."""
+
+import sqlite3
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from stepwell.errors import FormatError, StoreError
+from stepwell.reading.runs import row_count_and_last_step, stored_runs
+from stepwell.records.decoding import restore_floats
+from stepwell.records.model import Attempt, Kind
+from stepwell.store import commit, database, replay
+from stepwell.store.journal.found import FoundJournal, find_journals
+from stepwell.store.location import Location
+
+
+class EarlierRun(NamedTuple):
+    id: str
+    name: str
+    group: str | None
+    tags: tuple[str, ...]
+    config: dict[str, Any]
+    summary: dict[str, Any]
+    last_step: int | None
+
+
+def refuse_newer_format(location: Location) -> None:
+    try:
+        with database.reading(location, timeout=0.1, as_stored=True):
+            pass
+    except FormatError:
+        raise
+    except (StoreError, OSError):
+        pass  # the writer thread waits for a locked database and reports a damaged one
+
+
+def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun | None:
+    """The run with this id, or else the latest of this name, even if it is only in a journal."""
+    with suppress(StoreError, OSError):
+        replay.replay(location)
+    with database.reading(location) as db:
+        unstored = _journals_by_attempt(location, db)
+        runs = {run.id: run for run in stored_runs(db, set())}
+        known = [(run.created_at, run.id, run.name) for run in runs.values()]
+        known += [(a.started_at, a.run_id, a.run_name) for a, _ in unstored if a.run_id not in runs]
+        matches = [each for each in known if (each[1] == id if id else each[2] == name)]
+        if not matches:
+            return None
+        _, run_id, run_name = max(matches)
+        earlier = EarlierRun(run_id, run_name, None, (), {}, {}, None)
+        if run := runs.get(run_id):
+            _, last_step = row_count_and_last_step(db, run)
+            earlier = EarlierRun(
+                run.id, run.name, run.group, run.tags, run.config, run.chosen_summary, last_step
+            )
+        for attempt, journal in unstored:
+            if attempt.run_id == run_id:
+                earlier = _advanced(earlier, db, journal)
+                if not run:
+                    earlier = earlier._replace(group=attempt.group, tags=attempt.tags)
+        return earlier
+
+
+def _journals_by_attempt(
+    location: Location, db: sqlite3.Connection
+) -> list[tuple[Attempt, FoundJournal]]:
+    query = "SELECT attempt_id FROM stepwell_attempts WHERE status = ?"
+    deleted = {attempt_id for (attempt_id,) in db.execute(query, [commit.DELETED])}
+    found = []
+    for journal in find_journals(location):
+        with suppress(OSError, FormatError):
+            if (header := journal.header()) and header.attempt.id not in deleted:
+                found.append((header.attempt, journal))
+    return sorted(found, key=lambda pair: pair[0].started_at)
+
+
+def _advanced(run: EarlierRun, db: sqlite3.Connection, journal: FoundJournal) -> EarlierRun:
+    for batch in journal.batches(commit.stored_position(db, journal.writer_id)):
+        records = batch.records
+        steps = [*map(int, records.of_kind(Kind.ROW).steps), run.last_step]
+        run = run._replace(
+            config=restore_floats(commit.patched(run.config, records.of_kind(Kind.CONFIG))),
+            summary=restore_floats(commit.patched(run.summary, records.of_kind(Kind.SUMMARY))),
+            last_step=max((step for step in steps if step is not None), default=None),
+        )
+    return run

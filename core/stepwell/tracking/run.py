@@ -1,0 +1,260 @@
+"""A run, as the training script sees it."""
+
+import threading
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import orjson
+
+from stepwell.errors import StepwellError
+from stepwell.plugins.host import Plugin, installed_plugins, provided
+from stepwell.records.configs import ConfigSnapshot
+from stepwell.records.decoding import decode
+from stepwell.records.encoding import Snapshot, encode_quickly, storable_text
+from stepwell.records.model import AlertLevel, Attempt, Kind, Status
+from stepwell.records.secrets import redact_text
+from stepwell.store.journal.live import ClosedJournalError
+from stepwell.store.location import Location
+from stepwell.tracking import endings, foreign
+from stepwell.tracking.config import Config
+from stepwell.tracking.recorder import Recorder
+from stepwell.tracking.summary import Summary
+from stepwell.tracking.values import MAX_STEP, ValueEncoder
+
+FINISH_TIMEOUT = 30.0
+MAX_TEXT = 100_000  # characters of an alert or a traceback
+_ROW = Kind.ROW.encode()
+
+
+class Progress(NamedTuple):
+    """Where a run stands when this process takes it up."""
+
+    next_step: int = 0
+    config: Mapping[str, Any] = {}
+    summary: Mapping[str, Any] = {}
+    resumed: bool = False
+
+
+class Run:
+    """Made by `stepwell.init()`. Safe to use from any thread and from signal handlers.
+
+    A forked child, an unpickled copy and a call after `finish()` can all still log. Such a guest
+    gets a journal of its own, and its `finish()` does not end the run.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        attempt: Attempt,
+        progress: Progress,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.id = attempt.run_id
+        self.name = attempt.run_name
+        self.group = attempt.group
+        self.tags = attempt.tags
+        self.project = location.project
+        self.dir: Path = location.folder
+        self.resumed = progress.resumed
+        self.status = Status.RUNNING
+        self.options: Mapping[str, Any] = options or {}
+        self._location = location
+        self._attempt = attempt
+        self._next_step = progress.next_step
+        self._lock = threading.RLock()
+        self._recorder: Recorder | None = None
+        self._plugins: list[Plugin] | None = None
+        self._encoder = ValueEncoder(self._load_encoders)
+        self._non_finite_keys: set[str] = set()
+        self._config = Config(progress.config, self._store_config)
+        self._summary = Summary(self._store_summary, progress.summary, self._earlier_summary)
+
+    def _start(self, plugins: list[Plugin], config: Mapping[Any, Any]) -> None:
+        self._plugins = plugins
+        self._recorder = Recorder(self, self._location, self._attempt, plugins)
+        endings.watch(self)
+        self._config.update(config)
+        if self.group is not None:  # where Trackio looks for it
+            self._store_config({"_Group": self.group}, ())
+        self._recorder.announce()
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    @config.setter
+    def config(self, settings: object) -> None:
+        if settings is not self._config:
+            self._config.update(settings)
+
+    @property
+    def summary(self) -> Summary:
+        return self._summary
+
+    @property
+    def step(self) -> int:
+        """The step that the next `log()` without one will get."""
+        return self._next_step
+
+    def log(self, metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
+        """Record a row. Once this returns, the row survives the death of the process.
+
+        Without `step`, it is the highest so far plus one. With `commit=False` the next row shares
+        this row's step.
+        """
+        snapshot = None
+        payload = encode_quickly(metrics)
+        if payload is None:
+            snapshot = self._encoder.metrics(metrics)
+            payload, metrics = snapshot.payload, snapshot.values
+        if step is not None and not (type(step) is int and -MAX_STEP <= step <= MAX_STEP):
+            step = self._encoder.step(step)
+        with self._lock:
+            if step is None:
+                step = self._next_step
+            if step >= self._next_step:
+                self._next_step = step if commit is False or step == MAX_STEP else step + 1
+            self._append(_ROW, step, payload)
+            self._summary.note_row(tuple(metrics), payload)
+        if snapshot is not None and snapshot.non_finite:
+            self._alert_on_first(snapshot.non_finite, step)
+
+    def log_system(self, metrics: Mapping[Any, Any]) -> None:
+        """Record a row of system metrics. It has a time and no step."""
+        payload = encode_quickly(metrics) or self._encoder.metrics(metrics).payload
+        self._append(Kind.SYSTEM.encode(), 0, payload)
+
+    def alert(
+        self, title: str, text: str | None = None, level: str = "warn", step: Any = None
+    ) -> None:
+        """Record an alert, by default at the highest step so far, and send it to the sinks."""
+        name = str(getattr(level, "value", level)).lower().replace("warning", "warn")
+        if name not in list(AlertLevel):
+            message = f"An alert's level is info, warn or error. {level!r} is stored as warn."
+            self._encoder.warnings.once("level", message)
+            name = AlertLevel.WARN
+        step = None if step is None else self._encoder.step(step)
+        if step is None and self._next_step > 0:
+            step = self._next_step - 1
+        text = None if text is None else _bounded(text)
+        fields = {"title": _bounded(title), "text": text, "level": name, "step": step}
+        self._append(Kind.ALERT.encode(), 0, orjson.dumps(fields))
+
+    def record_provenance(self, facts: Mapping[str, Any]) -> None:
+        """Add to what is known of how this attempt was launched. Credentials are left out."""
+        self._patch(Kind.PROVENANCE, self._encoder.settings(facts), ())
+
+    def flush(self, timeout: float | None = FINISH_TIMEOUT) -> bool:
+        """Wait until SQLite holds all that was logged. False if it does not, in that time."""
+        recorder = self._recorder
+        return recorder.writer.flush(timeout) if recorder else True
+
+    def finish(
+        self,
+        exit_code: int | None = None,
+        quiet: bool | None = None,
+        *,
+        error: BaseException | str | None = None,
+        timeout: float = FINISH_TIMEOUT,
+    ) -> None:
+        """End the run, as failed if there is an `error` or an `exit_code` other than 0."""
+        recorder = self._recorder
+        if recorder is None or not recorder.begin_closing():
+            return
+        if error is None and exit_code:
+            error = f"Exit code {exit_code}"
+        self.status = Status.FINISHED if error is None else Status.FAILED
+        try:
+            recorder.close(self.status, None if error is None else _describe(error), timeout)
+        finally:
+            with self._lock:
+                if self._recorder is recorder:
+                    self._recorder = None
+                    endings.forget(self)
+
+    watch = staticmethod(foreign.watch)
+    define_metric = staticmethod(foreign.define_metric)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.finish(error=endings.failure_of(error))
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r} of project {self.project!r}, {self.status}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles end up in checkpoints, so they hold no options and no credentials.
+        config = decode(ConfigSnapshot(self._config).payload)
+        progress = Progress(self._next_step, config, resumed=self.resumed)
+        return Run, (Location(self.dir, self.project), self._attempt, progress)
+
+    def _append(self, kind: bytes, step: int, payload: bytes) -> None:
+        recorder = self._recorder
+        while True:
+            try:
+                if recorder:
+                    return recorder.append(kind, step, payload)
+            except ClosedJournalError:
+                pass
+            with self._lock:
+                if self._recorder is recorder or self._recorder is None:
+                    self._recorder = Recorder(self, self._location, self._attempt, None)
+                    endings.watch(self)
+                recorder = self._recorder
+
+    def _detach_from_parent(self) -> None:
+        recorder, self._recorder = self._recorder, None
+        self._lock = threading.RLock()
+        if recorder:
+            recorder.writer.journal.abandon()
+
+    def _alert_on_first(self, non_finite: Mapping[str, float], step: int) -> None:
+        keys = [key for key in non_finite if key not in self._non_finite_keys]
+        if keys:
+            self._non_finite_keys.update(keys)
+            others = f" Also: {', '.join(keys[1:])}." if keys[1:] else ""
+            text = f"This is its first value that is not finite.{others}"
+            self.alert(f"{keys[0]} is {non_finite[keys[0]]}", text, AlertLevel.WARN, step)
+
+    def _store_config(self, changed: Mapping[Any, Any], removed: Collection[Any]) -> None:
+        self._patch(Kind.CONFIG, self._encoder.settings(changed), removed)
+
+    def _store_summary(self, changed: Mapping[str, Any], removed: Collection[str]) -> bytes:
+        snapshot = self._encoder.metrics(changed)
+        self._patch(Kind.SUMMARY, snapshot, removed)
+        return snapshot.payload
+
+    def _patch(self, kind: str, changed: Snapshot, removed: Collection[Any]) -> None:
+        names = orjson.dumps([storable_text(str(key)) for key in removed])
+        self._append(kind.encode(), 0, b"[%b,%b]" % (changed.payload, names))
+
+    def _load_encoders(self) -> dict[Any, Any]:
+        return provided(self._plugins or installed_plugins(), "encoders", run=self)
+
+    def _earlier_summary(self) -> Mapping[str, Any]:
+        if not self.resumed:
+            return {}
+        from stepwell.project import Project
+
+        try:
+            return Project(self.project, self.dir).run(self.id).summary
+        except (StepwellError, OSError) as error:
+            self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
+            return {}
+
+
+def _bounded(text: object) -> str:
+    whole = str(text)
+    if len(whole) > MAX_TEXT:
+        whole = f"{whole[: MAX_TEXT // 2]} [cut] {whole[-MAX_TEXT // 2 :]}"
+    return storable_text(whole).replace("\0", "\\x00")
+
+
+def _describe(error: BaseException | str) -> str:
+    import traceback
+
+    text = error if isinstance(error, str) else "".join(traceback.format_exception(error))
+    return redact_text(_bounded(text))

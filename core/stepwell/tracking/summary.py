@@ -1,0 +1,63 @@
+"""`run.summary`: the last value of each key, and whatever the user sets."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
+from typing import Any
+
+from stepwell.records.decoding import decode, leaves
+
+
+class Summary(MutableMapping[str, Any]):
+    """A value that is set stays, whatever is logged under its key later."""
+
+    def __init__(
+        self,
+        store: Callable[[Mapping[str, Any], Collection[str]], bytes],
+        chosen: Mapping[str, Any],
+        load_earlier: Callable[[], Mapping[str, Any]] = dict,
+    ) -> None:
+        self._store = store
+        self._chosen = dict(chosen)
+        self._load_earlier: Callable[[], Mapping[str, Any]] | None = load_earlier
+        self._logged: dict[str, Any] = {}
+        # Rows are decoded only when the summary is read: this holds the last of each set of keys.
+        self._undecoded: dict[tuple[Any, ...], bytes] = {}
+
+    def note_row(self, keys: tuple[Any, ...], payload: bytes) -> None:
+        undecoded = self._undecoded
+        if undecoded.pop(keys, None) is None and len(undecoded) > 256:
+            self._decode_rows()
+        undecoded[keys] = payload
+
+    def _decode_rows(self) -> None:
+        for keys in list(self._undecoded):
+            if payload := self._undecoded.pop(keys, None):
+                self._logged.update(leaves(decode(payload)))
+
+    def _values(self) -> dict[str, Any]:
+        self._decode_rows()
+        if load := self._load_earlier:
+            self._logged = {**load(), **self._logged}
+            self._load_earlier = None
+        return {**self._logged, **self._chosen}
+
+    def update(self, values: Any = (), /, **more: Any) -> None:
+        self._chosen.update(decode(self._store(dict(values, **more), ())))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.update({key: value})
+
+    def __delitem__(self, key: str) -> None:
+        del self._chosen[key]
+        self._store({}, [key])
+
+    def __getitem__(self, key: str) -> Any:
+        return self._chosen[key] if key in self._chosen else self._values()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values())
+
+    def __len__(self) -> int:
+        return len(self._values())
+
+    def __repr__(self) -> str:
+        return repr(self._values())

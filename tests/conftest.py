@@ -1,0 +1,30 @@
+import os
+
+import hypothesis
+import pytest
+
+import stepwell
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """An empty data folder that this test and its child processes use by default."""
+    for name in [name for name in os.environ if name.startswith(("STEPWELL_", "TRACKIO_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STEPWELL_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.chdir(tmp_path)
+    yield tmp_path / "data"
+    while stepwell.run:
+        stepwell.finish()
