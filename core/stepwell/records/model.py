@@ -1,6 +1,6 @@
 """The kinds of record, and the shapes that users and plugins see."""
 
-import time
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -61,15 +61,7 @@ class Attempt(NamedTuple):
     from_step: int | None = None
 
 
-_clock = (0, b"")
-
-
-def now() -> bytes:
-    """The UTC time in ISO form, always with six decimals so that stamps sort as text."""
-    global _clock
-    second, micros = divmod(time.time_ns() // 1000, 1_000_000)
-    clock = _clock
-    if clock[0] != second:  # formatting the date is most of the cost, so do it once a second
-        date = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second)).encode()
-        clock = _clock = (second, date + b".%06d+00:00")
-    return clock[1] % micros
+def timestamp(seconds: float | None = None) -> str:
+    """A UTC time, by default now, in ISO form. Always with six decimals, to sort as text."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="microseconds")

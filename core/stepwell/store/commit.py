@@ -2,11 +2,11 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from stepwell.records.model import Attempt, Kind, Status, now
+from stepwell.records.model import Attempt, Kind, Status
 from stepwell.store.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
 
 DELETED = "deleted"  # the status that a deleted run's attempts keep, so that replays skip them
@@ -22,25 +22,29 @@ def stored_position(db: sqlite3.Connection, writer_id: str) -> Position:
     return Position(*db.execute(query, [writer_id]).fetchone() or ())
 
 
-def apply_batch(db: sqlite3.Connection, header: Header, batch: Batch) -> None:
+def apply_batches(db: sqlite3.Connection, header: Header, batches: Iterable[Batch]) -> None:
     """Store the records beyond the writer's mark, and move the mark, in the open transaction."""
     mark = stored_position(db, header.writer_id)
-    if batch.end <= mark:
-        return
-    records = batch.records
-    if records.sequences[0] < mark.sequence:
-        records = records.where([sequence >= mark.sequence for sequence in records.sequences])
-    if (run_name := _register(db, header.attempt)) is not None:
-        _store(db, header, run_name, records)
+    run_name = _register(db, header.attempt)
+    latest = ""
+    for records, end, *_ in batches:
+        if end <= mark or not records.kinds:
+            continue
+        if records.sequences[0] < mark.sequence:
+            records = records.where([sequence >= mark.sequence for sequence in records.sequences])
+        if run_name is not None:
+            _store(db, header, run_name, records)
+        mark, latest = end, max([latest, *records.timestamps[-1:]])
+    record_heartbeat(db, header.attempt.id, latest)
     db.execute(
         "REPLACE INTO stepwell_writers VALUES (?, ?, ?, ?, ?)",
-        [header.writer_id, header.attempt.id, *batch.end],
+        [header.writer_id, header.attempt.id, *mark],
     )
 
 
-def record_heartbeat(db: sqlite3.Connection, attempt_id: str) -> None:
-    query = "UPDATE stepwell_attempts SET heartbeat_at = ? WHERE attempt_id = ?"
-    db.execute(query, [now().decode(), attempt_id])
+def record_heartbeat(db: sqlite3.Connection, attempt_id: str, time: str) -> None:
+    query = "UPDATE stepwell_attempts SET heartbeat_at = max(heartbeat_at, ?) WHERE attempt_id = ?"
+    db.execute(query, [time, attempt_id])
 
 
 def record_crash(db: sqlite3.Connection, attempt_id: str) -> None:
@@ -97,10 +101,6 @@ def _store(db: sqlite3.Connection, header: Header, run_name: str, records: Recor
                 WHERE attempt_id = ?""",
                 [ending["status"], ending["error"], chosen.timestamps[-1], attempt.id],
             )
-    db.execute(
-        "UPDATE stepwell_attempts SET heartbeat_at = max(heartbeat_at, ?) WHERE attempt_id = ?",
-        [records.timestamps[-1], attempt.id],
-    )
 
 
 # The columns of VALUES are the sequence number, step, timestamp and payload.

@@ -27,10 +27,11 @@ class WritableDatabase:
         self._confirm_lock = confirm_lock
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, script: str = "") -> Iterator[sqlite3.Connection]:
+        """A transaction that begins with `script`."""
         self._confirm_lock()
         with self.db:
-            self.db.execute("BEGIN IMMEDIATE")
+            self.db.executescript(f"BEGIN IMMEDIATE; {script}")
             yield self.db
             self._confirm_lock()
 
@@ -42,12 +43,14 @@ def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[Writa
         with _connect_for_writing(location) as db:
             database = WritableDatabase(db, confirm)
             version = schema.stored_format(db)
-            db.execute("PRAGMA page_size = 16384")
-            db.execute(f"PRAGMA journal_mode = {'DELETE' if location.on_network else 'WAL'}")
-            db.execute("PRAGMA synchronous = FULL")
+            db.executescript(
+                f"""PRAGMA page_size = 16384;
+                PRAGMA journal_mode = {"DELETE" if location.on_network else "WAL"};
+                PRAGMA synchronous = FULL"""
+            )
             if version < schema.FORMAT_VERSION:
-                with database.transaction():
-                    schema.create(db)
+                with database.transaction(schema.creation_script(db)):
+                    pass
             yield database
 
 
@@ -103,8 +106,7 @@ def _connect(uri: str, timeout: float) -> Iterator[sqlite3.Connection]:
     with forks.using_sqlite():
         db = sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
         with closing(db):
-            db.execute("PRAGMA mmap_size = 0")
-            db.execute("PRAGMA temp_store = MEMORY")
+            db.executescript("PRAGMA mmap_size = 0; PRAGMA temp_store = MEMORY")
             yield db
 
 

@@ -20,6 +20,7 @@ _gate = threading.RLock()
 _descriptors: set[int] = set()
 _connections: list[int] = []  # the thread of each open connection
 _inherited_connection = False
+_fork_waiting = False
 
 
 class PrivateFile:
@@ -53,11 +54,19 @@ def using_sqlite() -> Iterator[None]:
         _connections.remove(thread)
 
 
+def fork_is_waiting() -> bool:
+    """Whether open connections should be closed as soon as they can be."""
+    return _fork_waiting
+
+
 def _before_fork() -> None:
+    global _fork_waiting
     _gate.acquire()
+    _fork_waiting = True
     deadline = time.monotonic() + _FORK_WAIT
     while set(_connections) - {threading.get_ident()} and time.monotonic() < deadline:
         time.sleep(0.001)
+    _fork_waiting = False
 
 
 def _in_child() -> None:

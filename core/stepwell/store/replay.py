@@ -56,7 +56,7 @@ def _replay_journal(target: WritableDatabase, journal: FoundJournal, header: Hea
     damaged = set()
     for batch in journal.batches(commit.stored_position(target.db, journal.writer_id)):
         with target.transaction() as db:
-            commit.apply_batch(db, header, batch)
+            commit.apply_batches(db, header, [batch])
         if batch.garbled:
             damaged.add(batch.end.segment)
     if journal.liveness is Liveness.GONE:

@@ -86,28 +86,27 @@ def stored_format(db: sqlite3.Connection) -> int:
     return version
 
 
-def create(db: sqlite3.Connection) -> None:
-    """Add whatever the file lacks. The caller holds a transaction."""
+def creation_script(db: sqlite3.Connection) -> str:
+    """SQL that adds whatever the file lacks. As one script it needs the GIL only once."""
+    existing = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    statements = []
     for table, definition in TABLES.items():
-        present = columns_of(db, table)
-        if not present:
-            db.execute(f"CREATE TABLE {table} ({definition})")
-        elif "run_id TEXT" in definition and "run_id" not in present:
-            _add_run_ids(db, table, present)
-    for index in _INDEXES:
-        db.execute("CREATE " + index.replace("INDEX", "INDEX IF NOT EXISTS", 1))
-    db.execute("REPLACE INTO project_metadata VALUES (?, ?)", [_FORMAT_KEY, FORMAT_VERSION])
-
-
-def _add_run_ids(db: sqlite3.Connection, table: str, present: list[str]) -> None:
-    """Rebuild a table of the schema that Trackio documents, in which a run's name is its id."""
-    columns = ", ".join(map(quoted, present))
-    db.execute(f"ALTER TABLE {table} RENAME TO without_run_ids")
-    db.execute(f"CREATE TABLE {table} ({TABLES[table]})")
-    db.execute(
-        f"INSERT INTO {table} (run_id, {columns}) SELECT run_name, {columns} FROM without_run_ids"
-    )
-    db.execute("DROP TABLE without_run_ids")
+        create = f"CREATE TABLE IF NOT EXISTS {table} ({definition})"
+        present = columns_of(db, table) if table in existing else None
+        if present and "run_id TEXT" in definition and "run_id" not in present:
+            # The schema that Trackio documents, in which a run's name is its id.
+            columns = ", ".join(map(quoted, present))
+            statements += [
+                f"ALTER TABLE {table} RENAME TO unkeyed",
+                create,
+                f"INSERT INTO {table} (run_id, {columns}) SELECT run_name, {columns} FROM unkeyed",
+                "DROP TABLE unkeyed",
+            ]
+        else:
+            statements.append(create)
+    statements += ["CREATE " + each.replace("INDEX", "INDEX IF NOT EXISTS", 1) for each in _INDEXES]
+    statements.append(f"REPLACE INTO project_metadata VALUES ('{_FORMAT_KEY}', {FORMAT_VERSION})")
+    return ";\n".join(statements)
 
 
 def present_as_current(db: sqlite3.Connection) -> None:

@@ -39,7 +39,10 @@ def required_run() -> Run:
 
 def log(metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
     """`Run.log` on the current run."""
-    (current_run() or required_run()).log(metrics, step, commit)
+    run = _own.get()
+    if run is None or run.status is not _RUNNING:
+        run = required_run()
+    run.log(metrics, step, commit)
 
 
 def log_system(metrics: Mapping[Any, Any]) -> None:

@@ -8,9 +8,8 @@ import orjson
 
 from stepwell.plugins.events import Events
 from stepwell.plugins.host import Plugin, installed_plugins
-from stepwell.records.model import Attempt, Kind, Status
+from stepwell.records.model import Kind, Status
 from stepwell.store.journal.format import Batch, Header
-from stepwell.store.location import Location
 from stepwell.tracking.names import new_writer_id
 from stepwell.tracking.writer import Writer
 
@@ -21,14 +20,15 @@ if TYPE_CHECKING:
 class Recorder:
     """Without `plugins` it is a guest's: it adds rows to the run, and cannot end it."""
 
-    def __init__(
-        self, run: "Run", location: Location, attempt: Attempt, plugins: list[Plugin] | None
-    ) -> None:
+    def __init__(self, run: "Run", plugins: list[Plugin] | None) -> None:
         self.is_guest = plugins is None
         self._run = run
         self._events = None if plugins is None else Events(run, plugins)
-        writer_id = new_writer_id() if self.is_guest else attempt.id
-        self.writer = Writer(location, attempt, writer_id, self._committed)
+        writer_id = new_writer_id() if self.is_guest else run._attempt.id
+        wants_rows = any("batch_written" in plugin.hooks for plugin in plugins or ())
+        self.writer = Writer(
+            run._location, run._attempt, writer_id, run._lock, self._committed, wants_rows
+        )
         self.append = self.writer.journal.append
         self._closing = threading.Lock()
 
@@ -52,7 +52,7 @@ class Recorder:
         start = time.monotonic()
         try:
             if self._events and not self.is_guest:
-                self.append(Kind.END.encode(), 0, orjson.dumps({"status": status, "error": error}))
+                self._run._record(Kind.END, orjson.dumps({"status": status, "error": error}))
                 self._events.settle(start + timeout / 6)
         finally:
             self.writer.close(start + timeout * 5 / 6 - time.monotonic())

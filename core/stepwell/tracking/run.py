@@ -1,7 +1,7 @@
 """A run, as the training script sees it."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -64,6 +64,7 @@ class Run:
         self._next_step = progress.next_step
         self._lock = threading.RLock()
         self._recorder: Recorder | None = None
+        self._append: Callable[[bytes, int, bytes], None] = _no_journal
         self._plugins: list[Plugin] | None = None
         self._encoder = ValueEncoder(self._load_encoders)
         self._non_finite_keys: set[str] = set()
@@ -72,12 +73,17 @@ class Run:
 
     def _start(self, plugins: list[Plugin], config: Mapping[Any, Any]) -> None:
         self._plugins = plugins
-        self._recorder = Recorder(self, self._location, self._attempt, plugins)
-        endings.watch(self)
+        recorder = self._open(plugins)
         self._config.update(config)
         if self.group is not None:  # where Trackio looks for it
             self._store_config({"_Group": self.group}, ())
-        self._recorder.announce()
+        recorder.announce()
+
+    def _open(self, plugins: list[Plugin] | None) -> Recorder:
+        recorder = self._recorder = Recorder(self, plugins)
+        self._append = recorder.append
+        endings.watch(self)
+        return recorder
 
     @property
     def config(self) -> Config:
@@ -115,7 +121,10 @@ class Run:
                 step = self._next_step
             if step >= self._next_step:
                 self._next_step = step if commit is False or step == MAX_STEP else step + 1
-            self._append(_ROW, step, payload)
+            try:
+                self._append(_ROW, step, payload)
+            except ClosedJournalError:
+                self._record(Kind.ROW, payload, step)
             self._summary.note_row(tuple(metrics), payload)
         if snapshot is not None and snapshot.non_finite:
             self._alert_on_first(snapshot.non_finite, step)
@@ -123,7 +132,7 @@ class Run:
     def log_system(self, metrics: Mapping[Any, Any]) -> None:
         """Record a row of system metrics. It has a time and no step."""
         payload = encode_quickly(metrics) or self._encoder.metrics(metrics).payload
-        self._append(Kind.SYSTEM.encode(), 0, payload)
+        self._record(Kind.SYSTEM, payload)
 
     def alert(
         self, title: str, text: str | None = None, level: str = "warn", step: Any = None
@@ -139,7 +148,7 @@ class Run:
             step = self._next_step - 1
         text = None if text is None else _bounded(text)
         fields = {"title": _bounded(title), "text": text, "level": name, "step": step}
-        self._append(Kind.ALERT.encode(), 0, orjson.dumps(fields))
+        self._record(Kind.ALERT, orjson.dumps(fields))
 
     def record_provenance(self, facts: Mapping[str, Any]) -> None:
         """Add to what is known of how this attempt was launched. Credentials are left out."""
@@ -191,23 +200,17 @@ class Run:
         progress = Progress(self._next_step, config, resumed=self.resumed)
         return Run, (Location(self.dir, self.project), self._attempt, progress)
 
-    def _append(self, kind: bytes, step: int, payload: bytes) -> None:
-        recorder = self._recorder
-        while True:
+    def _record(self, kind: str, payload: bytes, step: int = 0) -> None:
+        with self._lock:
             try:
-                if recorder:
-                    return recorder.append(kind, step, payload)
+                self._append(kind.encode(), step, payload)
             except ClosedJournalError:
-                pass
-            with self._lock:
-                if self._recorder is recorder or self._recorder is None:
-                    self._recorder = Recorder(self, self._location, self._attempt, None)
-                    endings.watch(self)
-                recorder = self._recorder
+                self._open(None).append(kind.encode(), step, payload)
 
     def _detach_from_parent(self) -> None:
         recorder, self._recorder = self._recorder, None
         self._lock = threading.RLock()
+        self._append = _no_journal
         if recorder:
             recorder.writer.journal.abandon()
 
@@ -229,7 +232,7 @@ class Run:
 
     def _patch(self, kind: str, changed: Snapshot, removed: Collection[Any]) -> None:
         names = orjson.dumps([storable_text(str(key)) for key in removed])
-        self._append(kind.encode(), 0, b"[%b,%b]" % (changed.payload, names))
+        self._record(kind, b"[%b,%b]" % (changed.payload, names))
 
     def _load_encoders(self) -> dict[Any, Any]:
         return provided(self._plugins or installed_plugins(), "encoders", run=self)
@@ -244,6 +247,10 @@ class Run:
         except (StepwellError, OSError) as error:
             self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
             return {}
+
+
+def _no_journal(kind: bytes, step: int, payload: bytes) -> None:
+    raise ClosedJournalError
 
 
 def _bounded(text: object) -> str:

@@ -11,7 +11,7 @@ from stepwell.notices import notify
 from stepwell.plugins.host import plugins_for_run
 from stepwell.records.configs import config_items
 from stepwell.records.encoding import storable_text
-from stepwell.records.model import Attempt, now
+from stepwell.records.model import Attempt, timestamp
 from stepwell.store.location import Folder, Location, check_project_name, data_folder, user_folder
 from stepwell.tracking import current, foreign, resuming
 from stepwell.tracking.names import new_run_id, new_run_name, new_writer_id
@@ -76,7 +76,7 @@ def init(
         new_writer_id(),
         id or new_run_id(),
         name or new_run_name(),
-        now().decode(),
+        timestamp(),
         group,
         tags or (),
         parent,

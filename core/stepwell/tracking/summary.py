@@ -5,6 +5,8 @@ from typing import Any
 
 from stepwell.records.decoding import decode, leaves
 
+_MAX_KEY_SETS = 256
+
 
 class Summary(MutableMapping[str, Any]):
     """A value that is set stays, whatever is logged under its key later."""
@@ -20,17 +22,23 @@ class Summary(MutableMapping[str, Any]):
         self._load_earlier: Callable[[], Mapping[str, Any]] | None = load_earlier
         self._logged: dict[str, Any] = {}
         # Rows are decoded only when the summary is read: this holds the last of each set of keys.
-        self._undecoded: dict[tuple[Any, ...], bytes] = {}
+        self._undecoded: dict[tuple[Any, ...], list[bytes]] = {}
+        self._latest_keys: tuple[Any, ...] | None = None
+        self._latest = [b""]
 
     def note_row(self, keys: tuple[Any, ...], payload: bytes) -> None:
-        undecoded = self._undecoded
-        if undecoded.pop(keys, None) is None and len(undecoded) > 256:
+        if keys == self._latest_keys:
+            self._latest[0] = payload
+            return
+        if self._undecoded.pop(keys, None) is None and len(self._undecoded) > _MAX_KEY_SETS:
             self._decode_rows()
-        undecoded[keys] = payload
+        self._latest_keys = keys
+        self._latest = self._undecoded[keys] = [payload]
 
     def _decode_rows(self) -> None:
+        self._latest_keys = None
         for keys in list(self._undecoded):
-            if payload := self._undecoded.pop(keys, None):
+            for payload in self._undecoded.pop(keys, ()):
                 self._logged.update(leaves(decode(payload)))
 
     def _values(self) -> dict[str, Any]:

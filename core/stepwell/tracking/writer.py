@@ -2,15 +2,15 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from stepwell.errors import BusyError
 from stepwell.notices import Warnings, notify
-from stepwell.records.model import Attempt
-from stepwell.store import commit, database, replay
+from stepwell.records.model import Attempt, Kind, timestamp
+from stepwell.store import commit, database, forks, replay
 from stepwell.store.journal.format import Batch, Header, Position
 from stepwell.store.journal.live import LiveJournal
 from stepwell.store.location import Location
@@ -18,7 +18,8 @@ from stepwell.store.location import Location
 COMMIT_INTERVAL = 0.25
 NETWORK_COMMIT_INTERVAL = 3.0
 HEARTBEAT_INTERVAL = 15.0
-_LONGEST_TURN = 1.0  # with the lock held; other writers and forks are waiting
+_TRANSACTION_BYTES = 12 << 20
+_LONGEST_TURN = 1.5  # with the lock held, for which other writers must wait
 _BUSY_WARNING_AFTER = 20.0
 
 Reply = SimpleQueue[bool]
@@ -32,14 +33,18 @@ class Writer:
         location: Location,
         attempt: Attempt,
         writer_id: str,
+        lock: "threading.RLock",
         on_commit: Callable[[Header, Batch], None],
+        reports_rows: bool,
     ) -> None:
+        """`on_commit` gets the committed records: all of them if `reports_rows`, else alerts."""
+        self._reports_rows = reports_rows
         self._location = location
         self._on_commit = on_commit
         self._warnings = Warnings()
-        self.journal = LiveJournal(location, attempt, writer_id, self._warn)
         self._position = Position()
         self._requests: SimpleQueue[Reply | None] = SimpleQueue()
+        self.journal = LiveJournal(location, attempt, writer_id, lock, self._warn, self._wake)
         self._last_commit = time.monotonic()
         self._replayed = False
         self._stopped = False
@@ -67,7 +72,7 @@ class Writer:
             stored = self.flush(timeout)
         finally:
             self._stopped = True
-            self._requests.put(None)
+            self._wake()
             self.journal.release(stored)
         if not stored:
             self._report_unstored()
@@ -97,6 +102,9 @@ class Writer:
                     f"To store them, move the files there into {self._location.journals}."
                 )
 
+    def _wake(self) -> None:
+        self._requests.put(None)
+
     def _warn(self, message: str) -> None:
         if not self._stopped:
             self._warnings.once("storage", message)
@@ -106,8 +114,9 @@ class Writer:
         waiting: list[Reply] = []
         while True:
             with suppress(Empty):
-                request = self._requests.get(timeout=0.05 if waiting else interval)
-                waiting += [request] if request else []
+                requests = [self._requests.get(timeout=0.05 if waiting else interval)]
+                requests += [self._requests.get() for _ in range(self._requests.qsize())]
+                waiting += filter(None, requests)
             if self._stopped:
                 return
             try:
@@ -126,32 +135,54 @@ class Writer:
         all_on_disk = self.journal.retry_memory()
         self.journal.renew()
         end = self.journal.end()
-        batch = self.journal.read(self._position, end)
-        if batch is None and time.monotonic() - self._last_commit > HEARTBEAT_INTERVAL:
-            self._beat()
-        while batch and not self._stopped:
-            batch = self._take_turn(batch, end)
+        while self.journal.has_records(self._position, end) and not self._stopped:
+            if not self._take_turn(end):
+                break
             self.journal.renew()
-            if batch:
-                time.sleep(0.025)  # longer than others poll for the lock
-        return all_on_disk and batch is None
+            time.sleep(0.02)  # others poll for the lock this often
+        if time.monotonic() - self._last_commit > HEARTBEAT_INTERVAL:
+            self._beat()
+        return all_on_disk and not self._stopped
 
-    def _take_turn(self, first: Batch, end: tuple[int, int]) -> Batch | None:
-        """Commit batches for a while. Returns the next one, if any is left."""
-        header = self.journal.header
-        batch: Batch | None = first
+    def _take_turn(self, end: tuple[int, int]) -> bool:
+        """Hold the lock and commit for a while. True if another turn is needed to reach `end`."""
         with database.writing(self._location, database.LOCK_TIMEOUT / 2) as target:
             self._replay_others(target)
             turn_ends = time.monotonic() + _LONGEST_TURN
-            while batch and time.monotonic() < turn_ends:
-                with target.transaction() as db:
-                    commit.apply_batch(db, header, batch)
-                self._position = batch.end
-                self._last_commit = time.monotonic()
-                self._on_commit(header, batch)
-                self.journal.trim(batch.end)
-                batch = self.journal.read(batch.end, end)
-        return batch
+            while self._commit(target):
+                unfinished = self.journal.has_records(self._position, end)
+                if time.monotonic() > turn_ends or forks.fork_is_waiting() or self._stopped:
+                    return unfinished
+                if not unfinished and self._position.segment >= self.journal.end()[0]:
+                    break  # less than a segment has come in meanwhile
+        return False
+
+    def _commit(self, target: database.WritableDatabase) -> bool:
+        """One transaction. False if there was nothing whole to commit.
+
+        Beside a busy training loop each call into SQLite waits up to 5 ms for the GIL, so the
+        transaction is large and its statements are few.
+        """
+        header, end = self.journal.header, self.journal.end()
+        start = position = self._position
+        reported: list[Batch] = []
+
+        def read() -> Iterator[Batch]:
+            nonlocal position
+            size = 0
+            while size < _TRANSACTION_BYTES and (batch := self.journal.read(position, end)):
+                kept = batch.records if self._reports_rows else batch.records.of_kind(Kind.ALERT)
+                reported.append(batch._replace(records=kept))
+                position, size = batch.end, size + batch.size
+                yield batch
+
+        with target.transaction() as db:
+            commit.apply_batches(db, header, read())
+        self._position, self._last_commit = position, time.monotonic()
+        for batch in reported:
+            self._on_commit(header, batch)
+        self.journal.trim(position)
+        return position > start
 
     def _replay_others(self, target: database.WritableDatabase) -> None:
         if not self._replayed:
@@ -163,5 +194,5 @@ class Writer:
         header = self.journal.header
         if not header.is_guest:
             with database.writing(self._location, 1.0) as target, target.transaction() as db:
-                commit.record_heartbeat(db, header.attempt.id)
+                commit.record_heartbeat(db, header.attempt.id, timestamp())
         self._last_commit = time.monotonic()

@@ -1,20 +1,21 @@
 """The bytes of a journal.
 
-A segment is lines of five tab-separated fields: CRC-32, kind, step, timestamp and JSON. JSON holds
-no raw tab or newline, so a batch is split by two string calls instead of a loop over its rows. The
+A segment is lines of five fields, each ended by a tab: CRC-32, kind, step, timestamp and JSON. JSON
+holds no raw tab or newline, so one `split` takes a batch apart, with no loop over its rows. The
 first line is the header. Unused space at the end is zeros.
 """
 
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
+from time import time_ns
 from typing import NamedTuple
 from zlib import crc32
 
 import orjson
 
 from stepwell.errors import FormatError
-from stepwell.records.model import Attempt, Kind, now
+from stepwell.records.model import Attempt, Kind, timestamp
 
 JOURNAL_VERSION = 1
 SEGMENT_SUFFIX = ".journal"
@@ -85,8 +86,19 @@ def segment_path(folder: Path, writer_id: str, number: int) -> Path:
     return folder / f"{writer_id}.{number:06d}{SEGMENT_SUFFIX}"
 
 
+_this_second = (0, b"")  # its start in microseconds, and a record with its date filled in
+
+
 def encode_record(kind: bytes, step: int, payload: bytes) -> bytes:
-    body = b"%b\t%d\t%b\t%b" % (kind, step, now(), payload)
+    global _this_second
+    start, template = _this_second
+    micros = time_ns() // 1000 - start
+    if not 0 <= micros < 1_000_000:  # formatting a date costs as much as the rest of `log()`
+        second, micros = divmod(start + micros, 1_000_000)
+        stamp = timestamp(second).replace(".000000", ".%06d")
+        template = f"%b\t%d\t{stamp}\t%b\t".encode()
+        _this_second = (second * 1_000_000, template)
+    body = template % (kind, step, micros, payload)
     return b"%08x\t%b\n" % (crc32(body), body)
 
 
@@ -106,7 +118,7 @@ def read_trusted(path: Path, start: Position, stop: int) -> Batch:
     """Read the whole records before byte `stop` of a segment that this process is writing."""
     data = _read(path, start, stop - start.byte)
     size = data.rfind(b"\n") + 1
-    fields = str(memoryview(data)[:size], "utf-8").replace("\n", "\t").split("\t")
+    fields = str(memoryview(data)[:size], "utf-8").split("\t")
     count, rest = divmod(len(fields), 5)
     if rest != 1 or data.find(0, 0, size) >= 0:
         raise ValueError(f"{path} is garbled")
@@ -123,15 +135,16 @@ def read_checked(path: Path, start: Position, skip_garbled: bool) -> Batch:
     while sound and not sound[-1]:
         sound.pop()
     sequences = list(compress(range(start.sequence, start.sequence + len(sound)), sound))
-    fields = b"\t".join(compress(lines, sound)).decode().split("\t")
+    fields = b"".join(compress(lines, sound)).decode().split("\t")
     size = sum(map(len, lines[: len(sound)])) + len(sound)
     end = Position(start.segment, start.line + len(sound), start.byte + size)
     return Batch(_columns(sequences, fields), end, size, sound.count(False))
 
 
 def _read(path: Path, start: Position, size: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start.byte)
+    with path.open("rb", buffering=0) as file:
+        if start.byte:
+            file.seek(start.byte)
         return file.read(size)
 
 
@@ -140,4 +153,5 @@ def _is_sound(line: bytes) -> bool:
 
 
 def _columns(sequences: Sequence[int], fields: list[str]) -> Records:
-    return Records(sequences, fields[1::5], fields[2::5], fields[3::5], fields[4::5])
+    first = int(fields[1:2] == [Kind.HEADER])  # without it, most batches are of one kind
+    return Records._make([sequences[first:], *(fields[5 * first + n :: 5] for n in (1, 2, 3, 4))])

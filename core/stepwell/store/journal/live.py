@@ -11,7 +11,7 @@ from stepwell.notices import notify
 from stepwell.records.model import Attempt, Kind
 from stepwell.store import mounts
 from stepwell.store.journal import format
-from stepwell.store.journal.format import Batch, Header, Position
+from stepwell.store.journal.format import Batch, Header, Position, encode_record
 from stepwell.store.journal.ownership import Ownership, lock_scope
 from stepwell.store.journal.segments import Segment
 from stepwell.store.location import Location
@@ -31,16 +31,26 @@ def _no_segment(record: bytes) -> None:
 
 
 class LiveJournal:
-    """Any thread or signal handler may append. One thread reads and trims, without the lock."""
+    """Callers of `append` hold `lock`, which is re-entrant for the sake of signal handlers.
+
+    One thread reads and trims, without the lock.
+    """
 
     def __init__(
-        self, location: Location, attempt: Attempt, writer_id: str, warn: Callable[[str], None]
+        self,
+        location: Location,
+        attempt: Attempt,
+        writer_id: str,
+        lock: "threading.RLock",
+        warn: Callable[[str], None],
+        on_full_segment: Callable[[], None],
     ) -> None:
         self.header = Header(writer_id, attempt, "")
         self.lost = 0
         self._location = location
         self._warn = warn
-        self._lock = threading.RLock()
+        self._on_full_segment = on_full_segment
+        self._lock = lock
         self._closed = False
         self._ownership: Ownership | None = None
         self._numbers = itertools.count()
@@ -52,15 +62,14 @@ class LiveJournal:
         self._memory_used = 0
 
     def append(self, kind: bytes, step: int, payload: bytes) -> None:
-        record = format.encode_record(kind, step, payload)
-        with self._lock:
-            try:
-                self._write(record)
-            except (ValueError, OSError):
-                if self._closed:
-                    raise ClosedJournalError from None
-                if self._in_memory or not self._write_to_new_segment(record):
-                    self._keep_in_memory(record, kind)
+        record = encode_record(kind, step, payload)
+        try:
+            self._write(record)
+        except (ValueError, OSError):
+            if self._closed:
+                raise ClosedJournalError from None
+            if self._in_memory or not self._write_to_new_segment(record):
+                self._keep_in_memory(record, kind)
 
     def _write_to_new_segment(self, record: bytes) -> bool:
         try:
@@ -96,6 +105,8 @@ class LiveJournal:
             self._newest = number
             self._segments[number] = segment
             self._write = segment.write
+            if number > 1:
+                self._on_full_segment()
         else:  # a signal handler opened a later one meanwhile
             segment.seal()
             path.unlink()
@@ -158,6 +169,9 @@ class LiveJournal:
         number = self._newest
         segment = self._segments.get(number)
         return number, segment.extent() if segment else 0
+
+    def has_records(self, start: Position, end: tuple[int, int]) -> bool:
+        return (start.segment, start.byte) < end
 
     def read(self, start: Position, end: tuple[int, int]) -> Batch | None:
         """The next records from `start`, or None once `end` is reached."""
@@ -227,5 +241,5 @@ class LiveJournal:
 
     def abandon(self) -> None:
         """Let go of the parent's open segment in a forked child, changing nothing on disk."""
-        self._lock = threading.RLock()
-        self.close()
+        self._closed = True
+        self._seal()

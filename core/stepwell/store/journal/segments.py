@@ -17,7 +17,8 @@ class Segment:
 
     def __init__(self, path: Path, capacity: int, mapped: bool) -> None:
         self.path = path
-        self._capacity = self._room = capacity
+        self._room = capacity
+        self._length = 0
         self._target: FileIO | mmap.mmap = FileIO(path, "x+")
         self.write: Callable[[bytes], object] = self._write_to_file
         if mapped:  # appending then makes no system call and never releases the GIL
@@ -34,17 +35,14 @@ class Segment:
         if self._target.write(record) != len(record):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    @property
-    def sealed(self) -> bool:
-        return self._target.closed
-
     def extent(self) -> int:
         """An offset beyond which there is no record, and before which none is being written."""
         try:
             return self._target.tell()
         except (ValueError, OSError):
-            return self._capacity
+            return self._length
 
     def seal(self) -> None:
+        self._length = self.extent()
         with suppress(OSError):
             self._target.close()
