@@ -5,6 +5,7 @@ from typing import Any
 from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
 from stepwell.notices import notify, printable
 from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
+from stepwell.plugins.host import describe_error
 from stepwell.project import Project, RunView
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.records.model import Alert, AlertLevel, Row, Status
@@ -40,6 +41,7 @@ __all__ = [
     "alert",
     "attach",
     "define_metric",
+    "describe_error",
     "finish",
     "hookimpl",
     "init",

@@ -45,7 +45,7 @@ class Plugin:
         try:
             return self.call_unguarded(hook, **arguments)
         except (Exception, SystemExit) as error:
-            self.report(f"raised {describe(error)} in stepwell_{hook}")
+            self.report(f"raised {describe_error(error)} in stepwell_{hook}")
             return None
 
     def call_unguarded(self, hook: str, **arguments: Any) -> Any:
@@ -61,7 +61,8 @@ class Plugin:
             notify(f"The plugin {self.name!r} {fault}. Everything else carries on.")
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
+    """An exception's class and message, without credentials."""
     return redact_text(f"{type(error).__name__}: {error}")
 
 
@@ -82,7 +83,7 @@ def _load(entry: "EntryPoint") -> Plugin:
         try:
             plugin.register(entry.load())
         except (Exception, SystemExit) as error:
-            plugin.report(f"failed to load ({describe(error)})")
+            plugin.report(f"failed to load ({describe_error(error)})")
 
     thread = threading.Thread(target=load, name=f"stepwell-load-{entry.name}", daemon=True)
     thread.start()
@@ -100,7 +101,7 @@ def plugins_for_run(extra: Iterable[object]) -> list[Plugin]:
         try:
             plugin.register(implementation)
         except Exception as error:
-            plugin.report(f"failed to load ({describe(error)})")
+            plugin.report(f"failed to load ({describe_error(error)})")
         plugins.append(plugin)
     return plugins
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
-from stepwell.plugins.host import Plugin, describe
+from stepwell.plugins.host import Plugin, describe_error
 
 CALL_PATIENCE = 5.0
 MAX_BACKLOG = 128 << 20
@@ -71,6 +71,6 @@ class Lane:
                 item[0]()
                 pause = self._idle()
             except BaseException as error:
-                self.plugin.report(f"raised {describe(error)}")
+                self.plugin.report(f"raised {describe_error(error)}")
             self._busy_since = None
             self._completed += item[1]

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from stepwell.plugins.hookspecs import Collector
-from stepwell.plugins.host import Plugin, describe
+from stepwell.plugins.host import Plugin, describe_error
 from stepwell.plugins.lanes import Lane
 
 if TYPE_CHECKING:
@@ -52,4 +52,4 @@ class Sampler:
             if metrics := self._collectors[index].sample():
                 self._run.log_system(metrics)
         except Exception as error:
-            self._plugin.report(f"raised {describe(error)} in a collector")
+            self._plugin.report(f"raised {describe_error(error)} in a collector")

@@ -1,0 +1,191 @@
+"""Decides which run an adapter logs to, and when that run starts and ends."""
+
+import copy
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.context import get_spawning_popen
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+import stepwell
+from stepwell import Run, RunView, Status
+
+_RUNNING = Status.RUNNING
+_adapters_runs: WeakSet[Run] = WeakSet()
+
+
+class RunLink:
+    """An adapter's run: the one that the user has open, or else its own.
+
+    Its own run starts as late as possible, since a checkpoint may yet name the run to continue.
+    It ends with each stage of the work, and the next stage resumes it.
+    """
+
+    def __init__(
+        self,
+        project: str | None = None,
+        name: str | None = None,
+        id: str | None = None,
+        config: object = None,
+        run: Run | None = None,
+        **options: Any,
+    ) -> None:
+        self.project = project or os.environ.get("STEPWELL_PROJECT", "default")
+        self.name = name
+        self.options = options
+        self.may_borrow = True
+        self.has_trained = False
+        self.inherited = False  # the run holds rows that did not pass through this link
+        self._asked = {"project": project, "name": name, "id": id}
+        self._first_id = self._id = id or stepwell.new_run_id()
+        self._config = config
+        self._pending_config: list[object] = []
+        self._from_step: int | None = None
+        self._offered = run
+        self._run: Run | None = None
+
+    @property
+    def id(self) -> str:
+        """The run's id, known without starting it."""
+        run = self._run if self.is_open else self._users_run()
+        return run.id if run else self._id
+
+    @property
+    def is_open(self) -> bool:
+        return self._run is not None and self._run.status is _RUNNING
+
+    def open(self) -> Run:
+        run = self._run
+        if run is not None and run.status is _RUNNING:
+            return run
+        previous, run = run, self._users_run() or self._start()
+        self._run, self._id, self.project = run, run.id, run.project
+        self.options["dir"] = run.dir
+        if previous is None or previous.id != run.id:
+            self.inherited = run.resumed
+            if self._config is not None:
+                run.config.update(self._config)
+        while self._pending_config:
+            run.config.update(self._pending_config.pop(0))
+        return run
+
+    def configure(self, settings: object) -> None:
+        """Add to the config, without starting the run."""
+        if self.is_open:
+            self.open().config.update(settings)
+        else:
+            self._pending_config.append(copy.copy(settings))
+
+    def close(self, error: BaseException | str | None = None) -> None:
+        """End the run, unless it is the user's."""
+        run = self.open() if self._pending_config else self._run
+        if run is not None and run in _adapters_runs:
+            run.finish(error=error)
+
+    def renew(self) -> None:
+        """Move on to a new run."""
+        self._switch(stepwell.new_run_id())
+        self._asked["id"] = None
+        self.has_trained = False
+        for option in ("parent", "resume"):
+            self.options.pop(option, None)
+
+    def bookmark(self, next_step: int = 0) -> dict[str, Any]:
+        """What a checkpoint holds. Nothing logged so far is at or beyond its `next_step`."""
+        step = max(self._run.step, next_step) if self._run else None
+        return {"run_id": self.id, "next_step": step}
+
+    def continue_from(self, bookmark: Mapping[str, Any], next_step: int = 0) -> None:
+        """Continue a checkpoint's run, or branch from it if it is live or has another name."""
+        if self._users_run() or (self.is_open and self._run not in _adapters_runs):
+            return
+        run_id = bookmark["run_id"]
+        if self.is_open:
+            self.close()
+        stored = self._stored(run_id)
+        if stored is None and run_id == self._id:  # a tuner's checkpoint, from before any row
+            return
+        if (
+            stored is not None
+            and stored.status is not _RUNNING
+            and self.name in (None, stored.name)
+            and self._asked["id"] in (None, run_id)
+        ):
+            self._switch(run_id)
+            self.options.pop("resume", None)
+            if bookmark["next_step"] is not None:
+                self._from_step = max(bookmark["next_step"], next_step)
+            return
+        if self.has_trained or run_id == self._id:
+            self.renew()
+        self.options["parent"] = run_id
+
+    def descend_from(self, bookmark: Mapping[str, Any]) -> None:
+        """Make a checkpoint's run the parent of a run that has yet to start."""
+        if self._run is None and bookmark["run_id"] != self._current_id():
+            self.options.setdefault("parent", bookmark["run_id"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A run that is open travels as a guest. Only a worker process gets the webhook's address:
+        # any other pickle may end up in a file.
+        state = {**vars(self), "_offered": self._users_run(), "options": dict(self.options)}
+        if not self.is_open:
+            state["_run"] = None
+        if get_spawning_popen() is None:
+            state["options"].pop("webhook_url", None)
+        return state
+
+    def _switch(self, run_id: str) -> None:
+        if self.is_open:
+            self.close()
+        if run_id != self._id:
+            self._id, self._run, self._from_step = run_id, None, None
+
+    def _users_run(self) -> Run | None:
+        offered = self._offered
+        run = offered if offered is not None and offered.status is _RUNNING else stepwell.run
+        if run is None or run in _adapters_runs or not self.may_borrow:
+            return None
+        folder = Path(self.options.get("dir") or run.dir).expanduser().absolute()
+        fits = all(asked in (None, getattr(run, field)) for field, asked in self._asked.items())
+        return run if fits and folder == run.dir else None
+
+    def _start(self) -> Run:
+        options = {"id": self._current_id(), "resume": "allow", **self.options}
+        by_name = self.options.get("resume") in ("allow", "must", "auto", True) and self.name
+        if by_name and self._id == self._first_id and not self._asked["id"]:
+            options["id"] = None
+        if self._from_step is not None:
+            options["from_step"] = self._from_step
+        run = stepwell.init(self.project, self.name, **options)
+        _adapters_runs.add(run)
+        self._from_step = None
+        for option in ("from_step", "resume"):  # these are about the first attempt
+            self.options.pop(option, None)
+        if run.id != self._first_id:
+            run.record_provenance({"adapter_id": self._first_id})
+        return run
+
+    def _current_id(self) -> str:
+        """A spawned worker may have moved to a checkpoint's run, and only the store can tell."""
+        if self._run is None and self._id == self._first_id and not self._asked["id"]:
+            literal = self._id.replace("'", "''")
+            query = f"""SELECT run_id FROM stepwell_attempts
+                WHERE json_extract(provenance, '$.adapter_id') = '{literal}'
+                ORDER BY started_at DESC LIMIT 1"""
+            with (
+                suppress(stepwell.StepwellError, OSError),
+                self._project().query_rows(query) as (_, rows),
+            ):
+                (self._id,) = next(rows, (self._id,))
+        return self._id
+
+    def _stored(self, run_id: str) -> RunView | None:
+        with suppress(stepwell.StepwellError, OSError):
+            return self._project().run(run_id)
+        return None
+
+    def _project(self) -> stepwell.Project:
+        return stepwell.Project(self.project, self.options.get("dir"))

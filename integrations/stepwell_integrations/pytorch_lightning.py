@@ -1,0 +1,22 @@
+"""Logging from the `pytorch_lightning` package.
+
+Its base classes are unrelated to those of the other Lightning package, and LightningCLI checks.
+"""
+
+from pytorch_lightning.callbacks import Callback
+from pytorch_lightning.loggers import Logger
+
+from stepwell_integrations.adapters.lightning_callback import LightningCallback
+from stepwell_integrations.adapters.lightning_logger import LightningLogger
+
+__all__ = ["StepwellCallback", "StepwellLogger"]
+
+
+class StepwellLogger(LightningLogger, Logger):
+    """Stores a Trainer's or Fabric's metrics and hyperparameters in a Stepwell run."""
+
+
+class StepwellCallback(LightningCallback, Callback):
+    """Adds throughput, an alert on failure, and resuming the run from a checkpoint."""
+
+    logger_class = StepwellLogger

@@ -1,0 +1,167 @@
+"""Logging from the Transformers `Trainer`. Importing this enables `report_to="stepwell"`."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from transformers import TrainerCallback
+from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
+
+import stepwell
+from stepwell_integrations.adapters.faults import guarded
+from stepwell_integrations.adapters.link import RunLink
+
+__all__ = ["StepwellCallback"]
+
+# Not the class's name, and not through `ExportableState`: the Trainer would then replace the
+# callback on resuming, and fail to save after a checkpoint that was written without it.
+_STATE_KEY = "stepwell"
+_VOCABULARY = [f"{kind}_token" for kind in ("bos", "eos", "pad", "unk", "sep", "cls", "mask")]
+
+# No event reports a crash. A training that began and never ended has failed.
+_unfinished: dict[int, tuple[RunLink, object]] = {}
+
+
+class StepwellCallback(TrainerCallback):
+    """Stores a Trainer's metrics and settings in a Stepwell run.
+
+    `project` and `name` default to `args.project` and `args.run_name`. The other options are
+    those of `stepwell.init`.
+    """
+
+    def __init__(self, project: str | None = None, name: str | None = None, **options: Any) -> None:
+        self.link = RunLink(project, name, **options)
+        self._project, self._name, self._group = project, name, options.get("group")
+        self._search_group = self._group or name or f"search-{self.link.id[:8]}"
+        self._bookmark: dict[str, Any] | None = None  # set while training
+        self._described_id: str | None = None
+        self._superseded = False
+
+    @classmethod
+    def attach(cls, trainer: Any, run: stepwell.Run | None) -> "StepwellCallback":
+        """The Trainer's callback, which is added if it has none."""
+        present = [each for each in trainer.callback_handler.callbacks if isinstance(each, cls)]
+        if not present:
+            present = [cls(run=run)]
+            trainer.add_callback(present[0])
+        return present[-1]
+
+    def on_init_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        # With both `report_to` and `callbacks=`, only the second, which has the options, logs.
+        if earlier := getattr(state, "_stepwell_callback", None):
+            earlier._superseded = True
+        state._stepwell_callback, self._superseded = self, False
+
+    @guarded
+    def on_train_begin(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        if not self._should_log(state):
+            return
+        link, bookmark = self.link, state.stateful_callbacks.get(_STATE_KEY)
+        is_retry = self._bookmark is not None and args.auto_find_batch_size
+        _fail_unfinished(threading.get_ident())
+        if not bookmark and (state.is_hyper_param_search or (link.has_trained and not is_retry)):
+            link.renew()
+        self._choose_labels(args, state)
+        if bookmark:
+            link.continue_from(bookmark, state.global_step + 1)
+        link.open()
+        link.has_trained = True
+        _unfinished[threading.get_ident()] = (link, getattr(sys, "last_value", None))
+        self._bookmark = state.stateful_callbacks[_STATE_KEY] = link.bookmark()
+        self._describe(args, state, keywords.get("model"))
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        self._update_bookmark()
+
+    @guarded
+    def on_log(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        self._log(args, state, keywords.get("logs"), keywords.get("model"))
+
+    @guarded
+    def on_predict(
+        self, args: Any, state: Any, control: Any, metrics: Any, **keywords: Any
+    ) -> None:
+        renamed = {f"test_{key.removeprefix('test_')}": value for key, value in metrics.items()}
+        self._log(args, state, renamed, keywords.get("model"))
+
+    @guarded
+    def on_train_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        if self._should_log(state):
+            _unfinished.pop(threading.get_ident(), None)
+            self._bookmark = None
+            self.link.close()
+
+    def _should_log(self, state: Any) -> bool:
+        return bool(state.is_world_process_zero) and not self._superseded
+
+    def _log(self, args: Any, state: Any, logs: Mapping[str, Any] | None, model: Any) -> None:
+        if not (logs and self._should_log(state)):
+            return
+        link, was_open = self.link, self.link.is_open
+        if self._described_id is None:
+            self._choose_labels(args, state)
+        run = link.open()
+        run.log({_key_for(key): value for key, value in logs.items()}, state.global_step)
+        self._update_bookmark()
+        if run.id != self._described_id:
+            self._describe(args, state, model)
+        if not was_open and self._bookmark is None:  # `evaluate` or `predict`, outside `train`
+            link.close()
+
+    def _update_bookmark(self) -> None:
+        if self._bookmark is not None:
+            self._bookmark.update(self.link.bookmark())
+
+    def _choose_labels(self, args: Any, state: Any) -> None:
+        link, is_trial = self.link, state.is_hyper_param_search
+        if not self._project and args.project != type(args).project:
+            link.project = args.project
+        link.name = self._name or args.run_name
+        link.may_borrow = not is_trial
+        link.options["group"] = self._search_group if is_trial else self._group
+        if is_trial:
+            link.name = state.trial_name or (link.name and f"{link.name}-{link.id[:6]}")
+
+    @guarded
+    def _describe(self, args: Any, state: Any, model: Any) -> None:
+        self._described_id = self.link.id
+        settings = args.to_dict()  # masks every `*_token`, including those of the vocabulary
+        settings |= {key: getattr(args, key) for key in _VOCABULARY if key in settings}
+        self.link.configure(settings | (state.trial_params or {}))
+        if model is not None:
+            self.link.configure(_model_settings(model))
+
+
+def _key_for(key: str) -> str:
+    stage, _, rest = key.partition("_")
+    return f"{stage}/{rest}" if rest and stage in ("eval", "test") else f"train/{key}"
+
+
+def _model_settings(model: Any) -> dict[str, Any]:
+    # DeepSpeed empties the parameters that it shards, and keeps their size in `ds_numel`.
+    sizes = [(getattr(p, "ds_numel", p.numel()), p.requires_grad) for p in model.parameters()]
+    settings = {
+        "model/num_parameters": sum(size for size, _ in sizes),
+        "model/num_trainable_parameters": sum(size for size, trained in sizes if trained),
+    }
+    for key, attribute in (("model_config", "config"), ("peft_config", "peft_config")):
+        if (value := getattr(model, attribute, None)) is not None:
+            settings[key] = value.to_dict() if hasattr(value, "to_dict") else value
+    return settings
+
+
+def _fail_unfinished(*threads: int) -> None:
+    for thread in set(threads or _unfinished) & set(_unfinished):
+        link, earlier_error = _unfinished.pop(thread)
+        error = getattr(sys, "last_value", None)
+        is_cause = error not in (None, earlier_error) and thread == threading.main_thread().ident
+        link.close(error if is_cause else "Trainer.train() was cut short")
+
+
+atexit.register(_fail_unfinished)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unfinished.clear)
+INTEGRATION_TO_CALLBACK["stepwell"] = StepwellCallback
