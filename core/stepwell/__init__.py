@@ -9,6 +9,7 @@ from stepwell.plugins.host import describe_error
 from stepwell.project import Project, RunView
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.records.model import Alert, AlertLevel, Row, Status
+from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
 from stepwell.tracking.config import Config
 from stepwell.tracking.current import alert, attach, finish, log, log_system
@@ -50,6 +51,7 @@ __all__ = [
     "login",
     "new_run_id",
     "notify",
+    "print_table",
     "printable",
     "watch",
 ]

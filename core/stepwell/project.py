@@ -14,12 +14,13 @@ from stepwell.plugins.host import installed_plugins, provided
 from stepwell.reading import runs
 from stepwell.reading.query import run_query
 from stepwell.reading.runs import StoredRun
-from stepwell.reading.snapshot import OnProgress, ProjectSnapshot
+from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.records.decoding import decode
 from stepwell.records.model import Alert, AlertLevel, Status
 from stepwell.store import database, deletion, replay
 from stepwell.store.journal.found import live_writers
 from stepwell.store.location import Folder, Location, data_folder, project_names, trackio_folder
+from stepwell.terminal import progress_bar
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,7 +62,7 @@ class RunView:
         """How the latest attempt was launched: command, git state, host and packages."""
         query = "SELECT provenance FROM stepwell_attempts WHERE attempt_id = ?"
         with self._project._reading() as db:
-            row = db.execute(query, [self.attempts and self.attempts[-1].id or None]).fetchone()
+            row = db.execute(query, [self.attempts[-1].id if self.attempts else None]).fetchone()
         return dict(decode(row[0])) if row else {}
 
     @property
@@ -152,17 +153,12 @@ class Project:
         with self._reading(as_stored=True) as db:
             yield run_query(db, sql)
 
-    def export(
-        self,
-        to: str | os.PathLike[str],
-        format: str = "parquet",
-        on_progress: OnProgress = lambda table, share: None,
-    ) -> Sequence[Path | str]:
+    def export(self, to: str | os.PathLike[str], format: str = "parquet") -> Sequence[Path | str]:
         """Write the project as it stands now, and return what was written."""
         exporters = provided(installed_plugins(), "exporters")
         if format not in exporters:
             raise not_found("format", format, exporters)
-        with self._with_runs() as (db, stored):
+        with self._with_runs() as (db, stored), progress_bar() as on_progress:
             snapshot = ProjectSnapshot(self.name, db, stored, on_progress)
             return list(exporters[format](snapshot, os.fspath(to)))
 

@@ -44,6 +44,17 @@ def restore_floats(value: Any) -> Any:
     return value
 
 
+def spell_floats(value: Any) -> Any:
+    """The reverse of `restore_floats`, for strict JSON."""
+    if type(value) is float and not math.isfinite(value):
+        return json.dumps(value)
+    if type(value) is dict:
+        return {key: spell_floats(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [spell_floats(item) for item in value]
+    return value
+
+
 def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each value under its `a/b` address. Of two with one address, the literal key comes last."""
     nested = {key: value for key, value in values.items() if value and type(value) is dict}

@@ -13,6 +13,7 @@ from uuid import UUID
 import orjson
 
 from stepwell.errors import UsageError
+from stepwell.records.decoding import spell_floats
 
 MAX_DEPTH = 64
 MAX_ITEMS = 1_000_000
@@ -166,7 +167,7 @@ class Snapshot:
         if math.isfinite(number):
             return number
         self.non_finite.setdefault("/".join(path), number)
-        return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+        return str(spell_floats(number))
 
     # Configs are stored by other rules than metrics; these are the points where they differ.
 

@@ -39,19 +39,21 @@ class WritableDatabase:
 @contextmanager
 def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[WritableDatabase]:
     """Open the database for writing, creating it if need be. A commit is synced to disk."""
-    with _store_errors(location), locks.project_lock(location, timeout) as confirm:
-        with _connect_for_writing(location) as db:
-            database = WritableDatabase(db, confirm)
-            version = schema.stored_format(db)
-            db.executescript(
-                f"""PRAGMA page_size = 16384;
-                PRAGMA journal_mode = {"DELETE" if location.on_network else "WAL"};
-                PRAGMA synchronous = FULL"""
-            )
-            if version < schema.FORMAT_VERSION:
-                with database.transaction(schema.creation_script(db)):
-                    pass
-            yield database
+    with (
+        _store_errors(location),
+        locks.project_lock(location, timeout) as confirm,
+        _connect_for_writing(location) as db,
+    ):
+        database = WritableDatabase(db, confirm)
+        version = schema.stored_format(db)
+        mode = "DELETE" if location.on_network else "WAL"
+        db.executescript(
+            f"PRAGMA page_size = 16384; PRAGMA journal_mode = {mode}; PRAGMA synchronous = FULL"
+        )
+        if version < schema.FORMAT_VERSION:
+            with database.transaction(schema.creation_script(db)):
+                pass
+        yield database
 
 
 @contextmanager

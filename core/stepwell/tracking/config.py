@@ -76,7 +76,7 @@ class Config(_Attributes):
         for key, value in stored.items():
             self._adopt(key, value)
 
-    def update(  # type: ignore[override]
+    def update(
         self, settings: object = None, /, allow_val_change: object = None, **more: Any
     ) -> None:
         """Set many values from anything that `init(config=...)` takes."""
@@ -92,7 +92,7 @@ class Config(_Attributes):
     def __setitem__(self, key: Any, value: Any) -> None:
         self.update({key: value})
 
-    def __ior__(self, settings: Any) -> Self:  # type: ignore[override,misc]
+    def __ior__(self, settings: Any) -> Self:  # type: ignore[misc]
         self.update(settings)
         return self
 
@@ -125,7 +125,7 @@ class Config(_Attributes):
             if kind is None or depth > MAX_DEPTH or len(value) > MAX_ITEMS:
                 return value
             if id(value) not in seen:
-                is_ours = type(value) is kind and value._changed is changed
+                is_ours = type(value) is kind and vars(value)["_changed"] is changed
                 copy = seen[id(value)] = value if is_ours else kind(value)
                 vars(copy)["_changed"] = changed
                 places: Iterable[Any] = list(copy) if kind is _NestedDict else range(len(copy))

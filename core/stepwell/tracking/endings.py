@@ -28,7 +28,7 @@ def watch(run: OpenRun) -> None:
     global _finalizer_pid, _exit
     _open_runs[run] = _uncaught_exception()
     if sys.exit is not _recording_exit and _finalizer_pid == 0:
-        _exit, sys.exit = sys.exit, _recording_exit  # type: ignore[assignment]
+        _exit, sys.exit = sys.exit, _recording_exit
     if _finalizer_pid != os.getpid():
         _finalizer_pid = os.getpid()
         multiprocessing = sys.modules.get("multiprocessing")

@@ -20,7 +20,7 @@ def whole_number(step: Any) -> int | None:
             number = int(step)
             if number != step:
                 return None
-        except Exception:
+        except (TypeError, ValueError, OverflowError, RuntimeError):
             return None
     return number if abs(number) <= MAX_STEP else None
 

@@ -125,7 +125,7 @@ class Writer:
                 if time.monotonic() - self._last_commit > _BUSY_WARNING_AFTER:
                     self._warn(f"{error} Until then rows are safe in the journal.")
                 continue
-            except Exception as error:  # whatever it is, training goes on and we try again
+            except Exception as error:  # noqa: BLE001 - training goes on, and we try again
                 self._warn(f"{error} Until that is fixed, rows wait in {self._location.journals}.")
                 stored = False
             while waiting:

@@ -1,14 +1,13 @@
 """Chooses a column's type so that no value changes. Arrow's own inference can round or guess."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import Any
 
 import pyarrow as pa
 
-from stepwell.records.decoding import NON_FINITE, parse, restore_floats
+from stepwell.records.decoding import NON_FINITE, parse, restore_floats, spell_floats
 
 # A name below, ("list", kind), or ("struct", (field, kind), ...).
 ValueKind = str | tuple[Any, ...]
@@ -42,7 +41,7 @@ def kind_of_all(values: Sequence[Any], depth: int = 0) -> ValueKind:
     return common_kind(kinds)
 
 
-def _kinds_of(cls: type, values: Sequence[Any], depth: int) -> list[ValueKind]:
+def _kinds_of(cls: type, values: Sequence[Any], depth: int) -> Sequence[ValueKind]:
     if cls is int:
         return [kind_of_range(min(values), max(values))]
     if cls is str:
@@ -67,7 +66,7 @@ def kind_of_range(lowest: int, highest: int) -> ValueKind:
 
 
 def common_kind(kinds: Iterable[ValueKind]) -> ValueKind:
-    return reduce(_merged, kinds, NULL)
+    return reduce(_merged, [NULL, *kinds])
 
 
 def _merged(one: ValueKind, other: ValueKind) -> ValueKind:
@@ -107,7 +106,7 @@ def to_array(values: list[Any], kind: ValueKind) -> pa.Array:
 def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:
     """The reverse of `to_array`."""
     values = array.to_pylist()
-    return [parse(text.encode()) for text in values] if kind == JSON else _spelled_out(values)
+    return [parse(text.encode()) for text in values] if kind == JSON else list(spell_floats(values))
 
 
 def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
@@ -116,16 +115,6 @@ def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
     if isinstance(wider, tuple) or wider == JSON:
         return to_array(to_stored(array, kind), wider)
     return array.cast(arrow_type(wider))
-
-
-def _spelled_out(value: Any) -> Any:
-    if type(value) is float and not math.isfinite(value):
-        return json.dumps(value)
-    if type(value) is list:
-        return [_spelled_out(item) for item in value]
-    if type(value) is dict:
-        return {key: _spelled_out(item) for key, item in value.items()}
-    return value
 
 
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.block import Block, Column, KeyPath, joined
 from stepwell.reading.columns.kinds import ValueKind
+from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.columns.scan import JsonTable
 
 # Trackio's spellings, so that either program reads the other's files.
@@ -64,8 +65,9 @@ def wide_reader(
 
     def batches() -> Iterator[pa.RecordBatch]:
         with spool:
-            for group in _grouped(_unspooled(spool, count, report), len(found)):
-                yield layout.batch(joined(group))
+            groups = _grouped(_unspooled(spool, count, report), len(found))
+            for _, batch in map_ahead(lambda group: layout.batch(joined(group)), groups, 1):
+                yield batch
 
     return pa.RecordBatchReader.from_batches(layout.schema, batches())
 
@@ -115,10 +117,8 @@ class _Layout:
             "null_keys_column": null_keys,
         }
         empty = self._key_arrays(Block(structure.empty_table(), {}, {}))
-        self.schema = pa.schema(
-            own + [*map(pa.field, [*names.values(), null_keys], (array.type for array in empty))],
-            {"trackio": json.dumps(description)},
-        )
+        keyed = map(pa.field, [*names.values(), null_keys], (array.type for array in empty))
+        self.schema = pa.schema([*own, *keyed], {"trackio": json.dumps(description)})
 
     def batch(self, block: Block) -> pa.RecordBatch:
         arrays = [column.combine_chunks() for column in block.structure.columns]

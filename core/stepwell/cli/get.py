@@ -1,0 +1,144 @@
+"""`stepwell get`."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+
+from stepwell.cli import listing
+from stepwell.cli.options import Command, json_option, parse_time, project_option, run_option
+from stepwell.cli.output import print_json
+from stepwell.project import Project, RunView
+from stepwell.records.decoding import leaves
+from stepwell.terminal import print_table
+
+group = click.Group("get", [listing.alerts], help="Show a project, a run or its values.")
+
+Point = dict[str, Any]
+
+
+@group.command("project")
+@project_option
+@json_option
+def get_project(project: Project, as_json: bool) -> None:
+    """A project's runs, and how far each got."""
+    fields = (*listing.RUN_FIELDS, "last_step")
+    runs = [{field: getattr(run, field) for field in fields} for run in project.runs()]
+    if as_json:
+        last = max((run["last_step"] for run in runs if run["last_step"] is not None), default=None)
+        print_json(
+            {"project": project.name, "num_runs": len(runs), "runs": runs, "last_activity": last}
+        )
+    else:
+        print_table(fields, (list(run.values()) for run in runs))
+
+
+@group.command("run")
+@project_option
+@run_option()
+@json_option
+def get_run(project: Project, run: RunView, as_json: bool) -> None:
+    """A run's status, config and last values."""
+    facts = {
+        "project": project.name,
+        "run": run.name,
+        "run_id": run.id,
+        "status": run.status,
+        "created_at": run.created_at,
+        "group": run.group,
+        "tags": run.tags,
+        "parent_id": run.parent_id,
+        "attempts": len(run.attempts),
+        "num_logs": run.row_count,
+        "last_step": run.last_step,
+        "config": run.config,
+        "summary": run.summary,
+        "error": run.error,
+    }
+    if as_json:
+        print_json({**facts, "metrics": sorted(project.keys(run)), "provenance": run.provenance})
+    else:
+        given = {name: value for name, value in facts.items() if value not in (None, (), {})}
+        rows = [row for name, value in given.items() for row in leaves({name: value})]
+        print_table(["field", "value"], rows, header=False)
+
+
+def _window_options(command: Command) -> Command:
+    for option in (
+        click.option("--window", default=10, show_default=True, help="Steps or seconds each way."),
+        click.option("--at-time", type=parse_time, metavar="TIME", help="Near this ISO time."),
+        click.option("--around", type=int, metavar="STEP", help="Near this step."),
+        click.option("--step", type=int, help="At this step."),
+    ):
+        command = option(command)
+    return command
+
+
+def _within(
+    points: list[Point], step: int | None, around: int | None, at_time: datetime | None, window: int
+) -> list[Point]:
+    if step is not None:
+        points = [point for point in points if point["step"] == step]
+    if around is not None:
+        points = [point for point in points if abs(point["step"] - around) <= window]
+    if at_time is not None:
+        span = timedelta(seconds=window)
+        points = [p for p in points if abs(parse_time(p["timestamp"]) - at_time) <= span]
+    return points
+
+
+@group.command("metric")
+@project_option
+@run_option()
+@click.option("--metric", "-m", required=True, help="The key. A nested value is a/b.")
+@_window_options
+@json_option
+def get_metric(project: Project, run: RunView, metric: str, as_json: bool, **window: Any) -> None:
+    """The values of one metric."""
+    points = _within(project._curve(run, metric).points(metric), **window)
+    if as_json:
+        print_json({"project": project.name, "run": run.name, "metric": metric, "values": points})
+    else:
+        print_table(["step", "timestamp", "value"], (list(point.values()) for point in points))
+
+
+@group.command("snapshot")
+@project_option
+@run_option()
+@_window_options
+@json_option
+def get_snapshot(project: Project, run: RunView, as_json: bool, **window: Any) -> None:
+    """Every metric at or near a step or a time."""
+    asked = {name: value for name, value in window.items() if value is not None}
+    if asked.keys() == {"window"}:
+        raise click.UsageError("Give --step, --around or --at-time.")
+    curves = project._curves(run)
+    found = {key: _within(curves.points(key), **window) for key in curves.columns}
+    metrics = {key: points for key, points in found.items() if points}
+    if as_json:
+        print_json({"project": project.name, "run": run.name, "metrics": metrics, **asked})
+    else:
+        rows = ((key, *point.values()) for key, points in metrics.items() for point in points)
+        print_table(["metric", "step", "timestamp", "value"], rows)
+
+
+@group.command("system-metric")
+@project_option
+@run_option()
+@click.option("--metric", "-m", help="The key. [default: all]")
+@json_option
+def get_system_metric(project: Project, run: RunView, metric: str | None, as_json: bool) -> None:
+    """A run's system metrics."""
+    curves = project._curves(run, None if metric is None else [metric], system=True)
+    rows = sorted(
+        ((p["timestamp"], key, p["value"]) for key in curves.columns for p in curves.points(key)),
+        key=lambda row: row[0],
+    )
+    if as_json:
+        samples: dict[str, Point] = {}
+        for time, key, value in rows:
+            samples.setdefault(time, {}).update({key: value, "timestamp": time})
+        values = list(samples.values())
+        print_json({"project": project.name, "run": run.name, "system_metrics": values})
+    else:
+        print_table(["timestamp", "metric", "value"], rows)

@@ -1,0 +1,102 @@
+"""`stepwell list`."""
+
+from datetime import datetime
+
+import click
+
+from stepwell.cli.options import folder_option, json_option, parse_time, project_option, run_option
+from stepwell.cli.output import print_json
+from stepwell.notices import notify
+from stepwell.plugins.host import installed_plugins
+from stepwell.project import Project, RunView, trackio_hint
+from stepwell.records.model import AlertLevel
+from stepwell.store.location import data_folder, project_names
+from stepwell.terminal import print_table
+
+group = click.Group("list", help="List projects, runs, metrics, alerts or plugins.")
+
+RUN_FIELDS = ("name", "status", "created_at", "group", "id")
+
+
+@group.command()
+@folder_option
+@json_option
+def projects(as_json: bool) -> None:
+    """The projects in the data folder."""
+    folder = data_folder()
+    names = project_names(folder)
+    if not names:
+        notify(f"No projects in {folder}. {trackio_hint(folder) or 'Try `stepwell demo`.'}")
+    if as_json:
+        print_json({"projects": names})
+    elif names:
+        print_table(["project"], zip(names), header=False)
+
+
+@group.command()
+@project_option
+@json_option
+def runs(project: Project, as_json: bool) -> None:
+    """A project's runs, oldest first."""
+    found = project.runs()
+    details = [{field: getattr(run, field) for field in RUN_FIELDS} for run in found]
+    if as_json:
+        print_json({"project": project.name, "runs": [r.name for r in found], "details": details})
+    else:
+        print_table(RUN_FIELDS, (list(each.values()) for each in details))
+
+
+def _add_key_listing(name: str, system: bool) -> None:
+    @group.command(name, help=f"The {name.replace('-', ' ')} of a run, or of all runs.")
+    @project_option
+    @run_option(required=False)
+    @json_option
+    def keys(project: Project, run: RunView | None, as_json: bool) -> None:
+        found = sorted(project.keys(run, system))
+        if as_json:
+            field = name.replace("-", "_")
+            print_json({"project": project.name, "run": run and run.name, field: found})
+        else:
+            print_table(["metric"], zip(found), header=False)
+
+
+_add_key_listing("metrics", system=False)
+_add_key_listing("system-metrics", system=True)
+
+
+@group.command()
+@project_option
+@run_option(required=False)
+@click.option("--level", type=click.Choice([*map(str, AlertLevel)], case_sensitive=False))
+@click.option("--since", type=parse_time, metavar="TIME", help="Only after this ISO time.")
+@json_option
+def alerts(
+    project: Project, run: RunView | None, level: str | None, since: datetime | None, as_json: bool
+) -> None:
+    """Alerts, newest first."""
+    columns = ("timestamp", "run", "level", "step", "title", "text")
+    rows = [
+        (alert.timestamp, source.name, alert.level, alert.step, alert.title, alert.text)
+        for source, alert in reversed(project.alerts(run))
+        if level in (None, alert.level) and (not since or parse_time(alert.timestamp) > since)
+    ]
+    if as_json:
+        asked = {"project": project.name, "run": run and run.name, "level": level, "since": since}
+        print_json({**asked, "alerts": [dict(zip(columns, row, strict=True)) for row in rows]})
+    else:
+        print_table(columns, rows)
+
+
+@group.command()
+@json_option
+def plugins(as_json: bool) -> None:
+    """The installed plugins, and those that failed to load."""
+    columns = ("name", "status", "hooks", "source", "error")
+    rows = [
+        (p.name, "failed" if p.error else "loaded", sorted(p.hooks), p.source, p.error)
+        for p in installed_plugins()
+    ]
+    if as_json:
+        print_json({"plugins": [dict(zip(columns, row, strict=True)) for row in rows]})
+    else:
+        print_table(columns, ((*row[:2], " ".join(row[2]), *row[3:]) for row in rows))

@@ -1,0 +1,24 @@
+"""`stepwell query`."""
+
+import click
+
+from stepwell.cli.options import json_option, project_option
+from stepwell.cli.output import print_json_rows
+from stepwell.project import Project
+from stepwell.terminal import print_table
+
+group = click.Group("query", help="Run read-only SQL.")
+
+
+@group.command("project")
+@project_option
+@click.option("--sql", required=True, help="One SELECT, WITH or schema PRAGMA.")
+@json_option
+def query_project(project: Project, sql: str, as_json: bool) -> None:
+    """Run one read-only statement on a project's database."""
+    with project.query_rows(sql) as (columns, rows):
+        if as_json:
+            asked = {"project": project.name, "query": sql, "columns": columns}
+            print_json_rows(asked, columns, rows)
+        else:
+            print_table(columns, rows)

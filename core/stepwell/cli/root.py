@@ -1,0 +1,66 @@
+"""The top-level command, which gathers the others and reports errors."""
+
+import sys
+from typing import NoReturn
+
+import click
+
+import stepwell
+from stepwell.cli import export, get, listing, query, upkeep
+from stepwell.cli.options import folder_option
+from stepwell.errors import StepwellError
+from stepwell.notices import printable
+from stepwell.plugins.host import installed_plugins
+
+
+class _CommandsWithPlugins(click.Group):
+    """Loads plugins only for help, or for a command that is not the core's."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add_plugin_commands()
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            self._add_plugin_commands()
+        return super().get_command(ctx, cmd_name)
+
+    def _add_plugin_commands(self) -> None:
+        for plugin in installed_plugins():
+            try:
+                for command in plugin.call("commands") or ():
+                    self.commands.setdefault(str(command.name), command)
+            except (TypeError, AttributeError):
+                plugin.report("returned something other than a list of click commands")
+
+
+@click.group(
+    "stepwell",
+    cls=_CommandsWithPlugins,
+    commands=[listing.group, get.group, query.group, export.export, upkeep.doctor, upkeep.delete],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(stepwell.__version__, message="stepwell %(version)s")
+@folder_option
+def root() -> None:
+    """Look at, query and export the runs that Stepwell has tracked."""
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(root.main(prog_name="stepwell", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        sys.exit(0)
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "stepwell"
+        _fail(f"{error.format_message()} See `{path} --help`.", 2)
+    except (click.ClickException, StepwellError, OSError) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        _fail("Stopped.", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,111 @@
+"""Decodes a chunk of stored JSON quickly, if it has only keys and types that were seen before."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from stepwell.reading.columns import kinds
+from stepwell.reading.columns.block import Column, KeyPath
+from stepwell.reading.columns.kinds import ValueKind
+from stepwell.reading.columns.scan import Chunk
+from stepwell.records.decoding import NON_FINITE, has_long_integer
+
+_MAX_CELLS = 4_000_000  # Arrow fills in every key for every row
+_ARROW_READS = (kinds.BOOL, kinds.INT, kinds.LONG, kinds.FLOAT, kinds.TEXT)
+
+
+class ArrowReader:
+    """Arrow's JSON reader, held to a strict schema so that it infers nothing."""
+
+    def __init__(self, known: dict[KeyPath, ValueKind]) -> None:
+        self._known = known
+        self._schema = pa.schema(_fields(known))
+
+    def taught(self, columns: dict[KeyPath, Column], rows: int) -> "ArrowReader":
+        """A reader that also knows these columns."""
+        crowded = len(self._known) * rows > _MAX_CELLS // 4  # with the keys of earlier runs
+        known = {} if crowded else dict(self._known)
+        for path, column in columns.items():
+            wider = kinds.common_kind([known.get(path, kinds.NULL), column.kind])
+            known[path] = wider if wider in _ARROW_READS else column.kind
+        return ArrowReader({path: kind for path, kind in known.items() if _arrow_reads(kind)})
+
+    def decode(self, chunk: Chunk) -> dict[KeyPath, Column] | None:
+        """None if the chunk does not fit the schema, or a value might come out changed."""
+        if not 0 < len(self._known) * chunk.rows <= _MAX_CELLS:
+            return None
+        data = chunk.payloads
+        for word in NON_FINITE:  # Arrow reads them as floats when they are bare
+            if word.lstrip("-")[0].encode() in data:
+                data = data.replace(f':"{word}"'.encode(), f":{word}".encode())
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error"),
+            )
+        except pa.ArrowException:
+            return None
+        arrays = dict(_leaves(table.column_names, [c.combine_chunks() for c in table.columns], ()))
+        if len(table) != chunk.rows:
+            return None
+        # To Arrow, None and an empty dict look just like a key that is absent.
+        if any(array.null_count for array in arrays.values()) and _has_empty_value(data):
+            return None
+        columns = {}
+        for path, array in arrays.items():
+            if array.null_count < len(array):
+                if (column := _checked_column(self._known[path], array, data)) is None:
+                    return None
+                columns[path] = column
+        return columns
+
+
+def _arrow_reads(kind: ValueKind) -> bool:
+    return kind in _ARROW_READS or kind in (("list", kinds.FLOAT), ("list", kinds.INT))
+
+
+def _fields(known: dict[KeyPath, ValueKind]) -> list[pa.Field]:
+    groups: dict[str, dict[KeyPath, ValueKind]] = {}
+    for path, kind in known.items():
+        groups.setdefault(path[0], {})[path[1:]] = kind
+    return [
+        pa.field(key, kinds.arrow_type(group[()]) if () in group else pa.struct(_fields(group)))
+        for key, group in groups.items()
+    ]
+
+
+def _leaves(names: list[str], arrays: list[pa.Array], path: KeyPath) -> Iterator[Any]:
+    for name, array in zip(names, arrays, strict=True):
+        if pa.types.is_struct(array.type):
+            yield from _leaves(array.type.names, array.flatten(), (*path, name))
+        else:
+            yield (*path, name), array
+
+
+def _has_empty_value(data: bytes) -> bool:
+    return b"null" in data or b"{}" in data
+
+
+def _checked_column(kind: ValueKind, array: pa.Array, data: bytes) -> Column | None:
+    """None if Arrow's reading may differ from Python's."""
+    rows = None
+    if array.null_count:
+        rows = pc.indices_nonzero(array.is_valid()).to_numpy().astype(np.int64)
+        array = array.drop_null()
+    if kind == kinds.TEXT:
+        spelled = pc.is_in(array, pa.array(list(NON_FINITE)))
+        return None if pc.any(spelled).as_py() else Column(kind, rows, array)
+    if kind == kinds.BOOL:
+        return Column(kind, rows, array)
+    numbers = array.flatten() if isinstance(kind, tuple) else array
+    lowest, highest = (bound or 0 for bound in pc.min_max(numbers).as_py().values())
+    if max(-lowest, highest) < kinds.MAX_EXACT_INT:
+        return Column(kinds.INT if kind == kinds.LONG else kind, rows, array)
+    if kind in (kinds.INT, kinds.LONG):
+        return Column(kinds.kind_of_range(lowest, highest), rows, array)
+    return None if has_long_integer(data, digits=16) else Column(kind, rows, array)

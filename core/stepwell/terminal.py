@@ -1,0 +1,60 @@
+"""Tables and progress bars. Drawn for a terminal; plain or absent otherwise."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+from stepwell.notices import printable
+from stepwell.records.decoding import spell_floats
+
+_MAX_DRAWN_ROWS = 2000  # more are printed plainly, which starts at once
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], header: bool = True) -> None:
+    """Print to stdout: a drawn table on a terminal, tab-separated lines in a pipe."""
+    remaining = iter(rows)
+    first = list(islice(remaining, _MAX_DRAWN_ROWS + 1))
+    if sys.stdout.isatty() and len(first) <= _MAX_DRAWN_ROWS:
+        _draw(columns, first)
+        return
+    lines = chain([columns] * header, first, remaining)
+    sys.stdout.writelines("\t".join(map(_cell, row)) + "\n" for row in lines)
+
+
+def _draw(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="bold cyan")
+    for index, name in enumerate(columns):
+        numeric = all(type(row[index]) in (int, float, type(None)) for row in rows)
+        # Text, because rich would read brackets in a plain string as markup.
+        table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(spell_floats(value), ensure_ascii=False)
+    return "" if value is None else printable(str(value))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives a function that takes what is being done, and the share of it that is done."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda label, share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=1.0)
+        yield lambda label, share: progress.update(task, description=label, completed=share)
