@@ -31,7 +31,7 @@ class UnstorableError(Exception):
 def encode_quickly(row: object) -> bytes | None:
     """The JSON of an ordinary row in one call, or None if the row needs a `Snapshot`."""
     try:
-        payload = orjson.dumps(row, _from_array, orjson.OPT_PASSTHROUGH_DATACLASS)
+        payload = orjson.dumps(row, _from_plain_array, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
         return None
     # orjson writes NaN as null. A row under MAX_ITEMS bytes is within every size limit.
@@ -39,6 +39,13 @@ def encode_quickly(row: object) -> bytes | None:
     if payload[0] != 0x7B or len(payload) > MAX_ITEMS or payload.rfind(b"null") >= 0:
         return None
     return payload
+
+
+def _from_plain_array(array: Any) -> Any:
+    """Other things have a shape too, such as a pandas Series, and may have an encoder."""
+    if type(array).__module__.startswith(("numpy", "torch", "jax")):
+        return _from_array(array)
+    raise TypeError
 
 
 def _from_array(array: Any) -> Any:
