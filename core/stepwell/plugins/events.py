@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from stepwell.plugins.host import Plugin
-from stepwell.plugins.lanes import Lane
+from stepwell.plugins.lanes import Lane, drain
 from stepwell.plugins.sampling import Sampler
 from stepwell.records.decoding import decode, parse
 from stepwell.records.model import Alert, AlertLevel, Kind, Row
@@ -22,13 +22,17 @@ class Events:
     def __init__(self, run: "Run", plugins: list[Plugin], alerts_only: bool = False) -> None:
         self._run = run
         self._wanted = {"alert_raised"} if alerts_only else _EVENTS
-        self._lanes = [Lane(plugin) for plugin in plugins if plugin.hooks & self._wanted]
-        self._collecting = [plugin for plugin in plugins if "collectors" in plugin.hooks]
-        self._samplers: list[Sampler] = []
+        listeners = [plugin for plugin in plugins if plugin.hooks & self._wanted]
+        if alerts_only:
+            self._lanes, self._samplers = [Lane(plugin) for plugin in listeners], []
+            self.start()
+        else:
+            self._lanes = [Lane(p, partial(p.call, "run_started", run=run)) for p in listeners]
+            self._samplers = [Sampler(p, run) for p in plugins if "collectors" in p.hooks]
 
     def start(self) -> None:
-        self._fire("run_started")
-        self._samplers = [Sampler(plugin, self._run) for plugin in self._collecting]
+        for lane in [*self._lanes, *(sampler.lane for sampler in self._samplers)]:
+            lane.start()
 
     def committed(self, header: Header, batch: Batch) -> None:
         records = batch.records
@@ -58,17 +62,13 @@ class Events:
         """Let plugins record their last samples and what they began at the start."""
         for sampler in self._samplers:
             sampler.stop()
-        for lane in [*(sampler.lane for sampler in self._samplers), *self._lanes]:
-            if lane not in self._listening("batch_written"):
-                lane.wait(deadline)
-        for sampler in self._samplers:
-            sampler.lane.close()
+        drain([sampler.lane for sampler in self._samplers], deadline)
+        for lane in self._lanes:
+            lane.wait(lane.started, deadline)
 
     def finish(self, deadline: float) -> None:
         self._fire("run_finished")
-        for lane in self._lanes:
-            lane.wait(deadline)
-            lane.close()
+        drain(self._lanes, deadline)
 
     def _listening(self, hook: str) -> list[Lane]:
         return [lane for lane in self._lanes if hook in lane.plugin.hooks and hook in self._wanted]

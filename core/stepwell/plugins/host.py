@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from stepwell.records.secrets import redact_text
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-IMPORT_PATIENCE = 5.0
+PATIENCE = 5.0  # seconds that anything waits for one call into a plugin
 
 
 class Plugin:
@@ -42,16 +42,23 @@ class Plugin:
 
     def call(self, hook: str, **arguments: Any) -> Any:
         """The plugin's answer, or None if it has none or raises."""
-        try:
-            return self.call_unguarded(hook, **arguments)
-        except (Exception, SystemExit) as error:
-            self.report(f"raised {describe_error(error)} in stepwell_{hook}")
-            return None
-
-    def call_unguarded(self, hook: str, **arguments: Any) -> Any:
         if hook not in self.hooks:
             return None
-        answers = getattr(self._manager.hook, f"stepwell_{hook}")(**arguments)
+        try:
+            answers = getattr(self._manager.hook, f"stepwell_{hook}")(**arguments)
+        except (Exception, SystemExit) as error:  # noqa: BLE001
+            self.report(f"raised {describe_error(error)} in stepwell_{hook}")
+            return None
+        return answers[0] if answers else None
+
+    def ask(self, hook: str, **arguments: Any) -> Any:
+        """As `call`, but None too if the plugin hangs. It is then not asked again."""
+        answers: list[Any] = []
+        if hook in self.hooks and not _in_time(
+            lambda: answers.append(self.call(hook, **arguments))
+        ):
+            self.hooks -= {hook}
+            self.report(f"did not return from stepwell_{hook} within {PATIENCE:g} seconds")
         return answers[0] if answers else None
 
     def report(self, fault: str) -> None:
@@ -82,15 +89,23 @@ def _load(entry: "EntryPoint") -> Plugin:
     def load() -> None:
         try:
             plugin.register(entry.load())
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001
             plugin.report(f"failed to load ({describe_error(error)})")
 
-    thread = threading.Thread(target=load, name=f"stepwell-load-{entry.name}", daemon=True)
-    thread.start()
-    thread.join(IMPORT_PATIENCE)
-    if thread.is_alive():
-        plugin.report(f"took over {IMPORT_PATIENCE:g} seconds to import and is left out")
+    if not _in_time(load):
+        plugin.report(f"took over {PATIENCE:g} seconds to import and is left out")
     return plugin
+
+
+def _in_time(work: Callable[[], None]) -> bool:
+    thread = threading.Thread(target=work, name="stepwell-plugin", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # no thread can start at exit
+        work()
+        return True
+    thread.join(PATIENCE)
+    return not thread.is_alive()
 
 
 def plugins_for_run(extra: Iterable[object]) -> list[Plugin]:
@@ -100,7 +115,7 @@ def plugins_for_run(extra: Iterable[object]) -> list[Plugin]:
         plugin = Plugin(name, "init(plugins=...)")
         try:
             plugin.register(implementation)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             plugin.report(f"failed to load ({describe_error(error)})")
         plugins.append(plugin)
     return plugins
@@ -110,7 +125,7 @@ def provided(plugins: Iterable[Plugin], hook: str, **arguments: Any) -> dict[Any
     """The union of the mappings that plugins hand over. Of two with one key, the later wins."""
     found: dict[Any, Any] = {}
     for plugin in plugins:
-        answer = plugin.call(hook, **arguments)
+        answer = plugin.ask(hook, **arguments)
         try:
             found.update(answer or {})
         except (TypeError, ValueError):

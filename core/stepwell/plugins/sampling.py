@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _FIRST_SAMPLE = 1.0  # long enough for a rate to mean something
 _SHORTEST_INTERVAL = 0.01
+_LONGEST_INTERVAL = 1e6
 
 
 class Sampler:
@@ -21,14 +22,16 @@ class Sampler:
         self._collectors: list[Collector] = []
         self._due: list[float] = []
         self._unsampled: set[int] = set()
-        self.lane = Lane(plugin, self._sample_due)
-        self.lane.submit(self._start)
+        self.lane = Lane(plugin, self._start, self._sample_due)
 
     def stop(self) -> None:
         self.lane.submit(self._stop)
 
     def _start(self) -> None:
-        self._collectors = list(self._plugin.call("collectors", run=self._run) or ())
+        self._collectors = [
+            Collector(each.sample, min(_LONGEST_INTERVAL, max(_SHORTEST_INTERVAL, each.interval)))
+            for each in self._plugin.call("collectors", run=self._run) or ()
+        ]
         now = time.monotonic()
         self._due = [now + min(each.interval, _FIRST_SAMPLE) for each in self._collectors]
         self._unsampled = set(range(len(self._due)))
@@ -42,8 +45,7 @@ class Sampler:
         for index, due in enumerate(self._due):
             if due <= time.monotonic():
                 self._sample(index)
-                interval = max(self._collectors[index].interval, _SHORTEST_INTERVAL)
-                self._due[index] = time.monotonic() + interval
+                self._due[index] = time.monotonic() + self._collectors[index].interval
         return max(min(self._due) - time.monotonic(), 0) if self._due else None
 
     def _sample(self, index: int) -> None:
@@ -51,5 +53,5 @@ class Sampler:
         try:
             if metrics := self._collectors[index].sample():
                 self._run.log_system(metrics)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001
             self._plugin.report(f"raised {describe_error(error)} in a collector")
