@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from transformers import TrainerCallback
@@ -74,13 +75,14 @@ class StepwellCallback(TrainerCallback):
         self._describe(args, state, keywords.get("model"))
 
     def on_step_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
-        self._update_bookmark()
+        if control.should_save and self._bookmark is not None:
+            self._bookmark.update(self.link.bookmark())
 
-    @guarded
+    on_epoch_end = on_step_end
+
     def on_log(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
         self._log(args, state, keywords.get("logs"), keywords.get("model"))
 
-    @guarded
     def on_predict(
         self, args: Any, state: Any, control: Any, metrics: Any, **keywords: Any
     ) -> None:
@@ -97,23 +99,22 @@ class StepwellCallback(TrainerCallback):
     def _should_log(self, state: Any) -> bool:
         return bool(state.is_world_process_zero) and not self._superseded
 
+    @guarded
     def _log(self, args: Any, state: Any, logs: Mapping[str, Any] | None, model: Any) -> None:
-        if not (logs and self._should_log(state)):
+        if not logs:
             return
-        link, was_open = self.link, self.link.is_open
-        if self._described_id is None:
-            self._choose_labels(args, state)
-        run = link.open()
-        run.log({_key_for(key): value for key, value in logs.items()}, state.global_step)
-        self._update_bookmark()
-        if run.id != self._described_id:
-            self._describe(args, state, model)
-        if not was_open and self._bookmark is None:  # `evaluate` or `predict`, outside `train`
-            link.close()
-
-    def _update_bookmark(self) -> None:
+        row = {_key_for(key): value for key, value in logs.items()}
         if self._bookmark is not None:
-            self._bookmark.update(self.link.bookmark())
+            run = self.link.open()
+            run.log(row, state.global_step)
+            self._bookmark["next_step"] = run.step
+        elif self._should_log(state):  # `evaluate` or `predict`, outside `train`
+            if self._described_id is None:
+                self._choose_labels(args, state)
+            if self.link.open().id != self._described_id:
+                self._describe(args, state, model)
+            self.link.open().log(row, state.global_step)
+            self.link.close()
 
     def _choose_labels(self, args: Any, state: Any) -> None:
         link, is_trial = self.link, state.is_hyper_param_search
@@ -135,6 +136,7 @@ class StepwellCallback(TrainerCallback):
             self.link.configure(_model_settings(model))
 
 
+@lru_cache(maxsize=4096)
 def _key_for(key: str) -> str:
     stage, _, rest = key.partition("_")
     return f"{stage}/{rest}" if rest and stage in ("eval", "test") else f"train/{key}"
