@@ -12,6 +12,7 @@ from stepwell.errors import FormatError, NotFoundError, StoreError, UsageError, 
 from stepwell.notices import Warnings
 from stepwell.plugins.host import installed_plugins, provided
 from stepwell.reading import runs
+from stepwell.reading.choice import Choice, check_keys
 from stepwell.reading.query import run_query
 from stepwell.reading.runs import StoredRun
 from stepwell.reading.snapshot import ProjectSnapshot
@@ -153,13 +154,33 @@ class Project:
         with self._reading(as_stored=True) as db:
             yield run_query(db, sql)
 
-    def export(self, to: str | os.PathLike[str], format: str = "parquet") -> Sequence[Path | str]:
-        """Write the project as it stands now, and return what was written."""
+    def export(
+        self,
+        to: str | os.PathLike[str],
+        format: str | None = None,
+        runs: Iterable[RunLike] | RunLike | None = None,
+        keys: Iterable[str] | None = None,
+    ) -> Sequence[Path | str]:
+        """Write the project as it stands now, or some runs and keys, and return what was written.
+
+        Without `format`, it is the one that `to` ends in, such as `.csv`, or else Parquet.
+        """
         exporters = provided(installed_plugins(), "exporters")
+        if format is None:
+            ending = Path(to).suffix[1:].lower()
+            format = ending if ending in exporters else "parquet"
         if format not in exporters:
             raise not_found("format", format, exporters)
+        if keys is not None:
+            keys = [keys] if isinstance(keys, str) else list(keys)
+            check_keys(keys, [*self.keys(), *self.keys(system=True)], self.name)
         with self._with_runs() as (db, stored), progress_bar() as on_progress:
-            snapshot = ProjectSnapshot(self.name, db, stored, on_progress)
+            run_ids = None
+            if runs is not None:
+                wanted = [runs] if isinstance(runs, RunLike) else runs
+                run_ids = {self._find(stored, run).id for run in wanted}
+            choice = Choice(run_ids, keys)
+            snapshot = ProjectSnapshot(self._location, db, stored, on_progress, choice)
             return list(exporters[format](snapshot, os.fspath(to)))
 
     def delete_run(self, run: RunLike) -> None:

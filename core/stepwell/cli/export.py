@@ -10,13 +10,24 @@ from stepwell.terminal import print_table
 
 @click.command()
 @project_option
-@click.option("--to", required=True, metavar="PLACE", help="The folder to write into.")
-@click.option("--format", default="parquet", show_default=True)
+@click.option("--to", required=True, metavar="PLACE", help="The folder or file to write.")
+@click.option(
+    "--format", help="Such as static, csv or jsonl. [default: PLACE's ending, or parquet]"
+)
+@click.option("--run", "-r", "runs", multiple=True, help="Only this run. May be repeated.")
+@click.option("--key", "-k", "keys", multiple=True, help="Only this metric. May be repeated.")
 @json_option
-def export(project: Project, to: str, format: str, as_json: bool) -> None:
+def export(
+    project: Project,
+    to: str,
+    format: str | None,
+    runs: tuple[str, ...],
+    keys: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Export a project, also while it is being logged to."""
-    files = list(map(str, project.export(to, format)))
+    files = list(map(str, project.export(to, format, runs or None, keys or None)))
     if as_json:
-        print_json({"project": project.name, "format": format, "files": files})
+        print_json({"project": project.name, "files": files})
     else:
         print_table(["written"], zip(files), header=False)

@@ -1,46 +1,106 @@
 """What an exporter reads: a project as it stood at one moment."""
 
+import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from stepwell.errors import not_found
-from stepwell.reading.runs import StoredRun
-from stepwell.store.schema import TABLES
+from stepwell.reading import payloads, stored_files
+from stepwell.reading.choice import Choice
+from stepwell.reading.runs import StoredRun, row_count_and_last_step
+from stepwell.records.model import Status
+from stepwell.store.location import Location
+from stepwell.store.schema import TABLES, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 OnProgress = Callable[[str, float], None]
 
+_SHOWN_AS = {
+    # It marks unsent rows, which means nothing in a copy.
+    "space_id": "NULL",
+    # The table says "running" of a crashed attempt until the next replay.
+    "status": "iif(attempt_id IN (SELECT value FROM json_each(:crashed)), 'crashed', status)",
+}
+
 
 class ProjectSnapshot:
-    """Rows that are committed while it is open do not appear in it."""
+    """Holds the chosen runs and keys. Rows committed while it is open do not appear in it."""
 
     def __init__(
-        self, name: str, db: sqlite3.Connection, runs: list[StoredRun], on_progress: OnProgress
+        self,
+        location: Location,
+        db: sqlite3.Connection,
+        runs: list[StoredRun],
+        on_progress: OnProgress,
+        choice: Choice,
     ) -> None:
-        self.name = name
-        self.runs = runs
+        self.name = location.project
+        self.dir = location.folder
+        self.runs = [run for run in runs if choice.run_ids is None or run.id in choice.run_ids]
+        self.on_progress = on_progress
+        self._location = location
         self._db = db
-        self._on_progress = on_progress
+        self._choice = choice
 
     def table(self, name: str) -> "pa.RecordBatchReader":
         """Every row of a table, in batches. Metrics and configs get one column per key."""
-        import pyarrow as pa
+        from stepwell.reading.columns import decoder, narrowing, plain, scan, wide
 
-        from stepwell.reading.columns import decoder, plain, scan, wide
-
-        if name not in TABLES:
-            raise not_found("table", name, TABLES)
         if table := scan.JSON_TABLES.get(name):
             blocks = decoder.read_blocks(self._db, table)
-            return wide.wide_reader(table, blocks, partial(self._on_progress, name))
-        declared = {row[1]: row[2] for row in self._db.execute(f"PRAGMA table_info({name})")}
-        types = {
-            c: pa.int64() if kind == "INTEGER" else pa.string() for c, kind in declared.items()
-        }
-        columns = ", ".join("NULL" if column == "space_id" else f'"{column}"' for column in types)
-        rows = self._db.execute(f"SELECT {columns} FROM {name}")
-        return plain.declared_reader(pa.schema(types), rows)
+            chosen = ((narrowing.narrowed(b, self._choice, name), share) for b, share in blocks)
+            return wide.wide_reader(table, chosen, partial(self.on_progress, name))
+        return plain.declared_reader(*self._select(name))
+
+    def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:
+        """Every row of a table, with its JSON columns parsed. Non-finite floats stay spelled out.
+
+        `containing` keeps only the rows whose JSON has that text.
+        """
+        columns, rows = self._select(name, containing)
+        narrows = self._choice.narrows(name)
+        for row in payloads.parsed_rows(name, columns, rows):
+            if narrows:
+                row["metrics"] = self._choice.values_of(row["metrics"])
+            if not narrows or row["metrics"]:
+                yield row
+
+    def extent(self, run: StoredRun) -> tuple[int, int | None]:
+        """How many rows a run logged, and its highest step."""
+        return row_count_and_last_step(self._db, run)
+
+    def media_files(self) -> dict[str, Path]:
+        """The files that rows refer to, by their path in the project's media folder.
+
+        Unless runs or keys were chosen, the files from `save()` too.
+        """
+        return stored_files.media(self._location, self.rows, saved=self._choice == Choice())
+
+    def artifact_blobs(self) -> dict[str, Path]:
+        """The files of artifacts, by their SHA-256."""
+        return stored_files.blobs(self._location, self.rows)
+
+    def _select(self, name: str, containing: str = "") -> tuple[dict[str, str], sqlite3.Cursor]:
+        """The declared type of each column, and the chosen rows."""
+        if name not in TABLES:
+            raise not_found("table", name, TABLES)
+        columns = {row[1]: row[2] for row in self._db.execute(f"PRAGMA table_info({name})")}
+        condition, arguments = self._choice.condition(name)
+        if containing:
+            searched = [each for each in payloads.JSON_COLUMNS[name] if each in columns]
+            found = " OR ".join(f"instr(CAST({each} AS TEXT), :text)" for each in searched)
+            condition += f" AND ({found})"
+        if columns.get("id") == "INTEGER":
+            condition += " ORDER BY id"
+        attempts = [each for run in self.runs for each in run.attempts]
+        crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
+        shown = ", ".join(_SHOWN_AS.get(column) or quoted(column) for column in columns)
+        query = f"SELECT {shown} FROM {name} WHERE {condition}"
+        return columns, self._db.execute(
+            query, arguments | {"text": containing, "crashed": crashed}
+        )

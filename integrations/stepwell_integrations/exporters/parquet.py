@@ -4,8 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import stepwell
+from stepwell_integrations.exporters import folders
 
-_SUFFIXES = {"metrics": "", "system_metrics": "_system", "configs": "_configs", "alerts": "_alerts"}
+_ARTIFACT_TABLES = ("artifacts", "artifact_versions", "artifact_aliases", "run_artifact_links")
+_TRACKIO_SUFFIXES = {
+    "system_metrics": "_system",
+    **{table: f"_{table}" for table in ("configs", "traces", *_ARTIFACT_TABLES)},
+}
+# What Trackio leaves out or lacks. A row's `log_id` names its writer, and so its attempt.
+_FURTHER_TABLES = ("alerts", "stepwell_runs", "stepwell_attempts", "stepwell_writers")
+SUFFIXES = {"metrics": "", **_TRACKIO_SUFFIXES, **{table: f"_{table}" for table in _FURTHER_TABLES}}
+
 _PROJECT_KEY = b"stepwell_project"
 _UNIQUE_TEXT = ("timestamp", "log_id", "alert_id")
 
@@ -16,25 +25,17 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
 
 
 def export(snapshot: stepwell.ProjectSnapshot, to: str) -> list[Path]:
-    import tempfile
-
-    folder = Path(to).expanduser()
-    if "://" in to or folder.is_file() or (folder.suffix == ".parquet" and not folder.exists()):
-        raise stepwell.UsageError(f"A Parquet export is several files: {to!r} must be a folder.")
-    files = {table: folder / f"{snapshot.name}{end}.parquet" for table, end in _SUFFIXES.items()}
+    folder = folders.destination(to, "Parquet")
+    files = {table: folder / f"{snapshot.name}{end}.parquet" for table, end in SUFFIXES.items()}
     for file in files.values():
         _refuse_other_project(file, snapshot.name)
-    folder.mkdir(parents=True, exist_ok=True)
-    # Nothing is published until every file is whole.
-    with tempfile.TemporaryDirectory(prefix=".stepwell-export-", dir=folder) as staging:
+    with folders.staging(folder) as staging:
         for table, file in files.items():
-            _write(snapshot, table, Path(staging, file.name))
-        for file in files.values():
-            Path(staging, file.name).replace(file)
+            write_table(snapshot, table, staging / file.name)
     return list(files.values())
 
 
-def _write(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+def write_table(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -46,6 +47,8 @@ def _write(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
         reader.schema.with_metadata(metadata),
         # Building a dictionary of values that never repeat would triple the time.
         use_dictionary=[name for name in texts if name not in _UNIQUE_TEXT],
+        # Statistics of floats ignore NaN, and DuckDB then skips or even replaces those values.
+        write_statistics=[f.name for f in reader.schema if f.type in (pa.int64(), pa.string())],
     ) as writer:
         for batch in reader:
             writer.write_batch(batch)
@@ -60,7 +63,12 @@ def _refuse_other_project(file: Path, project: str) -> None:
         owner = (pq.read_schema(file).metadata or {}).get(_PROJECT_KEY, b"").decode()
     except (FileNotFoundError, pa.ArrowInvalid):
         return
-    if owner and owner != project:
+    if (owner := owner or _owner_by_name(file.stem)) != project:
         raise stepwell.UsageError(
             f"{file} belongs to the export of project {owner!r}. Export to another folder."
         )
+
+
+def _owner_by_name(stem: str) -> str:
+    """Trackio marks no file, but lets no project's name end like one of its tables."""
+    return min((stem.removesuffix(end) for end in _TRACKIO_SUFFIXES.values()), key=len)

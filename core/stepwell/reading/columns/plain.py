@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from stepwell.reading.columns import kinds
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS = 2_000  # traces can be long
 
 
 def query_table(names: list[str], rows: Iterable[Sequence[Any]]) -> pa.Table:
@@ -26,7 +26,9 @@ def _array(values: list[Any]) -> pa.Array:
     return kinds.to_array(values, kind)
 
 
-def declared_reader(schema: pa.Schema, rows: Iterable[Sequence[Any]]) -> pa.RecordBatchReader:
+def declared_reader(types: dict[str, str], rows: Iterable[Sequence[Any]]) -> pa.RecordBatchReader:
+    """`types` gives each column's declared SQL type."""
+    schema = pa.schema({c: pa.int64() if t == "INTEGER" else pa.string() for c, t in types.items()})
     remaining = iter(rows)
     chunks = iter(lambda: list(islice(remaining, _BATCH_ROWS)), [])
     batches = (pa.record_batch([*map(list, zip(*c, strict=True))], schema=schema) for c in chunks)

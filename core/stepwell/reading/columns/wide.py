@@ -3,12 +3,13 @@
 import json
 import pickle
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.block import Block, Column, KeyPath, joined
@@ -43,6 +44,44 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
+class Nulls:
+    """Where None was logged. A struct has one null for both None and a field that is absent, so
+    it can hold a field only if that is never absent, or never None."""
+
+    def __init__(self) -> None:
+        self.paths: set[KeyPath] = set()
+        self._dicts: Counter[KeyPath] = Counter()
+        self._others: Counter[KeyPath] = Counter()
+
+    def note(self, block: Block) -> None:
+        self.paths.update(block.nulls)
+        inside: dict[KeyPath, list[KeyPath]] = {}
+        for path in block.columns.keys() | block.nulls.keys():
+            for depth in range(1, len(path)):
+                inside.setdefault(path[:depth], []).append(path)
+        self._dicts.update({p: int(_has_any(block, paths).sum()) for p, paths in inside.items()})
+        self._others.update({p: len(c.values) for p, c in block.columns.items() if len(p) > 1})
+        self._others.update({path: len(rows) for path, rows in block.nulls.items()})
+
+    def ambiguous_keys(self) -> set[str]:
+        return {
+            path[0]
+            for path in self.paths
+            if self._others[path] + self._dicts[path] < self._dicts[path[:-1]]
+        }
+
+
+def _has_any(block: Block, paths: Iterable[KeyPath]) -> NDArray[np.bool_]:
+    """For each row, whether it has one of these keys, if only as None."""
+    found = np.zeros(len(block.structure), bool)
+    for path in paths:
+        if column := block.columns.get(path):
+            found[slice(None) if column.rows is None else column.rows] = True
+        if path in block.nulls:
+            found[block.nulls[path]] = True
+    return found
+
+
 def wide_reader(
     table: JsonTable, blocks: Iterable[tuple[Block, float]], report: Callable[[float], None]
 ) -> pa.RecordBatchReader:
@@ -52,16 +91,16 @@ def wide_reader(
     """
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - the reader closes it
     found: Leaves = {}
-    null_paths: set[KeyPath] = set()
+    nulls = Nulls()
     count = 0
     for block, progress in blocks:
         for path, column in block.columns.items():
             found[path] = kinds.common_kind([found.get(path, kinds.NULL), column.kind])
-        null_paths.update(block.nulls)
+        nulls.note(block)
         pickle.dump(block, spool, pickle.HIGHEST_PROTOCOL)
         count += 1
         report(0.7 * progress)
-    layout = _Layout(table, block.structure.schema, found, null_paths)
+    layout = _Layout(table, block.structure.schema, found, nulls)
 
     def batches() -> Iterator[pa.RecordBatch]:
         with spool:
@@ -98,15 +137,14 @@ def _grouped(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:
 
 
 class _Layout:
-    def __init__(
-        self, table: JsonTable, structure: pa.Schema, found: Leaves, null_paths: set[KeyPath]
-    ) -> None:
+    def __init__(self, table: JsonTable, structure: pa.Schema, found: Leaves, nulls: Nulls) -> None:
         self._leaves: dict[str, Leaves] = {}
         for path, kind in found.items():
-            self._leaves.setdefault(path[0], {})[path] = kind
+            if len(path) > 1 or kind != kinds.NULL:  # as in Trackio, None alone makes no column
+                self._leaves.setdefault(path[0], {})[path] = kind
         self._as_json = {key for key, leaves in self._leaves.items() if _needs_json(leaves)}
-        self._as_json.update(path[0] for path in null_paths if len(path) > 1)
-        self._has_nulls = any(len(path) == 1 for path in null_paths)
+        self._as_json |= nulls.ambiguous_keys()
+        self._has_nulls = any(len(path) == 1 for path in nulls.paths)
         self._has_space_id = "log_id" in table.structure
         own = [*structure, *[pa.field("space_id", pa.string())] * self._has_space_id]
         names = column_names(self._leaves, [table.payload, *(field.name for field in own)])
@@ -118,7 +156,10 @@ class _Layout:
         }
         empty = self._key_arrays(Block(structure.empty_table(), {}, {}))
         keyed = map(pa.field, [*names.values(), null_keys], (array.type for array in empty))
-        self.schema = pa.schema([*own, *keyed], {"trackio": json.dumps(description)})
+        metadata = {"trackio": json.dumps(description)}
+        if fields := sorted(p for p in nulls.paths if len(p) > 1 and p[0] not in self._as_json):
+            metadata["stepwell_null_fields"] = json.dumps(fields)
+        self.schema = pa.schema([*own, *keyed], metadata)
 
     def batch(self, block: Block) -> pa.RecordBatch:
         arrays = [column.combine_chunks() for column in block.structure.columns]
@@ -136,7 +177,7 @@ class _Layout:
 
 def _needs_json(leaves: Leaves) -> bool:
     filled = [path for path, kind in leaves.items() if kind != kinds.NULL]
-    parents = {path[:depth] for path in filled for depth in range(1, len(path))}
+    parents = {path[:depth] for path in leaves for depth in range(1, len(path))}
     return (
         kinds.JSON in leaves.values()
         or len(leaves) > _MAX_STRUCT_FIELDS
@@ -156,10 +197,8 @@ def _typed_array(block: Block, leaves: Leaves, depth: int) -> pa.Array:
             return pa.nulls(length, kinds.arrow_type(kind))
         return column.widened(kind).spread(length)
     fields = [_typed_array(block, group, depth + 1) for group in groups.values()]
-    absent = fields[0].is_null()
-    for field in fields[1:]:
-        absent = pc.and_(absent, field.is_null())
-    return pa.StructArray.from_arrays(fields, list(groups), mask=absent)
+    absent = ~_has_any(block, (path for path in leaves if len(path) > depth))
+    return pa.StructArray.from_arrays(fields, list(groups), mask=pa.array(absent))
 
 
 def _json_array(block: Block, leaves: Leaves) -> pa.Array:

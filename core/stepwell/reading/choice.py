@@ -1,0 +1,70 @@
+"""The part of a project that an export holds: some runs, some keys, or all of it."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from stepwell.errors import not_found
+from stepwell.store.commit import DELETED
+
+_OF_RUNS = "run_id IN (SELECT value FROM json_each(:runs))"
+_VERSIONS = f"""SELECT artifact_version_id FROM run_artifact_links WHERE {_OF_RUNS}
+    UNION SELECT id FROM artifact_versions WHERE producer_{_OF_RUNS}"""
+# Tables without a run: the artifact versions that the chosen runs made or used.
+_CONDITIONS = {
+    "artifact_versions": f"id IN ({_VERSIONS})",
+    "artifact_aliases": f"artifact_version_id IN ({_VERSIONS})",
+    "artifacts": f"id IN (SELECT artifact_id FROM artifact_versions WHERE id IN ({_VERSIONS}))",
+    "project_metadata": "1",
+}
+_KEYED_TABLES = ("metrics", "system_metrics")
+
+
+class Choice(NamedTuple):
+    """None stands for all. A key also chooses what is under it: `val` takes in `val/loss`."""
+
+    run_ids: Collection[str] | None = None
+    keys: Sequence[str] | None = None
+
+    def condition(self, table: str) -> tuple[str, dict[str, str]]:
+        """SQL for the chosen rows of a table, and its arguments."""
+        if table == "stepwell_writers":
+            attempts, arguments = self.condition("stepwell_attempts")
+            query = f"attempt_id IN (SELECT attempt_id FROM stepwell_attempts WHERE {attempts})"
+            return query, arguments
+        parts = ["1" if self.run_ids is None else _CONDITIONS.get(table, _OF_RUNS)]
+        if table == "stepwell_attempts":
+            parts.append(f"status != '{DELETED}'")
+        if table == "traces" and self.keys is not None:
+            parts.append(
+                """EXISTS (SELECT 1 FROM json_each(:keys) AS chosen
+                WHERE instr(traces.key || '/', chosen.value || '/') = 1)"""
+            )
+        arguments = {"runs": json.dumps([*(self.run_ids or ())]), "keys": json.dumps(self.keys)}
+        return " AND ".join(parts), arguments
+
+    def narrows(self, table: str) -> bool:
+        """Whether the table's rows lose keys."""
+        return self.keys is not None and table in _KEYED_TABLES
+
+    def has_key(self, address: str) -> bool:
+        return self.keys is None or any(_is_under(address, key) for key in self.keys)
+
+    def values_of(self, values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+        chosen = {}
+        for key, value in values.items():
+            if self.has_key(prefix + key):
+                chosen[key] = value
+            elif type(value) is dict and (inner := self.values_of(value, f"{prefix}{key}/")):
+                chosen[key] = inner
+        return chosen
+
+
+def check_keys(keys: Sequence[str], known: Sequence[str], project: str) -> None:
+    for key in keys:
+        if not any(_is_under(address, key) for address in known):
+            raise not_found("metric", key, known, f"project {project!r}")
+
+
+def _is_under(address: str, key: str) -> bool:
+    return f"{address}/".startswith(f"{key}/")

@@ -1,0 +1,37 @@
+"""Where an export goes, and how it gets there whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import stepwell
+
+
+def destination(to: str, format: str) -> Path:
+    """The folder that `to` names."""
+    folder = Path(to).expanduser()
+    if "://" in to or folder.is_file() or (folder.suffix == ".parquet" and not folder.exists()):
+        raise stepwell.UsageError(f"A {format} export is several files: {to!r} must be a folder.")
+    return folder
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A place to write files. They move into `folder` only once every one is whole."""
+    import tempfile
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".stepwell-export-", dir=folder) as name:
+        yield Path(name)
+        _move_into(name, folder)
+
+
+def _move_into(source: str, folder: Path) -> None:
+    import os
+
+    for entry in list(os.scandir(source)):
+        target = folder / entry.name
+        if entry.is_dir() and target.is_dir():
+            _move_into(entry.path, target)
+        else:
+            os.replace(entry.path, target)
