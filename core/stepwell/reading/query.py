@@ -21,7 +21,6 @@ def run_query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[tup
     first = re.match(_FIRST_WORD, sql)
     if not first or first[1].upper() not in ("SELECT", "WITH", "PRAGMA"):
         raise QueryError(_REFUSAL)
-    db.execute("PRAGMA temp_store = FILE")  # a large sort must not fill the memory
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
     db.set_authorizer(_authorize)
     # Calling back into Python lets it notice Ctrl-C, which then aborts the statement.

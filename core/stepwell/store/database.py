@@ -95,6 +95,7 @@ def _connect_for_writing(location: Location) -> Iterator[sqlite3.Connection]:
     if location.on_network and not locks.supports_sqlite_locks(location):
         uri += "?vfs=unix-none"
     with _connect(uri, _WRITE_BUSY_TIMEOUT) as db:
+        db.execute("PRAGMA temp_store = MEMORY")  # /tmp may be full, or tiny
         if location.on_network:
             # A file that arrives in WAL mode is then read without shared memory.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -108,7 +109,7 @@ def _connect(uri: str, timeout: float) -> Iterator[sqlite3.Connection]:
     with forks.using_sqlite():
         db = sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
         with closing(db):
-            db.executescript("PRAGMA mmap_size = 0; PRAGMA temp_store = MEMORY")
+            db.execute("PRAGMA mmap_size = 0")
             yield db
 
 
