@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stepwell.artifacts.artifact import Artifact
 from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
 from stepwell.notices import notify, printable
 from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
@@ -9,10 +10,19 @@ from stepwell.plugins.host import describe_error
 from stepwell.project import Project, RunView
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.records.model import Alert, AlertLevel, Row, Status
+from stepwell.records.traces import Trace
 from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
 from stepwell.tracking.config import Config
-from stepwell.tracking.current import alert, attach, finish, log, log_system
+from stepwell.tracking.current import (
+    alert,
+    attach,
+    finish,
+    log,
+    log_artifact,
+    log_system,
+    use_artifact,
+)
 from stepwell.tracking.foreign import define_metric, login, watch
 from stepwell.tracking.names import new_run_id
 from stepwell.tracking.run import Run
@@ -24,6 +34,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Alert",
     "AlertLevel",
+    "Artifact",
     "Collector",
     "Config",
     "Exporter",
@@ -38,6 +49,7 @@ __all__ = [
     "StepwellError",
     "StoreError",
     "Summary",
+    "Trace",
     "UsageError",
     "alert",
     "attach",
@@ -47,12 +59,14 @@ __all__ = [
     "hookimpl",
     "init",
     "log",
+    "log_artifact",
     "log_system",
     "login",
     "new_run_id",
     "notify",
     "print_table",
     "printable",
+    "use_artifact",
     "watch",
 ]
 

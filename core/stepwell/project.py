@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stepwell.artifacts.artifact import Artifact
 from stepwell.errors import FormatError, NotFoundError, StoreError, UsageError, not_found
 from stepwell.notices import Warnings
 from stepwell.plugins.host import installed_plugins, provided
-from stepwell.reading import runs
+from stepwell.reading import artifacts, runs, traces
 from stepwell.reading.choice import Choice, check_keys
 from stepwell.reading.query import run_query
 from stepwell.reading.runs import StoredRun
@@ -140,6 +141,42 @@ class Project:
                 )
                 if run_id in views
             ]
+
+    def artifacts(self) -> list[dict[str, Any]]:
+        """Each artifact with its versions, by name."""
+        with self._reading() as db:
+            return artifacts.list_artifacts(db)
+
+    def artifact(self, spec: str) -> Artifact:
+        """The version `name`, `name:v3` or `name:alias`. No use of it is recorded."""
+        with self._reading() as db:
+            return Artifact._from_store(self._location, artifacts.find_version(db, spec))
+
+    def artifact_links(self, run: RunLike | None = None) -> list[dict[str, Any]]:
+        """Which run used or made which version, oldest first."""
+        run_id = self._id_of(run)
+        with self._reading() as db:
+            return [link for link in artifacts.links(db) if run_id in (None, link["run_id"])]
+
+    def lineage(self, spec: str) -> dict[str, Any]:
+        """The links `upstream` and `downstream` of a version, at any depth."""
+        with self._reading() as db:
+            return artifacts.lineage(db, spec)
+
+    def traces(self, run: RunLike | None = None, **choice: Any) -> list[dict[str, Any]]:
+        """Newest first. Choose among them with `search`, `step`, `sort`, `limit` and `offset`."""
+        run_id = self._id_of(run)
+        with self._reading() as db:
+            return traces.list_traces(db, run_id, **choice)
+
+    def trace(self, id: str, run: RunLike | None = None) -> dict[str, Any]:
+        """The trace with this id, or with an id of which this is a distinctive part."""
+        run_id = self._id_of(run)
+        with self._reading() as db:
+            return traces.find_trace(db, id, run_id)
+
+    def _id_of(self, run: RunLike | None) -> str | None:
+        return None if run is None else self.run(run).id
 
     def query(self, sql: str) -> "pa.Table":
         """The result of one read-only SQL statement."""

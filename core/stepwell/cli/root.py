@@ -6,11 +6,17 @@ from typing import NoReturn
 import click
 
 import stepwell
-from stepwell.cli import export, get, listing, query, upkeep
+from stepwell.cli import artifacts, export, get, listing, query, traces, upkeep
 from stepwell.cli.options import folder_option
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
 from stepwell.plugins.host import installed_plugins
+
+listing.group.add_command(artifacts.list_artifacts)
+listing.group.add_command(traces.list_traces)
+get.group.add_command(artifacts.get_artifact)
+get.group.add_command(artifacts.get_lineage)
+get.group.add_command(traces.get_trace)
 
 
 class _CommandsWithPlugins(click.Group):

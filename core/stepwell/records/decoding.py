@@ -28,6 +28,11 @@ def parse(data: bytes) -> Any:
     return orjson.loads(data)
 
 
+def dump(value: Any) -> str:
+    """The reverse of `parse`."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def has_long_integer(data: bytes, digits: int) -> bool:
     """Whether a number may have this many digits before its decimal point."""
     return b":" + b"0" * digits in b":" + data.translate(_DIGITS_TO_ZERO)

@@ -15,6 +15,7 @@ class Kind:
     CONFIG = "c"
     SUMMARY = "u"
     PROVENANCE = "p"
+    ARTIFACT = "f"
     END = "e"
 
 

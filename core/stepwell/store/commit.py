@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+from stepwell.records.decoding import dump
 from stepwell.records.model import Attempt, Kind, Status
+from stepwell.store import artifacts, traces
 from stepwell.store.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
 
 DELETED = "deleted"  # the status that a deleted run's attempts keep, so that replays skip them
@@ -66,7 +68,7 @@ def _register(db: sqlite3.Connection, attempt: Attempt) -> str | None:
 
 
 def _add_attempt(db: sqlite3.Connection, attempt: Attempt) -> None:
-    fields = {**attempt._asdict(), "tags": _dumps(attempt.tags)}
+    fields = {**attempt._asdict(), "tags": dump(attempt.tags)}
     db.execute(
         """INSERT INTO stepwell_attempts
             (attempt_id, run_id, status, started_at, heartbeat_at, from_step)
@@ -90,10 +92,15 @@ def _store(db: sqlite3.Connection, header: Header, run_name: str, records: Recor
     attempt = header.attempt
     for kind in set(records.kinds):
         chosen = records.of_kind(kind)
+        if kind == Kind.ROW:
+            chosen = traces.move_out(db, header, run_name, chosen)
         if kind in _ROW_INSERTS:
             _insert_rows(db, kind, [attempt.run_id, run_name, f"{header.writer_id}-"], chosen)
         elif kind in _DOCUMENTS:
             _patch_document(db, kind, attempt, chosen)
+        elif kind == Kind.ARTIFACT:
+            for time, payload in zip(chosen.timestamps, chosen.payloads, strict=True):
+                artifacts.apply_record(db, attempt.run_id, run_name, time, json.loads(payload))
         elif kind == Kind.END:
             ending = json.loads(chosen.payloads[-1])
             db.execute(
@@ -151,7 +158,7 @@ def _patch_document(db: sqlite3.Connection, kind: str, attempt: Attempt, patches
     document = patched(stored, patches)
     if key_column == "run_id" and _is_superseded(db, attempt):
         document.update(stored)  # a late replay only fills gaps
-    db.execute(f"UPDATE {table} SET {column} = ? WHERE {key_column} = ?", [_dumps(document), key])
+    db.execute(f"UPDATE {table} SET {column} = ? WHERE {key_column} = ?", [dump(document), key])
 
 
 def patched(document: dict[str, Any], patches: Records) -> dict[str, Any]:
@@ -167,7 +174,3 @@ def patched(document: dict[str, Any], patches: Records) -> dict[str, Any]:
 def _is_superseded(db: sqlite3.Connection, attempt: Attempt) -> bool:
     query = "SELECT 1 FROM stepwell_attempts WHERE run_id = ? AND started_at > ?"
     return bool(db.execute(query, [attempt.run_id, attempt.started_at]).fetchone())
-
-
-def _dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -91,6 +91,7 @@ class Location:
         self.lock = folder / f"{project}.lock"
         self.lease = folder / f"{project}.lease"
         self.journals = folder / "journals" / project
+        self.artifacts = folder / "artifacts" / project
         self.cache = folder / "cache" / project
 
     @cached_property

@@ -50,6 +50,12 @@ TABLES = {
         segment INTEGER NOT NULL, line INTEGER NOT NULL, byte INTEGER NOT NULL""",
 }
 
+# Columns that we write, and that files from earlier Trackio versions lack.
+_LATER_COLUMNS = {
+    "traces": ("spans", "TEXT NOT NULL DEFAULT '[]'"),
+    "run_artifact_links": ("run_project", "TEXT"),
+}
+
 _INDEXES = (
     "INDEX idx_metrics_run_step ON metrics (run_name, step)",
     "INDEX idx_metrics_run_timestamp ON metrics (run_name, timestamp)",
@@ -102,6 +108,10 @@ def creation_script(db: sqlite3.Connection) -> str:
                 f"INSERT INTO {table} (run_id, {columns}) SELECT run_name, {columns} FROM unkeyed",
                 "DROP TABLE unkeyed",
             ]
+        elif present and table in _LATER_COLUMNS:
+            name, declaration = _LATER_COLUMNS[table]
+            if name not in present:
+                statements.append(f"ALTER TABLE {table} ADD COLUMN {name} {declaration}")
         else:
             statements.append(create)
     statements += ["CREATE " + each.replace("INDEX", "INDEX IF NOT EXISTS", 1) for each in _INDEXES]

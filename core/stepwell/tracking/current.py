@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from stepwell.artifacts.artifact import Artifact, FilePath
 from stepwell.errors import UsageError
 from stepwell.plugins.host import installed_plugins
 from stepwell.records.model import Status
@@ -53,6 +54,16 @@ def log_system(metrics: Mapping[Any, Any]) -> None:
 def alert(title: str, text: str | None = None, level: str = "warn", **options: Any) -> None:
     """`Run.alert` on the current run."""
     required_run().alert(title, text, level, **options)
+
+
+def log_artifact(artifact_or_path: Artifact | FilePath, *more: Any, **options: Any) -> Artifact:
+    """`Run.log_artifact` on the current run."""
+    return required_run().log_artifact(artifact_or_path, *more, **options)
+
+
+def use_artifact(artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
+    """`Run.use_artifact` on the current run."""
+    return required_run().use_artifact(artifact_or_name, type)
 
 
 def finish(exit_code: int | None = None, quiet: bool | None = None, **options: Any) -> None:

@@ -1,12 +1,13 @@
 """A run, as the training script sees it."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import orjson
 
+from stepwell.artifacts.artifact import Artifact, FilePath
 from stepwell.errors import StepwellError
 from stepwell.plugins.host import Plugin, installed_plugins, provided
 from stepwell.records.configs import ConfigSnapshot
@@ -17,6 +18,7 @@ from stepwell.records.secrets import redact_text
 from stepwell.store.journal.live import ClosedJournalError
 from stepwell.store.location import Location
 from stepwell.tracking import endings, foreign
+from stepwell.tracking.artifacts import RunArtifacts, as_artifact
 from stepwell.tracking.config import Config
 from stepwell.tracking.recorder import Recorder
 from stepwell.tracking.summary import Summary
@@ -67,6 +69,7 @@ class Run:
         self._append: Callable[[bytes, int, bytes], None] = _no_journal
         self._plugins: list[Plugin] | None = None
         self._encoder = ValueEncoder(self._load_encoders)
+        self._artifacts = RunArtifacts(self)
         self._non_finite_keys: set[str] = set()
         self._config = Config(progress.config, self._store_config)
         self._summary = Summary(self._store_summary, progress.summary, self._earlier_summary)
@@ -150,6 +153,22 @@ class Run:
         fields = {"title": _bounded(title), "text": text, "level": name, "step": step}
         self._record(Kind.ALERT, orjson.dumps(fields))
 
+    def log_artifact(
+        self,
+        artifact_or_path: Artifact | FilePath,
+        name: str | None = None,
+        type: str | None = None,
+        aliases: Iterable[str] | None = None,
+        overwrite: bool = False,
+    ) -> Artifact:
+        """Store files as a version that this run made. `overwrite` removes the earlier versions."""
+        artifact = as_artifact(artifact_or_path, name, type)
+        return self._artifacts.log(artifact, aliases or (), overwrite)
+
+    def use_artifact(self, artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
+        """Find `[project/]name[:version or alias]`, and record it as an input of this run."""
+        return self._artifacts.use(artifact_or_name, type)
+
     def record_provenance(self, facts: Mapping[str, Any]) -> None:
         """Add to what is known of how this attempt was launched. Credentials are left out."""
         self._patch(Kind.PROVENANCE, self._encoder.settings(facts), ())
@@ -175,6 +194,7 @@ class Run:
             error = f"Exit code {exit_code}"
         self.status = Status.FINISHED if error is None else Status.FAILED
         try:
+            self._artifacts.settle(timeout / 30)
             recorder.close(self.status, None if error is None else _describe(error), timeout)
         finally:
             with self._lock:
@@ -211,6 +231,7 @@ class Run:
         recorder, self._recorder = self._recorder, None
         self._lock = threading.RLock()
         self._append = _no_journal
+        self._artifacts = RunArtifacts(self)
         if recorder:
             recorder.writer.journal.abandon()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapp
 from typing import Any
 
 from stepwell.records.decoding import decode, leaves
+from stepwell.records.traces import split_traces
 
 _MAX_KEY_SETS = 256
 
@@ -39,7 +40,7 @@ class Summary(MutableMapping[str, Any]):
         self._latest_keys = None
         for keys in list(self._undecoded):
             for payload in self._undecoded.pop(keys, ()):
-                self._logged.update(leaves(decode(payload)))
+                self._logged.update(leaves(split_traces(decode(payload))[0]))
 
     def _values(self) -> dict[str, Any]:
         self._decode_rows()

@@ -1,0 +1,74 @@
+"""`stepwell list artifacts`, `get artifact` and `get lineage`."""
+
+import click
+
+from stepwell.cli.options import Command, json_option, project_option, run_option
+from stepwell.cli.output import print_json
+from stepwell.notices import notify
+from stepwell.project import Project, RunView
+from stepwell.terminal import print_table
+
+_LINK_FIELDS = ("run", "direction", "artifact", "type")
+
+
+@click.command("artifacts")
+@project_option
+@run_option(required=False)
+@json_option
+def list_artifacts(project: Project, run: RunView | None, as_json: bool) -> None:
+    """A project's artifacts, or the versions that one run used and made."""
+    found = project.artifact_links(run) if run else project.artifacts()
+    fields = ("name", "type", "num_versions", "latest_version", "size_bytes", "aliases")
+    if as_json:
+        print_json({"project": project.name, "links" if run else "artifacts": found})
+    else:
+        columns = _LINK_FIELDS if run else fields
+        print_table(columns, ([each[column] for column in columns] for each in found))
+
+
+def _version_options(command: Command) -> Command:
+    command = click.option("--version", help="vN, an alias or a digest. [default: latest]")(command)
+    return click.option("--name", required=True, help="The name, or name:version.")(command)
+
+
+def _spec(name: str, version: str | None) -> str:
+    return f"{name}:{version}" if version else name
+
+
+@click.command("artifact")
+@project_option
+@_version_options
+@click.option("--download", metavar="FOLDER", help="Also put verified copies of its files there.")
+@json_option
+def get_artifact(
+    project: Project, name: str, version: str | None, download: str | None, as_json: bool
+) -> None:
+    """One version of an artifact, and its files."""
+    artifact = project.artifact(_spec(name, version))
+    if download:
+        notify(f"{artifact.name}:{artifact.version} is in {artifact.download(download)}.")
+    facts = dict(artifact._stored or {})
+    if as_json:
+        print_json(facts)
+        return
+    del facts["manifest"], facts["artifact_id"], facts["version_id"]
+    print_table(["field", "value"], (row for row in facts.items() if row[1] is not None), False)
+    click.echo()
+    files = ((e["path"], e["size"], e.get("ref", e["digest"])) for e in artifact.manifest)
+    print_table(["path", "size", "digest or reference"], files)
+
+
+@click.command("lineage")
+@project_option
+@_version_options
+@json_option
+def get_lineage(project: Project, name: str, version: str | None, as_json: bool) -> None:
+    """The runs and artifacts that led to a version, and those that came of it."""
+    lineage = project.lineage(_spec(name, version))
+    if as_json:
+        print_json({"project": project.name, **lineage})
+    else:
+        columns = ("depth", *_LINK_FIELDS)
+        sides = ("upstream", "downstream")
+        rows = ([side, *map(link.get, columns)] for side in sides for link in lineage[side])
+        print_table(("side", *columns), rows)

@@ -1,0 +1,69 @@
+"""`stepwell list traces` and `get trace`."""
+
+from typing import Any
+
+import click
+
+from stepwell.cli.options import json_option, project_option, run_option
+from stepwell.cli.output import print_json
+from stepwell.notices import notify
+from stepwell.project import Project, RunView
+from stepwell.reading.traces import ORDERS
+from stepwell.terminal import print_table
+
+_COUNT = click.IntRange(0, 1 << 62)
+
+
+@click.command("traces")
+@project_option
+@run_option(required=False)
+@click.option("--search", metavar="TEXT", help="Only those with this text, in any letter case.")
+@click.option("--step", type=int, help="Only those at this step.")
+@click.option("--sort", type=click.Choice(list(ORDERS)), default="request_time_desc")
+@click.option("--limit", type=_COUNT, metavar="N", default=50, help="At most N. [default: 50]")
+@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip the first N.")
+@json_option
+def list_traces(
+    project: Project, run: RunView | None, limit: int, as_json: bool, **choice: Any
+) -> None:
+    """LLM traces, newest first."""
+    found = project.traces(run, limit=limit + 1, **choice)
+    if len(found) > limit:
+        notify(f"There are more than these {limit}. See --limit and --offset.")
+        del found[limit:]
+    if as_json:
+        print_json({"project": project.name, "run": run and run.name, "traces": found})
+    else:
+        rows = ((t["id"], t["run"], t["step"], t["summary"]["status"], _request(t)) for t in found)
+        print_table(["id", "run", "step", "status", "request"], rows)
+
+
+def _request(trace: dict[str, Any]) -> str:
+    asked = (
+        each.get("content") for each in _dicts(trace["messages"]) if each.get("role") == "user"
+    )
+    return str(next(asked, ""))[:80]
+
+
+def _dicts(items: Any) -> list[dict[str, Any]]:
+    return [item for item in items if type(item) is dict] if type(items) is list else []
+
+
+@click.command("trace")
+@project_option
+@run_option(required=False)
+@click.option("--trace-id", required=True, help="The id, or a part of it that no other has.")
+@json_option
+def get_trace(project: Project, run: RunView | None, trace_id: str, as_json: bool) -> None:
+    """One trace, with its messages and spans."""
+    trace = project.trace(trace_id, run)
+    if as_json:
+        print_json(trace)
+        return
+    messages, spans = _dicts(trace.pop("messages")), _dicts(trace.pop("spans"))
+    trace.update(trace.pop("summary"))
+    print_table(["field", "value"], (row for row in trace.items() if row[1] is not None), False)
+    for records in filter(None, (messages, spans)):
+        click.echo()
+        columns = list({field: None for record in records for field in record})
+        print_table(columns, ([record.get(field) for field in columns] for record in records))

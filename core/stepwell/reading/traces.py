@@ -1,0 +1,87 @@
+"""Lists, searches and fetches traces, in the shape of Trackio's JSON."""
+
+import sqlite3
+from typing import Any
+
+from stepwell.errors import NotFoundError, UsageError, not_found
+from stepwell.reading.named import named_rows
+from stepwell.reading.spans import summarize
+from stepwell.records.decoding import decode
+from stepwell.records.encoding import storable_text
+from stepwell.records.traces import folded
+from stepwell.store.schema import quoted
+from stepwell.store.traces import INDEX, indexed_up_to
+
+ORDERS = {
+    "request_time_desc": "timestamp DESC, id DESC",
+    "request_time_asc": "timestamp, id",
+    "step_desc": "step DESC, timestamp DESC, id DESC",
+    "step_asc": "step, timestamp, id",
+}
+_ID_MATCHES = (
+    "id = ?",
+    "id IN (SELECT id FROM traces WHERE instr(id, ?))",
+    "log_id || ':' || trace_index = ?",  # as Trackio shortens it
+)
+_MAX_TRIGRAMS = 24  # more would take longer to look up than they save
+
+Fields = dict[str, Any]
+
+
+def list_traces(
+    db: sqlite3.Connection,
+    run_id: str | None,
+    search: str | None = None,
+    step: int | None = None,
+    sort: str = "request_time_desc",
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Fields]:
+    if sort not in ORDERS:
+        raise not_found("order", sort, ORDERS)
+    if min(limit or 0, offset) < 0:
+        raise UsageError("A limit or an offset cannot be negative.")
+    values: Fields = {"run_id": run_id, "step": step}
+    conditions = [f"{name} = :{name}" for name, value in values.items() if value is not None]
+    if text := folded(storable_text(search or "")).strip():
+        values.update(text=text, trigrams=_trigram_query(text), covered=indexed_up_to(db))
+        if values["trigrams"] and values["covered"]:
+            # The plus makes SQLite walk an index in the order asked, and stop at the limit.
+            hits = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH :trigrams"
+            conditions.append(f"(+rowid > :covered OR +rowid IN ({hits}))")
+        conditions.append("instr(search_text, :text)")
+    query = f"""SELECT * FROM traces WHERE {" AND ".join(conditions) or 1}
+        ORDER BY {ORDERS[sort]} LIMIT :limit OFFSET :offset"""
+    values.update(limit=-1 if limit is None else limit, offset=offset)
+    return list(map(_trace, named_rows(db, query, values)))
+
+
+def _trigram_query(text: str) -> str:
+    trigrams = list(dict.fromkeys(text[at : at + 3] for at in range(len(text) - 2)))
+    return " ".join(map(quoted, trigrams[:: len(trigrams) // _MAX_TRIGRAMS + 1]))
+
+
+def find_trace(db: sqlite3.Connection, trace_id: str, run_id: str | None) -> Fields:
+    """The trace with this id, or the only one whose id contains it."""
+    problem = "No trace has"
+    for condition in _ID_MATCHES:
+        query = f"SELECT * FROM traces WHERE {condition} AND run_id = coalesce(?, run_id) LIMIT 2"
+        found = named_rows(db, query, [storable_text(trace_id), run_id])
+        if len(found) == 1:
+            return _trace(found[0])
+        if found:
+            problem = "Several traces have"
+    raise NotFoundError(f"{problem} {trace_id!r} in the id. See `stepwell list traces`.")
+
+
+def _trace(row: Fields) -> Fields:
+    parts = {part: decode(row.get(part, "[]")) for part in ("messages", "metadata", "spans")}
+    return {
+        "id": row["id"],
+        "key": row["key"],
+        "index": row["trace_index"],
+        "run": row["run_name"],
+        **{column: row[column] for column in ("run_id", "step", "timestamp")},
+        **parts,
+        "summary": summarize(parts["spans"], parts["metadata"]),
+    }
