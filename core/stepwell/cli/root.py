@@ -34,7 +34,7 @@ class _CommandsWithPlugins(click.Group):
     def _add_plugin_commands(self) -> None:
         for plugin in installed_plugins():
             try:
-                for command in plugin.call("commands") or ():
+                for command in plugin.ask("commands") or ():
                     self.commands.setdefault(str(command.name), command)
             except (TypeError, AttributeError):
                 plugin.report("returned something other than a list of click commands")

@@ -5,16 +5,16 @@ noticed, and on a network file system the database is open only under the lock.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from stepwell.errors import BusyError, StoreError
-from stepwell.store import forks, locks, schema
+from stepwell.store import fencing, forks, lease, locks, schema
 from stepwell.store.location import Location
 
 # Longer than a lease, so that one wait outlasts a holder that died.
-LOCK_TIMEOUT = 4 * locks.LEASE_SECONDS
+LOCK_TIMEOUT = 4 * lease.LEASE_SECONDS
 # Short, because a fork waits for open connections. The writer tries again later.
 _WRITE_BUSY_TIMEOUT = 0.25
 
@@ -22,7 +22,7 @@ _WRITE_BUSY_TIMEOUT = 0.25
 class WritableDatabase:
     """A connection that holds the project's lock."""
 
-    def __init__(self, db: sqlite3.Connection, confirm_lock: locks.Confirm) -> None:
+    def __init__(self, db: sqlite3.Connection, confirm_lock: Callable[[], None]) -> None:
         self.db = db
         self._confirm_lock = confirm_lock
 
@@ -34,6 +34,7 @@ class WritableDatabase:
             self.db.executescript(f"BEGIN IMMEDIATE; {script}")
             yield self.db
             self._confirm_lock()
+        self._confirm_lock()  # if it was lost meanwhile, the commit went to a discarded file
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[Writa
     """Open the database for writing, creating it if need be. A commit is synced to disk."""
     with (
         _store_errors(location),
-        locks.project_lock(location, timeout) as confirm,
+        _project_lock(location, timeout, to_write=True) as confirm,
         _connect_for_writing(location) as db,
     ):
         database = WritableDatabase(db, confirm)
@@ -69,6 +70,28 @@ def reading(
         yield db
 
 
+@contextmanager
+def _project_lock(
+    location: Location, timeout: float, to_write: bool
+) -> Iterator[Callable[[], None]]:
+    """Hold the project. Gives a function that raises if the hold was lost."""
+    if not location.on_network:
+        with locks.file_lock(location, timeout):
+            yield lambda: None
+        return
+    with lease.hold_lease(location.lease, timeout, to_write) as confirm:
+
+        def recover(copy: Path) -> None:
+            with _connect_for_writing(location, copy) as db:
+                schema.stored_format(db)
+            confirm()
+
+        if (mark := lease.eviction_mark(location.lease)).exists():
+            fencing.replace_with_copy(location.database, recover)
+            mark.unlink()
+        yield confirm
+
+
 def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
     if not location.database.exists():  # the first run has not committed yet
         return "file::memory:"
@@ -78,7 +101,10 @@ def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
             return uri  # the lease cannot be taken, which leaves SQLite's own locks
         stack.enter_context(locks.read_only_lock(location, timeout))
     elif location.on_network or _has_file(location, "-journal") or _disk_is_full(location):
-        stack.enter_context(locks.project_lock(location, timeout))
+        try:
+            stack.enter_context(_project_lock(location, timeout, to_write=False))
+        except OSError:  # over quota, say: no room for a lease, nor for anyone's commit
+            return uri
         if _has_file(location, "-journal") or _has_file(location, "-wal"):
             with _connect_for_writing(location) as db:  # recovers from a writer's death
                 schema.stored_format(db)
@@ -90,8 +116,10 @@ def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
 
 
 @contextmanager
-def _connect_for_writing(location: Location) -> Iterator[sqlite3.Connection]:
-    uri = location.database.as_uri()
+def _connect_for_writing(
+    location: Location, file: Path | None = None
+) -> Iterator[sqlite3.Connection]:
+    uri = (file or location.database).as_uri()
     if location.on_network and not locks.supports_sqlite_locks(location):
         uri += "?vfs=unix-none"
     with _connect(uri, _WRITE_BUSY_TIMEOUT) as db:

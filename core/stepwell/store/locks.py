@@ -1,20 +1,16 @@
-"""The lock under which a project's database is written."""
+"""File locks, which the system drops when their holder dies."""
 
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from stepwell.errors import BusyError
 from stepwell.store.forks import PrivateFile
 from stepwell.store.location import Location
 
-LEASE_SECONDS = 15.0  # how long a host that died holding the lease blocks the others
-
-Confirm = Callable[[], None]
-
-# filelock has these two as well, but importing it would add half again to a run's start-up.
+# filelock can do this too, but importing it would add half again to a run's start-up.
 if sys.platform == "win32":
     import msvcrt
 
@@ -54,23 +50,16 @@ def supports_sqlite_locks(location: Location) -> bool:
 
 
 @contextmanager
-def project_lock(location: Location, timeout: float) -> Iterator[Confirm]:
-    """Hold the project. Call the result just before a commit: it raises if the hold was lost."""
-    with (_lease if location.on_network else _file_lock)(location, timeout) as confirm:
-        yield confirm
-
-
-@contextmanager
 def read_only_lock(location: Location, timeout: float) -> Iterator[None]:
     """Keep local writers out of a folder in which this process can create nothing."""
     with ExitStack() as stack:
         with suppress(OSError):  # no lock file, so nothing has written here under a lock
-            stack.enter_context(_file_lock(location, timeout, shared=True))
+            stack.enter_context(file_lock(location, timeout, shared=True))
         yield
 
 
 @contextmanager
-def _file_lock(location: Location, timeout: float, shared: bool = False) -> Iterator[Confirm]:
+def file_lock(location: Location, timeout: float, shared: bool = False) -> Iterator[None]:
     flags = os.O_RDONLY if shared else os.O_RDONLY | os.O_CREAT
     deadline = time.monotonic() + timeout
     pause = 0.001
@@ -80,27 +69,4 @@ def _file_lock(location: Location, timeout: float, shared: bool = False) -> Iter
                 raise BusyError(f"Another process holds {location.lock}. Try again later.")
             time.sleep(pause)
             pause = min(pause * 2, 0.02)
-        yield lambda: None
-
-
-@contextmanager
-def _lease(location: Location, timeout: float) -> Iterator[Confirm]:
-    """A lock for network file systems, where `flock` may hold on one host only."""
-    import filelock
-
-    lease = filelock.SoftFileLease(location.lease, lease_duration=LEASE_SECONDS)
-    try:
-        held = lease.acquire(timeout=timeout)
-    except filelock.Timeout:
-        raise BusyError(f"Another process holds {location.lease}. Try again later.") from None
-    with held:
-        claim = location.lease.read_bytes()
-
-        def confirm() -> None:
-            # A suspended job can wake after its lease has gone to another host.
-            with suppress(FileNotFoundError):
-                if location.lease.read_bytes() == claim:
-                    return
-            raise BusyError(f"Another process took over {location.lease}. Try again later.")
-
-        yield confirm
+        yield

@@ -4,18 +4,20 @@ import time
 from contextlib import suppress
 
 from stepwell.errors import BusyError, FormatError
-from stepwell.notices import notify
+from stepwell.notices import Warnings, notify
 from stepwell.store import commit, database
 from stepwell.store.database import WritableDatabase
 from stepwell.store.journal.format import Header
 from stepwell.store.journal.found import FoundJournal, find_journals
 from stepwell.store.journal.ownership import Liveness
+from stepwell.store.lease import LEASE_SECONDS
 from stepwell.store.location import Location
-from stepwell.store.locks import LEASE_SECONDS
 
 DAMAGED_SUFFIX = ".damaged"
 _WAIT = 5.0
 _NETWORK_WAIT = 2 * LEASE_SECONDS  # the process that died may have held the lease
+
+_warnings = Warnings()
 
 
 def abandoned_journals(location: Location) -> list[FoundJournal]:
@@ -42,7 +44,7 @@ def replay_into(target: WritableDatabase, journals: list[FoundJournal]) -> None:
         try:
             header = journal.header()
         except FormatError as error:
-            notify(str(error))
+            _warnings.once(journal.writer_id, str(error))
             continue
         if header:
             readable.append((journal, header))

@@ -7,6 +7,7 @@ import atexit
 import os
 import sys
 import threading
+from contextlib import suppress
 from opcode import opname
 from types import FrameType
 from typing import NoReturn, Protocol
@@ -82,6 +83,11 @@ def _finish_open_runs() -> None:
         run.finish(error=cause)
     for run in list(_open_runs):  # a plugin has logged to it since
         run.finish()
+    if any(type(cause) is KeyboardInterrupt for cause in causes.values()):
+        # Before 3.13, CPython forgets that it is to exit by SIGINT whenever a string is evaluated,
+        # as some imports do. It remembers when such a string raises KeyboardInterrupt.
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _in_child() -> None:

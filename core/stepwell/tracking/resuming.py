@@ -25,8 +25,9 @@ class EarlierRun(NamedTuple):
 
 def refuse_newer_format(location: Location) -> None:
     try:
-        with database.reading(location, timeout=0.1, as_stored=True):
-            pass
+        if location.database.exists():
+            with database.reading(location, timeout=0.1, as_stored=True):
+                pass
     except FormatError:
         raise
     except (StoreError, OSError):

@@ -63,7 +63,9 @@ def live_writers(location: Location) -> set[str]:
 def _liveness(location: Location, writer_id: str) -> Liveness:
     try:
         return ownership.liveness(location, writer_id)
-    except (OSError, FormatError):  # another user's, or a newer Stepwell's: not ours to judge
+    except FormatError:  # replay says so, and leaves it
+        return Liveness.SILENT
+    except OSError:  # another user's, and not ours to judge
         return Liveness.ALIVE
 
 

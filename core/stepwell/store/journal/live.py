@@ -88,8 +88,8 @@ class LiveJournal:
             return False
 
     def _open_segment(self, room: int) -> None:
-        self._seal()
         self._claim()
+        self._seal()
         number = next(self._numbers)
         path = format.segment_path(self._location.journals, self.header.writer_id, number)
         header = self.header.encode()
@@ -116,6 +116,8 @@ class LiveJournal:
             self._location.create_folders()
             self.header = self.header._replace(lock_scope=lock_scope(self._location))
             self._ownership = Ownership(self._location, self.header)
+            if (segment := self._segments.get(self._newest)) and not segment.path.exists():
+                segment.restore()
 
     def _seal(self) -> None:
         self._write = _no_segment
@@ -161,8 +163,13 @@ class LiveJournal:
         return True
 
     def renew(self) -> None:
-        if self._ownership:
-            self._ownership.renew()
+        """Show a sign of life. If the folder was deleted, make it again and save what is open."""
+        if self._ownership and not self._ownership.renew() and self._lock.acquire(timeout=1):
+            try:
+                self._claim()
+                self._seal()
+            finally:
+                self._lock.release()
 
     def end(self) -> tuple[int, int]:
         """A segment and an offset in it that no record so far lies beyond."""

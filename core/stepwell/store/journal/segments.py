@@ -42,6 +42,13 @@ class Segment:
         except (ValueError, OSError):
             return self._length
 
+    def restore(self) -> None:
+        """Write an open segment to its path again, after someone has deleted it."""
+        with suppress(ValueError):
+            length = self._target.tell()
+            self._target.seek(0)
+            self.path.write_bytes(self._target.read(length) or b"")
+
     def seal(self) -> None:
         self._length = self.extent()
         with suppress(OSError):
