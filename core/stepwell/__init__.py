@@ -4,6 +4,12 @@ from typing import Any
 
 from stepwell.artifacts.artifact import Artifact
 from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
+from stepwell.media.audio import Audio
+from stepwell.media.documents import Html, Markdown
+from stepwell.media.histogram import Histogram
+from stepwell.media.image import Image
+from stepwell.media.table import Table
+from stepwell.media.video import Video
 from stepwell.notices import notify, printable
 from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
 from stepwell.plugins.host import describe_error
@@ -21,6 +27,7 @@ from stepwell.tracking.current import (
     log,
     log_artifact,
     log_system,
+    save,
     use_artifact,
 )
 from stepwell.tracking.foreign import define_metric, login, watch
@@ -35,9 +42,14 @@ __all__ = [
     "Alert",
     "AlertLevel",
     "Artifact",
+    "Audio",
     "Collector",
     "Config",
     "Exporter",
+    "Histogram",
+    "Html",
+    "Image",
+    "Markdown",
     "NotFoundError",
     "Project",
     "ProjectSnapshot",
@@ -49,8 +61,10 @@ __all__ = [
     "StepwellError",
     "StoreError",
     "Summary",
+    "Table",
     "Trace",
     "UsageError",
+    "Video",
     "alert",
     "attach",
     "define_metric",
@@ -66,6 +80,7 @@ __all__ = [
     "notify",
     "print_table",
     "printable",
+    "save",
     "use_artifact",
     "watch",
 ]

@@ -10,7 +10,7 @@ import stepwell
 def stepwell_encoders() -> dict[str, Callable[[Any], Any]]:
     return {
         "pandas.Series": _by_label,
-        "pandas.DataFrame": _rows,
+        "pandas.DataFrame": stepwell.Table,
         "pandas.NAType": lambda _: None,
         "pandas.NaTType": lambda _: None,
     }
@@ -19,10 +19,3 @@ def stepwell_encoders() -> dict[str, Callable[[Any], Any]]:
 def _by_label(series: Any) -> Any:
     """A dict, so that each label becomes a metric. With repeated labels that would lose values."""
     return series.to_dict() if series.index.is_unique else series.tolist()
-
-
-def _rows(frame: Any) -> Any:
-    if not frame.columns.is_unique:
-        raise ValueError("its columns have repeated names")
-    has_labels = type(frame.index).__name__ != "RangeIndex"
-    return (frame.reset_index() if has_labels else frame).to_dict("records")

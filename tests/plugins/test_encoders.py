@@ -11,6 +11,10 @@ def logged(values, *plugins):
     return seen.rows[0].metrics
 
 
+def table(rows):
+    return {"_type": "trackio.table", "_value": rows}
+
+
 def test_pandas_objects_keep_their_labels():
     scores = pd.DataFrame({"f1": [0.5, 1.0]}, index=pd.Index(["cat", "dog"], name="label"))
     values = {
@@ -23,8 +27,8 @@ def test_pandas_objects_keep_their_labels():
     assert logged({"f1": scores["f1"]}) == {"f1": {"cat": 0.5, "dog": 1.0}}
     assert logged(values) == {
         "f1": {"cat": 0.5, "dog": 1.0},
-        "labelled": [{"label": "cat", "f1": 0.5}, {"label": "dog", "f1": 1.0}],
-        "plain": [{"n": 1}, {"n": None}],
+        "labelled": table([{"label": "cat", "f1": 0.5}, {"label": "dog", "f1": 1.0}]),
+        "plain": table([{"n": 1}, {"n": None}]),
         "repeated": [1, 2],
         "missing": [None, None],
     }

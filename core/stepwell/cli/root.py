@@ -6,7 +6,7 @@ from typing import NoReturn
 import click
 
 import stepwell
-from stepwell.cli import artifacts, export, get, listing, query, traces, upkeep
+from stepwell.cli import artifacts, export, get, listing, query, reports, traces, upkeep
 from stepwell.cli.options import folder_option
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
@@ -14,6 +14,8 @@ from stepwell.plugins.host import installed_plugins
 
 listing.group.add_command(artifacts.list_artifacts)
 listing.group.add_command(traces.list_traces)
+listing.group.add_command(reports.list_reports)
+get.group.add_command(reports.get_report)
 get.group.add_command(artifacts.get_artifact)
 get.group.add_command(artifacts.get_lineage)
 get.group.add_command(traces.get_trace)

@@ -10,6 +10,7 @@ from typing import Any
 
 from stepwell.notices import notify
 from stepwell.store.location import Location
+from stepwell.store.media import SAVED_FILES, media_folder
 
 ReadRows = Callable[[str, str], Iterable[dict[str, Any]]]
 
@@ -17,19 +18,19 @@ _TABLES_WITH_MEDIA = ("metrics", "system_metrics", "configs", "traces", "stepwel
 
 
 def media(location: Location, read: ReadRows, saved: bool) -> dict[str, Path]:
-    root = location.folder / "media" / location.project
+    root = media_folder(location)
     if not root.is_dir():
         return {}
     rows = (row for table in _TABLES_WITH_MEDIA for row in read(table, '"file_path"'))
     names = [path.partition("/")[2] for row in rows for path in _media_paths(row)]
     if saved:
-        files = (path for path in (root / "files").rglob("*") if path.is_file())
+        files = (path for path in (root / SAVED_FILES).rglob("*") if path.is_file())
         names += [path.relative_to(root).as_posix() for path in files]
     return _existing(root, names)
 
 
 def blobs(location: Location, read: ReadRows) -> dict[str, Path]:
-    root = location.folder / "artifacts" / location.project / "blobs" / "sha256"
+    root = location.artifacts / "blobs" / "sha256"
     entries = (entry for version in read("artifact_versions", "") for entry in version["manifest"])
     digests = (entry["digest"] for entry in entries if not entry.get("ref"))
     found = _existing(root, [f"{digest[:2]}/{digest}" for digest in digests])

@@ -118,7 +118,7 @@ class Snapshot:
         return self.value(value, (*path, name))
 
     def value(self, value: Any, path: Path) -> Any:
-        if value is None or value is True or value is False:
+        if value is None or value is True or value is False or type(value) is orjson.Fragment:
             return value
         if isinstance(value, Enum):
             return self.value(value.value, path)
@@ -173,7 +173,8 @@ class Snapshot:
     def _float(self, number: float, path: Path) -> float | str:
         if math.isfinite(number):
             return number
-        self.non_finite.setdefault("/".join(path), number)
+        if "_value" not in path:  # a gap in a table is no sign of a diverging run
+            self.non_finite.setdefault("/".join(path), number)
         return str(spell_floats(number))
 
     # Configs are stored by other rules than metrics; these are the points where they differ.

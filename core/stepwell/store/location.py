@@ -54,7 +54,7 @@ def check_project_name(name: object, folder: Path) -> None:
     """Refuse a name that would not be one file, of its own, on every system."""
     if not isinstance(name, str) or not name:
         raise UsageError(f"A project needs a name, such as project='mnist', not {name!r}.")
-    if fault := _name_fault(name):
+    if fault := name_fault(name):
         raise UsageError(f"The project name {name!r} {fault}. Choose another name.")
     existing = project_names(folder)
     twins = [other for other in existing if _folded(other) == _folded(name)]
@@ -65,7 +65,7 @@ def check_project_name(name: object, folder: Path) -> None:
         )
 
 
-def _name_fault(name: str) -> str | None:
+def name_fault(name: str) -> str | None:
     if unsafe := re.search(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', name):
         return f"contains {unsafe[0]!r}, which some file systems do not allow"
     if name[0] in ". " or name[-1] in ". ":

@@ -8,7 +8,9 @@ from stepwell.artifacts.artifact import Artifact, FilePath
 from stepwell.errors import UsageError
 from stepwell.plugins.host import installed_plugins
 from stepwell.records.model import Status
+from stepwell.store.location import Location, check_project_name, data_folder
 from stepwell.tracking.run import Run
+from stepwell.tracking.saving import PathLike, save_files
 
 # A thread that starts a run keeps to it. Other threads use the latest that is still open.
 _own: ContextVar[Run | None] = ContextVar("stepwell_run", default=None)
@@ -64,6 +66,20 @@ def log_artifact(artifact_or_path: Artifact | FilePath, *more: Any, **options: A
 def use_artifact(artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
     """`Run.use_artifact` on the current run."""
     return required_run().use_artifact(artifact_or_name, type)
+
+
+def save(
+    glob_str: PathLike,
+    base_path: PathLike | None = None,
+    policy: str = "now",
+    project: str | None = None,
+) -> list[str]:
+    """`Run.save` on the current run. With `project`, no run is needed."""
+    run = current_run() if project else required_run()
+    if run and project in (None, run.project):
+        return run.save(glob_str, base_path)
+    check_project_name(project, folder := run.dir if run else data_folder())
+    return save_files(Location(folder, str(project)), glob_str, base_path)
 
 
 def finish(exit_code: int | None = None, quiet: bool | None = None, **options: Any) -> None:

@@ -21,6 +21,7 @@ from stepwell.tracking import endings, foreign
 from stepwell.tracking.artifacts import RunArtifacts, as_artifact
 from stepwell.tracking.config import Config
 from stepwell.tracking.recorder import Recorder
+from stepwell.tracking.saving import PathLike, save_files
 from stepwell.tracking.summary import Summary
 from stepwell.tracking.values import MAX_STEP, ValueEncoder
 
@@ -68,7 +69,7 @@ class Run:
         self._recorder: Recorder | None = None
         self._append: Callable[[bytes, int, bytes], None] = _no_journal
         self._plugins: list[Plugin] | None = None
-        self._encoder = ValueEncoder(self._load_encoders)
+        self._encoder = ValueEncoder(location, self.name, self._load_encoders)
         self._artifacts = RunArtifacts(self)
         self._non_finite_keys: set[str] = set()
         self._config = Config(progress.config, self._store_config)
@@ -115,7 +116,7 @@ class Run:
         snapshot = None
         payload = encode_quickly(metrics)
         if payload is None:
-            snapshot = self._encoder.metrics(metrics)
+            snapshot = self._encoder.metrics(metrics, self._next_step if step is None else step)
             payload, metrics = snapshot.payload, snapshot.values
         if step is not None and not (type(step) is int and -MAX_STEP <= step <= MAX_STEP):
             step = self._encoder.step(step)
@@ -168,6 +169,12 @@ class Run:
     def use_artifact(self, artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
         """Find `[project/]name[:version or alias]`, and record it as an input of this run."""
         return self._artifacts.use(artifact_or_name, type)
+
+    def save(
+        self, glob_str: PathLike, base_path: PathLike | None = None, policy: str = "now"
+    ) -> list[str]:
+        """Copy the matching files, as they are now, into the project. Returns the copies."""
+        return save_files(self._location, glob_str, base_path)
 
     def record_provenance(self, facts: Mapping[str, Any]) -> None:
         """Add to what is known of how this attempt was launched. Credentials are left out."""

@@ -2,11 +2,18 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import orjson
+
+from stepwell.media.base import RichValue, Save
+from stepwell.media.table import Table
 from stepwell.notices import Warnings
 from stepwell.records.configs import ConfigSnapshot
-from stepwell.records.encoding import Encoder, Snapshot
+from stepwell.records.encoding import Encoder, Snapshot, encode_quickly
+from stepwell.store.location import Location
+from stepwell.store.media import store_media
 
 MAX_STEP = (1 << 63) - 2
 
@@ -26,17 +33,24 @@ def whole_number(step: Any) -> int | None:
 
 
 class ValueEncoder:
-    def __init__(self, load_encoders: Callable[[], Mapping[type | str, Encoder]]) -> None:
+    def __init__(
+        self,
+        location: Location,
+        run_name: str,
+        load_encoders: Callable[[], Mapping[type | str, Encoder]],
+    ) -> None:
+        self._store_media = partial(store_media, location, run_name)
         self.warnings = Warnings()
         self._load_encoders = load_encoders
         self._encoders: Mapping[type | str, Encoder] | None = None
         self._by_class: dict[type, Encoder | None] = {dict: None, list: None}
 
-    def metrics(self, values: object) -> Snapshot:
-        return self._warned(Snapshot(values, self._encoder_for))
+    def metrics(self, values: object, step: object = 0) -> Snapshot:
+        """Media among the values is on disk, in the folder of `step`, when this returns."""
+        return self._warned(Snapshot(values, partial(self._find, _stored_quickly, step)))
 
     def settings(self, values: object) -> Snapshot:
-        return self._warned(ConfigSnapshot(values, self._encoder_for))
+        return self._warned(ConfigSnapshot(values, partial(self._find, _stored, 0)))
 
     def step(self, step: object) -> int | None:
         number = whole_number(step)
@@ -54,6 +68,13 @@ class ValueEncoder:
             self.warnings.once(("value", key), message)
         return snapshot
 
+    def _find(
+        self, store: Callable[[Save, RichValue], Any], step: object, cls: type
+    ) -> Encoder | None:
+        if RichValue in cls.__mro__:
+            return partial(store, Save(self._store_media, whole_number(step) or 0))
+        return self._encoder_for(cls)
+
     def _encoder_for(self, cls: type) -> Encoder | None:
         if cls not in self._by_class:
             if self._encoders is None:
@@ -63,3 +84,18 @@ class ValueEncoder:
                 keys += [base, f"{base.__module__.partition('.')[0]}.{base.__name__}"]
             self._by_class[cls] = next(filter(None, map(self._encoders.get, keys)), None)
         return self._by_class[cls]
+
+
+def _stored(save: Save, value: RichValue) -> dict[str, Any]:
+    return value.stored(save)
+
+
+def _stored_quickly(save: Save, value: RichValue) -> dict[str, Any]:
+    """A table's ordinary rows skip the walk over each cell."""
+    fields = value.stored(save)
+    if isinstance(value, Table):
+        fields["_value"] = [
+            orjson.Fragment(payload) if (payload := encode_quickly(row)) else row
+            for row in fields["_value"]
+        ]
+    return fields

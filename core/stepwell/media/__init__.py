@@ -1,0 +1,1 @@
+"""Rich values: what a run can log besides numbers and text."""

@@ -1,0 +1,82 @@
+"""A project's media files: `media/{project}/{run name}/{step}/`, and `files/` beside the runs."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stepwell.store.location import Location, name_fault
+
+SAVED_FILES = "files"
+
+
+def media_folder(location: Location) -> Path:
+    return location.folder / "media" / location.project
+
+
+def run_folder_name(run_name: str) -> str:
+    """The name itself, as Trackio has it, unless that is unsafe as a folder on some system."""
+    if run_name and not name_fault(run_name) and run_name.casefold() != SAVED_FILES:
+        return run_name
+    return "_" + re.sub(r"[^\w-]", "_", run_name)[:45]
+
+
+def store_media(
+    location: Location, run_name: str, step: int, content: bytes | Path, extension: str
+) -> str:
+    """Write a new file through to the disk. Returns its path below `media/`."""
+    ending = extension.lower() if re.fullmatch(r"[A-Za-z0-9]{1,10}", extension) else "bin"
+    name = f"{run_folder_name(run_name)}/{step}/{os.urandom(16).hex()}.{ending}"
+    path = media_folder(location) / name
+    with _synced_folder(path.parent):
+        _write(content, path)
+    return f"{location.project}/{name}"
+
+
+def store_saved_file(location: Location, source: Path, name: Path) -> Path:
+    """Copy a file to `files/{name}`. An earlier copy stays until the new one is whole."""
+    path = media_folder(location) / SAVED_FILES / name
+    partial = media_folder(location) / f".{os.urandom(8).hex()}.partial"
+    with _synced_folder(path.parent):
+        _write(source, partial)
+        try:
+            partial.chmod(source.stat().st_mode & 0o777)  # a private file stays private
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return path
+
+
+def _write(content: bytes | Path, path: Path) -> None:
+    try:
+        with path.open("xb") as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                import shutil
+
+                with content.open("rb") as source:
+                    shutil.copyfileobj(source, file, 1 << 20)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def _synced_folder(folder: Path) -> Iterator[None]:
+    """Creates the folder. A file outlives a power cut only if the entries that lead to it do."""
+    changed = [folder]
+    while not changed[-1].is_dir():
+        changed.append(changed[-1].parent)
+    folder.mkdir(parents=True, exist_ok=True)
+    yield
+    for each in changed:
+        with suppress(OSError):  # Windows and some network file systems cannot sync a folder
+            descriptor = os.open(each, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

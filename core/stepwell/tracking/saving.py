@@ -1,0 +1,42 @@
+"""`save()`: copies of files, kept with a project."""
+
+import os
+from pathlib import Path
+
+from stepwell.notices import notify
+from stepwell.store.location import Location
+from stepwell.store.media import store_saved_file
+
+PathLike = str | os.PathLike[str]
+
+
+def save_files(location: Location, pattern: PathLike, base_path: PathLike | None) -> list[str]:
+    """Returns the copies. A file that cannot be copied gives a warning, not an error."""
+    base = Path(os.path.abspath(os.path.expanduser(base_path or ".")))
+    files = _matching(os.path.expanduser(pattern), location)
+    if not files:
+        notify(f"save() found no file that matches {os.fspath(pattern)!r}.")
+    # Files outside the base keep the part of their path that tells them apart.
+    outside = [file.parent for file in files if not file.is_relative_to(base)]
+    other_base = Path(os.path.commonpath(outside)) if outside else base
+    copies = []
+    for file in files:
+        name = file.relative_to(base if file.is_relative_to(base) else other_base)
+        try:
+            copies.append(str(store_saved_file(location, file, name)))
+        except OSError as error:
+            notify(f"Cannot save {file}: {error}.")
+    return copies
+
+
+def _matching(pattern: str, location: Location) -> list[Path]:
+    import glob
+
+    if os.path.isfile(pattern):
+        return [Path(os.path.abspath(pattern))]
+    if os.path.isdir(pattern):
+        pattern = os.path.join(glob.escape(pattern), "**")
+    found = {Path(os.path.abspath(name)) for name in glob.iglob(pattern, recursive=True)}
+    # With the data folder below the working one, `**` would copy earlier copies again.
+    stored = [os.path.abspath(location.folder / name) for name in ("media", "artifacts")]
+    return sorted(f for f in found if f.is_file() and not any(map(f.is_relative_to, stored)))

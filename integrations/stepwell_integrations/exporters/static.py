@@ -1,0 +1,99 @@
+"""The `static` format: a folder with a project's tables, media and artifacts, to publish."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import stepwell
+from stepwell_integrations.exporters import folders, parquet
+
+# Whose export the folder holds, and which files were copied into it.
+_CONTENTS = "stepwell.json"
+_TABLE_FILES = {table: f"aux/{table}.parquet" for table in parquet.SUFFIXES}
+_TABLE_FILES["metrics"] = "metrics.parquet"
+_DOCUMENTS = ("runs.json", "settings.json")
+_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F", "#8C564B"]
+
+
+@stepwell.hookimpl
+def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
+    return {"static": export}
+
+
+def export(snapshot: stepwell.ProjectSnapshot, to: str) -> list[Path]:
+    folder = folders.destination(to, "static")
+    if folder.resolve() == snapshot.dir.resolve():
+        raise stepwell.UsageError(f"{to} is the data folder. Export to another folder.")
+    earlier = _earlier_copies(folder, snapshot.name)
+    copies = {f"media/{name}": path for name, path in snapshot.media_files().items()}
+    for digest, path in snapshot.artifact_blobs().items():
+        copies[f"artifacts/blobs/sha256/{digest[:2]}/{digest}"] = path
+    documents = {
+        _CONTENTS: {"project": snapshot.name, "copies": list(copies)},
+        "runs.json": [_describe(snapshot, run) for run in snapshot.runs],
+        "settings.json": {"color_palette": _COLOURS, "plot_order": []},
+    }
+    with folders.staging(folder) as staging:
+        (staging / "aux").mkdir()
+        for table, name in _TABLE_FILES.items():
+            parquet.write_table(snapshot, table, staging / name)
+        for name, document in documents.items():
+            (staging / name).write_text(json.dumps(document), "utf-8")
+        for index, (name, source) in enumerate(copies.items(), 1):
+            _copy_if_changed(source, f"{folder}/{name}", f"{staging}/{name}")
+            snapshot.on_progress("files", index / len(copies))
+    _remove(folder, earlier - copies.keys())  # or a narrower export would still publish them
+    tops = sorted({name.partition("/")[0] for name in copies})
+    return [folder / name for name in (*_TABLE_FILES.values(), *documents, *tops)]
+
+
+def _describe(snapshot: stepwell.ProjectSnapshot, run: Any) -> dict[str, Any]:
+    log_count, last_step = snapshot.extent(run)
+    facts = {name: getattr(run, name) for name in ("id", "name", "created_at")}
+    further = {name: getattr(run, name) for name in ("status", "group", "tags")}
+    return {**facts, "last_step": last_step, "log_count": log_count, **further}
+
+
+def _earlier_copies(folder: Path, project: str) -> set[str]:
+    """Refuses a folder in which the export would replace files that are not this project's."""
+    try:
+        contents = json.loads((folder / _CONTENTS).read_bytes())
+        owner, copies = contents["project"], set(contents["copies"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        for name in (_CONTENTS, *_DOCUMENTS, *_TABLE_FILES.values()):
+            if (folder / name).exists():
+                raise stepwell.UsageError(
+                    f"{folder / name} is not from an export of project {project!r}. "
+                    "Export to another folder."
+                ) from None
+        return set()
+    if owner != project:
+        raise stepwell.UsageError(
+            f"{folder} holds the export of project {owner!r}. Export to another folder."
+        )
+    return copies
+
+
+def _copy_if_changed(source: Path, published: str, staged: str) -> None:
+    import shutil
+
+    facts = source.stat()
+    if os.path.exists(published):
+        earlier = os.stat(published)
+        if (earlier.st_size, earlier.st_mtime_ns) == (facts.st_size, facts.st_mtime_ns):
+            return
+    os.makedirs(os.path.dirname(staged), exist_ok=True)
+    shutil.copyfile(source, staged)
+    os.utime(staged, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+
+
+def _remove(folder: Path, names: set[str]) -> None:
+    root = folder.resolve()
+    for name in names:
+        path = (root / name).resolve()
+        if path.is_relative_to(root / "media") or path.is_relative_to(root / "artifacts"):
+            path.unlink(missing_ok=True)
+            while (path := path.parent) != root and path.is_dir() and not any(path.iterdir()):
+                path.rmdir()

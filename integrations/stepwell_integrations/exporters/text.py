@@ -1,0 +1,57 @@
+"""The `csv` and `jsonl` formats: the metrics as one file, or a folder with a file per table."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+import stepwell
+from stepwell_integrations.exporters import folders, parquet
+
+WriteTable = Callable[[stepwell.ProjectSnapshot, str, Path], None]
+
+
+@stepwell.hookimpl
+def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
+    return {
+        "csv": partial(_export, "csv", _write_csv),
+        "jsonl": partial(_export, "jsonl", _write_jsonl),
+    }
+
+
+def _export(
+    format: str, write: WriteTable, snapshot: stepwell.ProjectSnapshot, to: str
+) -> list[Path]:
+    path = Path(to).expanduser()
+    if "://" not in to and path.suffix.lower() == f".{format}" and not path.is_dir():
+        folder, names = path.parent, {"metrics": path.name}
+    else:
+        folder = folders.destination(to, format)
+        # No table's name has a dot, so two projects never share a file.
+        names = {table: f"{snapshot.name}.{table}.{format}" for table in parquet.SUFFIXES}
+    with folders.staging(folder) as staging:
+        for table, name in names.items():
+            write(snapshot, table, staging / name)
+    return [folder / name for name in names.values()]
+
+
+def _write_csv(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+    from stepwell_integrations.exporters.spreadsheet import write_csv
+
+    write_csv(snapshot.table(table), file)
+
+
+def _write_jsonl(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+    with file.open("wb", buffering=1 << 20) as output:
+        output.writelines(map(_line, snapshot.rows(table)))
+
+
+def _line(row: dict[str, Any]) -> bytes:
+    row.pop("space_id", None)
+    try:
+        return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+    except TypeError:  # an integer beyond 64 bits
+        return json.dumps(row, separators=(",", ":")).encode() + b"\n"
