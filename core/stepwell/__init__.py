@@ -17,6 +17,7 @@ from stepwell.project import Project, RunView
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.records.model import Alert, AlertLevel, Row, Status
 from stepwell.records.traces import Trace
+from stepwell.store.location import data_folder, project_names
 from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
 from stepwell.tracking.config import Config
@@ -35,6 +36,7 @@ from stepwell.tracking.names import new_run_id
 from stepwell.tracking.run import Run
 from stepwell.tracking.starting import init
 from stepwell.tracking.summary import Summary
+from stepwell.viewing import show
 
 __version__ = "0.1.0"
 
@@ -67,6 +69,7 @@ __all__ = [
     "Video",
     "alert",
     "attach",
+    "data_folder",
     "define_metric",
     "describe_error",
     "finish",
@@ -80,7 +83,9 @@ __all__ = [
     "notify",
     "print_table",
     "printable",
+    "project_names",
     "save",
+    "show",
     "use_artifact",
     "watch",
 ]

@@ -56,6 +56,11 @@ def stepwell_commands() -> Iterable[click.Command] | None:
 
 
 @hookspec
+def stepwell_viewers() -> Mapping[str, Callable[..., Any]] | None:
+    """Ways to look at projects. `stepwell.show()` calls the one named `dashboard`."""
+
+
+@hookspec
 def stepwell_attach(target: Any, run: Run | None) -> object | None:
     """Install logging on `target` and return what was installed, or None if it is not yours."""
 

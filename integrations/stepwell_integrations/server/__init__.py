@@ -1,0 +1,1 @@
+"""The HTTP server behind `stepwell show`. Only `command` is imported before one starts."""

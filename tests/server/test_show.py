@@ -1,0 +1,59 @@
+import re
+import signal
+from types import SimpleNamespace
+
+import pytest
+
+import stepwell
+from tests import programs
+from tests.servers import call
+
+
+def test_show_serves_the_folder_until_closed():
+    stepwell.init("first").finish()
+    with stepwell.show("first", port=0, open_browser=False, block_thread=False) as server:
+        assert call(server, "/data/projects").json() == ["first"]
+    with pytest.raises(ConnectionRefusedError):
+        call(server, "/data/projects")
+
+
+def test_the_command_prints_its_address_and_ends_cleanly_on_ctrl_c():
+    source = """
+        import signal
+        from stepwell.cli import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        main()
+    """
+    process = programs.start(source, "show", "--port", "0", "--no-browser")
+    port = re.search(r"http://127.0.0.1:(\d+)/", process.stderr.readline())[1]
+    assert call(SimpleNamespace(port=int(port)), "/data/projects").json() == []
+    process.send_signal(signal.SIGINT)
+    assert programs.wait(process).stderr == ""
+
+
+def test_a_port_in_use_and_a_misspelt_project_are_explained(server):
+    with pytest.raises(stepwell.UsageError, match="Choose another host or port"):
+        stepwell.show(port=server.port)
+    stepwell.init("first").finish()
+    with pytest.raises(stepwell.NotFoundError, match="Did you mean 'first'"):
+        stepwell.show("frist")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "[::1]:9000"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"}, 200),
+        ({"Host": "other.example"}, 403),
+        ({"Host": "127.0.0.1.other.example"}, 403),
+        ({"Host": "[::1"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9001"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(server, headers, status):
+    assert call(server, "/data/projects", headers=headers).status == status
