@@ -13,8 +13,9 @@ from stepwell.media.video import Video
 from stepwell.notices import notify, printable
 from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
 from stepwell.plugins.host import describe_error
-from stepwell.project import Project, RunView
+from stepwell.project import Project
 from stepwell.reading.snapshot import ProjectSnapshot
+from stepwell.reading.views import RunView
 from stepwell.records.model import Alert, AlertLevel, Row, Status
 from stepwell.records.traces import Trace
 from stepwell.store.location import data_folder, project_names

@@ -1,91 +1,35 @@
 """`stepwell.Project`: everything that reads a project goes through here."""
 
 import os
+import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepwell.artifacts.artifact import Artifact
-from stepwell.errors import FormatError, NotFoundError, StoreError, UsageError, not_found
-from stepwell.notices import Warnings
+from stepwell.errors import NotFoundError, UsageError, not_found
 from stepwell.plugins.host import installed_plugins, provided
-from stepwell.reading import artifacts, runs, traces
+from stepwell.reading import artifacts, ranking, traces
 from stepwell.reading.choice import Choice, check_keys
+from stepwell.reading.polling import RunCurves, Steps, changed_curves
 from stepwell.reading.query import run_query
-from stepwell.reading.runs import StoredRun
+from stepwell.reading.reports import stored_reports
 from stepwell.reading.snapshot import ProjectSnapshot
-from stepwell.records.decoding import decode
+from stepwell.reading.source import Source
+from stepwell.reading.summaries import summaries_of
+from stepwell.reading.views import RunView, matching, views_of
 from stepwell.records.model import Alert, AlertLevel, Status
-from stepwell.store import database, deletion, replay
-from stepwell.store.journal.found import live_writers
-from stepwell.store.location import Folder, Location, data_folder, project_names, trackio_folder
+from stepwell.store import deletion
+from stepwell.store.location import Folder, Location, data_folder, project_names, trackio_hint
 from stepwell.terminal import progress_bar
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from stepwell.reading.curves import Curves
-
-
-def trackio_hint(folder: Path) -> str:
-    """For someone who has no projects here yet, but has some of Trackio's."""
-    if project_names(folder) or not project_names(trackio_folder()):
-        return ""
-    return f"Trackio has projects in {trackio_folder()}: open them with --dir or STEPWELL_DIR."
-
-
-class RunView:
-    """A stored run, as it was when listed."""
-
-    def __init__(self, project: "Project", stored: StoredRun) -> None:
-        self._project = project
-        self._stored = stored
-        self.id = stored.id
-        self.name = stored.name
-        self.status = stored.status
-        self.config = stored.config
-        self.group = stored.group
-        self.tags = stored.tags
-        self.parent_id = stored.parent_id
-        self.created_at = stored.created_at
-        self.attempts = stored.attempts
-        self.error = stored.attempts[-1].error if stored.attempts else None
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        """The last value of each key, and what was set on `run.summary`."""
-        return {**self._project._curves(self).last_values(), **self._stored.chosen_summary}
-
-    @cached_property
-    def provenance(self) -> dict[str, Any]:
-        """How the latest attempt was launched: command, git state, host and packages."""
-        query = "SELECT provenance FROM stepwell_attempts WHERE attempt_id = ?"
-        with self._project._reading() as db:
-            row = db.execute(query, [self.attempts[-1].id if self.attempts else None]).fetchone()
-        return dict(decode(row[0])) if row else {}
-
-    @property
-    def row_count(self) -> int:
-        return self._extent[0]
-
-    @property
-    def last_step(self) -> int | None:
-        """The highest step logged."""
-        return self._extent[1]
-
-    @cached_property
-    def _extent(self) -> tuple[int, int | None]:
-        with self._project._reading() as db:
-            return runs.row_count_and_last_step(db, self._stored)
-
-    def __repr__(self) -> str:
-        return f"<RunView {self.name!r}, {self.status}>"
-
-
 RunLike = str | RunView
+Runs = Iterable[RunLike] | RunLike | None  # None stands for all
 
 
 class Project:
@@ -101,46 +45,126 @@ class Project:
             error = not_found("project", str(name), names, str(self.dir))
             raise NotFoundError(f"{error} {trackio_hint(self.dir)}".rstrip())
         self._location = Location(self.dir, name)
-        self._warnings = Warnings()
-        self._replay()
+        self._source = Source(self._location)
+        self._source.replay()
 
-    def runs(self) -> list[RunView]:
-        """Oldest first."""
-        with self._with_runs() as (_, stored):
-            return [RunView(self, run) for run in stored]
+    def runs(
+        self,
+        status: str | Iterable[str] | None = None,
+        group: str | None = None,
+        tag: str | Iterable[str] | None = None,
+        config: Mapping[str, Any] | None = None,
+    ) -> list[RunView]:
+        """Oldest first. A run must have one of the statuses, every tag and every setting."""
+        with self._source.open() as reading:
+            found = matching(reading.runs, _listed(status), group, _listed(tag), config)
+        return views_of(self._source, found)
 
     def run(self, run: RunLike) -> RunView:
-        with self._with_runs() as (_, stored):
-            return RunView(self, self._find(stored, run))
+        with self._source.open() as reading:
+            return views_of(self._source, [reading.find(run)])[0]
 
-    def keys(self, run: RunLike | None = None, system: bool = False) -> list[str]:
-        """The keys that were logged, in order of first use."""
-        return self._curves(run, [], system).all_keys
+    def keys(self, run: Runs = None, system: bool = False) -> list[str]:
+        """The keys that have a value, in order of first use."""
+        with self._source.open() as reading:
+            found = summaries_of(reading.metrics(system), reading.find_all(run))
+        return list({key: None for summary in found.values() for key in summary.encoded})
 
     def history(
-        self, run: RunLike | None = None, keys: Iterable[str] | None = None, system: bool = False
+        self, run: Runs = None, keys: Iterable[str] | None = None, system: bool = False
     ) -> "pa.Table":
         """One row per `log()` call that has any of `keys`, and one column per key."""
-        wanted = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
-        return self._curves(run, wanted, system).history()
+        from stepwell.reading import tables
 
-    def series(self, run: RunLike, key: str, system: bool = False) -> "pa.Table":
-        """The `step`, `timestamp` and `value` of one key, in the order logged."""
-        return self._curve(run, key, system).series(key)
+        with self._source.open() as reading:
+            return tables.history(*tables.curves_under(reading, run, _listed(keys), system))
 
-    def alerts(self, run: RunLike | None = None) -> list[tuple[RunView, Alert]]:
+    def series(
+        self,
+        run: RunLike,
+        key: str,
+        max_points: int | None = None,
+        steps: Steps | None = None,
+        system: bool = False,
+    ) -> "pa.Table":
+        """The `step`, `timestamp` and `value` of one key, in the order logged.
+
+        `steps` is the first and last step wanted. A series with more than `max_points` values is
+        cut to the first, last, lowest, highest and first non-finite value of each stretch.
+        """
+        [found] = self.curves([run], key, max_points, steps, system).values()
+        if key not in found.series:
+            raise not_found("metric", key, self.keys(run, system), f"run {self.run(run).name!r}")
+        return found.series[key]
+
+    def curves(
+        self,
+        runs: Runs = None,
+        keys: Iterable[str] | None = None,
+        max_points: int | None = None,
+        steps: Steps | None = None,
+        system: bool = False,
+        known: Collection[str] = (),
+    ) -> dict[str, RunCurves]:
+        """`series` for many runs and keys at one moment, by run id.
+
+        To poll, pass the versions that you hold as `known`: those runs are left out until they
+        change.
+        """
+        with self._source.open() as reading:
+            table, chosen = reading.metrics(system), reading.find_all(runs)
+            return changed_curves(table, chosen, _listed(keys), max_points, steps, known)
+
+    def points(
+        self,
+        run: RunLike,
+        keys: Iterable[str] | None = None,
+        steps: Steps | None = None,
+        system: bool = False,
+    ) -> dict[str, list[dict[str, Any]]]:
+        """Each key's values as Python objects of whatever type, with their steps and times."""
+        from stepwell.reading import tables
+
+        with self._source.open() as reading:
+            return tables.points(*tables.curves_under(reading, run, _listed(keys), system), steps)
+
+    def spread(self, key: str, runs: Runs = None) -> "pa.Table":
+        """For each `step`, the `mean`, `std`, `min` and `max` of a key across `runs`."""
+        from stepwell.reading import tables
+
+        with self._source.open() as reading:
+            return tables.spread(*tables.curves_under(reading, runs, [key], False), key)
+
+    def top(
+        self,
+        metric: str,
+        runs: Runs = None,
+        goal: ranking.Goal | None = None,
+        value: ranking.Which = "last",
+        group_by: str | Iterable[str] = (),
+    ) -> list[ranking.Standing]:
+        """Runs, or groups with the same settings, by their `last` or `best` value, best first."""
+        with self._source.open() as reading:
+            views = views_of(self._source, reading.find_all(runs))
+        return ranking.leaderboard(views, metric, goal, value, _listed(group_by) or ())
+
+    def alerts(self, run: Runs = None) -> list[tuple[RunView, Alert]]:
         """Oldest first."""
-        with self._with_runs() as (db, stored):
-            chosen = stored if run is None else [self._find(stored, run)]
-            views = {each.id: RunView(self, each) for each in chosen}
+        with self._source.open() as reading:
+            views = {view.id: view for view in views_of(self._source, reading.find_all(run))}
             return [
                 (views[run_id], Alert(title, text, AlertLevel(level), step, timestamp))
-                for run_id, title, text, level, step, timestamp in db.execute(
+                for run_id, title, text, level, step, timestamp in reading.db.execute(
                     "SELECT run_id, title, text, level, step, timestamp FROM alerts "
                     "ORDER BY timestamp, id"
                 )
                 if run_id in views
             ]
+
+    def reports(self, run: RunLike | None = None) -> list[dict[str, Any]]:
+        """Every logged `Markdown`, in the order logged."""
+        with self._source.open() as reading:
+            return list(stored_reports(reading.db, None if run is None else reading.find(run)))
 
     def artifacts(self) -> list[dict[str, Any]]:
         """Each artifact with its versions, by name."""
@@ -195,7 +219,7 @@ class Project:
         self,
         to: str | os.PathLike[str],
         format: str | None = None,
-        runs: Iterable[RunLike] | RunLike | None = None,
+        runs: Runs = None,
         keys: Iterable[str] | None = None,
     ) -> Sequence[Path | str]:
         """Write the project as it stands now, or some runs and keys, and return what was written.
@@ -208,16 +232,11 @@ class Project:
             format = ending if ending in exporters else "parquet"
         if format not in exporters:
             raise not_found("format", format, exporters)
-        if keys is not None:
-            keys = [keys] if isinstance(keys, str) else list(keys)
-            check_keys(keys, [*self.keys(), *self.keys(system=True)], self.name)
-        with self._with_runs() as (db, stored), progress_bar() as on_progress:
-            run_ids = None
-            if runs is not None:
-                wanted = [runs] if isinstance(runs, RunLike) else runs
-                run_ids = {self._find(stored, run).id for run in wanted}
-            choice = Choice(run_ids, keys)
-            snapshot = ProjectSnapshot(self._location, db, stored, on_progress, choice)
+        if (chosen_keys := _listed(keys)) is not None:
+            check_keys(chosen_keys, [*self.keys(), *self.keys(system=True)], self.name)
+        with self._source.open() as reading, progress_bar() as on_progress:
+            run_ids = None if runs is None else {run.id for run in reading.find_all(runs)}
+            snapshot = ProjectSnapshot(reading, on_progress, Choice(run_ids, chosen_keys))
             return list(exporters[format](snapshot, os.fspath(to)))
 
     def delete_run(self, run: RunLike) -> None:
@@ -226,55 +245,16 @@ class Project:
         if any(attempt.status is Status.RUNNING for attempt in found.attempts):
             raise UsageError(f"The run {found.name!r} is still running. Stop it first.")
         deletion.delete_run(self._location, found.id)
+        shutil.rmtree(self._location.cache, ignore_errors=True)  # it holds the rows too
 
     def __repr__(self) -> str:
         return f"<Project {self.name!r} in {self.dir}>"
 
-    def _replay(self) -> None:
-        try:
-            replay.replay(self._location)
-        except FormatError:
-            raise
-        except (StoreError, OSError) as error:
-            self._warnings.once(
-                "replay",
-                f"Rows that are still in {self._location.journals} are not shown. {error}",
-            )
-
     @contextmanager
     def _reading(self, as_stored: bool = False) -> Iterator[sqlite3.Connection]:
-        self._replay()
-        with database.reading(self._location, as_stored=as_stored) as db:
-            yield db
+        with self._source.open(as_stored) as reading:
+            yield reading.db
 
-    @contextmanager
-    def _with_runs(self) -> Iterator[tuple[sqlite3.Connection, list[StoredRun]]]:
-        # Before and after, so that a run that ends or starts just now does not look crashed.
-        live = live_writers(self._location)
-        with self._reading() as db:
-            yield db, runs.stored_runs(db, live | live_writers(self._location))
 
-    def _find(self, stored: list[StoredRun], run: RunLike) -> StoredRun:
-        return runs.find_run(stored, str(getattr(run, "id", run)), self.name)
-
-    def _curves(
-        self, run: RunLike | None, keys: list[str] | None = None, system: bool = False
-    ) -> "Curves":
-        from stepwell.reading.curves import Curves
-
-        with self._with_runs() as (db, stored):
-            chosen = stored if run is None else [self._find(stored, run)]
-            curves = Curves(db, chosen, keys, "system_metrics" if system else "metrics")
-        for key in keys or ():
-            if key not in curves.columns and not any(
-                each.startswith(f"{key}/") for each in curves.columns
-            ):
-                place = f"project {self.name!r}" if run is None else f"run {chosen[0].name!r}"
-                raise not_found("metric", key, curves.all_keys, place)
-        return curves
-
-    def _curve(self, run: RunLike, key: str, system: bool = False) -> "Curves":
-        curves = self._curves(run, [key], system)
-        if key not in curves.columns:
-            raise not_found("metric", key, curves.columns)
-        return curves
+def _listed(names: str | Iterable[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)

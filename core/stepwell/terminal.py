@@ -24,6 +24,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], header: b
     sys.stdout.writelines("\t".join(map(_cell, row)) + "\n" for row in lines)
 
 
+def rounded(value: Any) -> Any:
+    """A float cut to five digits for a person at a terminal. A pipe gets all of them."""
+    return float(f"{value:.5g}") if type(value) is float and sys.stdout.isatty() else value
+
+
 def _draw(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
     from rich import box
     from rich.console import Console

@@ -5,7 +5,8 @@ import click
 from stepwell.cli.options import Command, json_option, project_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
-from stepwell.project import Project, RunView
+from stepwell.project import Project
+from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
 _LINK_FIELDS = ("run", "direction", "artifact", "type")

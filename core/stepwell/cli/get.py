@@ -1,15 +1,18 @@
 """`stepwell get`."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import click
 
 from stepwell.cli import listing
-from stepwell.cli.options import Command, json_option, parse_time, project_option, run_option
+from stepwell.cli.options import Command, json_option, project_option, run_option
 from stepwell.cli.output import print_json
-from stepwell.project import Project, RunView
+from stepwell.errors import not_found
+from stepwell.project import Project
+from stepwell.reading.views import RunView
 from stepwell.records.decoding import leaves
+from stepwell.records.model import parse_time
 from stepwell.terminal import print_table
 
 group = click.Group("get", [listing.alerts], help="Show a project, a run or its values.")
@@ -39,6 +42,7 @@ def get_project(project: Project, as_json: bool) -> None:
 @json_option
 def get_run(project: Project, run: RunView, as_json: bool) -> None:
     """A run's status, config and last values."""
+    summary = run.summary  # first, since the counts then come with it
     facts = {
         "project": project.name,
         "run": run.name,
@@ -52,13 +56,16 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         "num_logs": run.row_count,
         "last_step": run.last_step,
         "config": run.config,
-        "summary": run.summary,
+        "summary": summary,
         "error": run.error,
     }
     if as_json:
-        print_json({**facts, "metrics": sorted(project.keys(run)), "provenance": run.provenance})
+        more = {"metrics": sorted(project.keys(run)), "provenance": run.provenance}
+        print_json({**facts, "diverged": run.diverged, **more})
     else:
         given = {name: value for name, value in facts.items() if value not in (None, (), {})}
+        if run.diverged:
+            given["status"] = f"{run.status}, diverged"
         rows = [row for name, value in given.items() for row in leaves({name: value})]
         print_table(["field", "value"], rows, header=False)
 
@@ -74,17 +81,20 @@ def _window_options(command: Command) -> Command:
     return command
 
 
-def _within(
-    points: list[Point], step: int | None, around: int | None, at_time: datetime | None, window: int
-) -> list[Point]:
-    if step is not None:
-        points = [point for point in points if point["step"] == step]
-    if around is not None:
-        points = [point for point in points if abs(point["step"] - around) <= window]
-    if at_time is not None:
-        span = timedelta(seconds=window)
-        points = [p for p in points if abs(parse_time(p["timestamp"]) - at_time) <= span]
-    return points
+def _points(
+    project: Project, run: RunView, key: str | None, window: int, **asked: Any
+) -> dict[str, list[Point]]:
+    reaches = ((asked["step"], 0), (asked["around"], window))
+    spans = [(step - reach, step + reach) for step, reach in reaches if step is not None]
+    steps = (max(span[0] for span in spans), min(span[1] for span in spans)) if spans else None
+    found = project.points(run, key, steps)
+    if (time := asked["at_time"]) is None:
+        return found
+    near = timedelta(seconds=window)
+    return {
+        key: [point for point in points if abs(parse_time(point["timestamp"]) - time) <= near]
+        for key, points in found.items()
+    }
 
 
 @group.command("metric")
@@ -95,7 +105,9 @@ def _within(
 @json_option
 def get_metric(project: Project, run: RunView, metric: str, as_json: bool, **window: Any) -> None:
     """The values of one metric."""
-    points = _within(project._curve(run, metric).points(metric), **window)
+    found = _points(project, run, metric, **window)
+    if (points := found.get(metric)) is None:
+        raise not_found("metric", metric, found)
     if as_json:
         print_json({"project": project.name, "run": run.name, "metric": metric, "values": points})
     else:
@@ -112,8 +124,7 @@ def get_snapshot(project: Project, run: RunView, as_json: bool, **window: Any) -
     asked = {name: value for name, value in window.items() if value is not None}
     if asked.keys() == {"window"}:
         raise click.UsageError("Give --step, --around or --at-time.")
-    curves = project._curves(run)
-    found = {key: _within(curves.points(key), **window) for key in curves.columns}
+    found = _points(project, run, None, **window)
     metrics = {key: points for key, points in found.items() if points}
     if as_json:
         print_json({"project": project.name, "run": run.name, "metrics": metrics, **asked})
@@ -129,9 +140,9 @@ def get_snapshot(project: Project, run: RunView, as_json: bool, **window: Any) -
 @json_option
 def get_system_metric(project: Project, run: RunView, metric: str | None, as_json: bool) -> None:
     """A run's system metrics."""
-    curves = project._curves(run, None if metric is None else [metric], system=True)
+    found = project.points(run, metric, system=True)
     rows = sorted(
-        ((p["timestamp"], key, p["value"]) for key in curves.columns for p in curves.points(key)),
+        ((p["timestamp"], key, p["value"]) for key, points in found.items() for p in points),
         key=lambda row: row[0],
     )
     if as_json:

@@ -4,13 +4,20 @@ from datetime import datetime
 
 import click
 
-from stepwell.cli.options import folder_option, json_option, parse_time, project_option, run_option
+from stepwell.cli.options import (
+    filter_options,
+    folder_option,
+    json_option,
+    project_option,
+    run_option,
+)
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.plugins.host import installed_plugins
-from stepwell.project import Project, RunView, trackio_hint
-from stepwell.records.model import AlertLevel
-from stepwell.store.location import data_folder, project_names
+from stepwell.project import Project
+from stepwell.reading.views import RunView
+from stepwell.records.model import AlertLevel, parse_time
+from stepwell.store.location import data_folder, project_names, trackio_hint
 from stepwell.terminal import print_table
 
 group = click.Group("list", help="List projects, runs, metrics, alerts or plugins.")
@@ -35,13 +42,13 @@ def projects(as_json: bool) -> None:
 
 @group.command()
 @project_option
+@filter_options
 @json_option
-def runs(project: Project, as_json: bool) -> None:
+def runs(project: Project, runs: list[RunView], as_json: bool) -> None:
     """A project's runs, oldest first."""
-    found = project.runs()
-    details = [{field: getattr(run, field) for field in RUN_FIELDS} for run in found]
+    details = [{field: getattr(run, field) for field in RUN_FIELDS} for run in runs]
     if as_json:
-        print_json({"project": project.name, "runs": [r.name for r in found], "details": details})
+        print_json({"project": project.name, "runs": [r.name for r in runs], "details": details})
     else:
         print_table(RUN_FIELDS, (list(each.values()) for each in details))
 

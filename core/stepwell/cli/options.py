@@ -1,15 +1,18 @@
 """The options that commands share."""
 
+import json
 import os
 from collections.abc import Callable
-from datetime import UTC, datetime
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
 import click
 
 from stepwell.notices import notify
-from stepwell.project import Project, RunView
+from stepwell.project import Project
+from stepwell.reading.views import RunView
+from stepwell.records.model import Status
 
 Command = Callable[..., Any]
 
@@ -48,7 +51,7 @@ def run_option(required: bool = True) -> Callable[[Command], Command]:
         @click.option("--run", "-r", required=required, help="The run's name or id.")
         @wraps(command)
         def with_run(project: Project, run: str | None, **options: Any) -> Any:
-            found = None if run is None else _named_run(project, run)
+            found = None if run is None else named_run(project, run)
             return command(project=project, run=found, **options)
 
         return with_run
@@ -56,14 +59,62 @@ def run_option(required: bool = True) -> Callable[[Command], Command]:
     return decorate
 
 
-def _named_run(project: Project, name: str) -> RunView:
+def named_run(project: Project, name: str) -> RunView:
     found = project.run(name)
     if found.id != name and (count := sum(run.name == name for run in project.runs())) > 1:
         notify(f"{count} runs are called {name!r}. This is the latest, with the id {found.id}.")
     return found
 
 
-def parse_time(text: str) -> datetime:
-    """An ISO date or time. One without a zone is UTC, like every stored time."""
-    time = datetime.fromisoformat(text)
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not KEY=VALUE.")
+    return key, value
+
+
+def _is_spelled(value: Any, text: str) -> bool:
+    """`1e-3` is 0.001, and `true` and `True` are both true."""
+    if type(value) is str:
+        return value == text
+    with suppress(ValueError):
+        return bool(value == (float(text) if type(value) is float else json.loads(text)))
+    return str(value).lower() == text.lower()
+
+
+def filter_options(command: Command) -> Command:
+    """Adds the options that choose runs, and passes the runs on. Goes below `project_option`."""
+    statuses = click.Choice([*map(str, Status)], case_sensitive=False)
+
+    @click.option("--status", type=statuses, multiple=True, help="Only runs with this status.")
+    @click.option("--group", help="Only runs of this group.")
+    @click.option("--tag", multiple=True, help="Only runs with this tag.")
+    @click.option(
+        "--config", type=_setting, multiple=True, metavar="KEY=VALUE", help="Only runs set so."
+    )
+    @wraps(command)
+    def with_runs(
+        project: Project, status: Any, group: str | None, tag: Any, config: Any, **options: Any
+    ) -> Any:
+        runs = [
+            run
+            for run in project.runs(status or None, group, tag)
+            if all(key in run.settings and _is_spelled(run.settings[key], v) for key, v in config)
+        ]
+        return command(project=project, runs=runs, **options)
+
+    return with_runs
+
+
+goal_option = click.option(
+    "--goal",
+    type=click.Choice(["min", "max"]),
+    help="Whether lower or higher is better. [default: what the metric's name suggests]",
+)
+value_option = click.option(
+    "--value",
+    type=click.Choice(["last", "best"]),
+    default="last",
+    show_default=True,
+    help="Which of a run's values counts.",
+)

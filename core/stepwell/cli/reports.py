@@ -1,21 +1,14 @@
 """`stepwell list reports` and `stepwell get report`. A report is a logged `Markdown`."""
 
-from typing import Any
-
 import click
 
 from stepwell.cli.options import json_option, project_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.errors import not_found
 from stepwell.notices import printable
-from stepwell.project import Project, RunView
-from stepwell.reading.reports import stored_reports
+from stepwell.project import Project
+from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
-
-
-def _reports(project: Project, run: RunView | None) -> list[dict[str, Any]]:
-    with project._reading() as db:
-        return list(stored_reports(db, run._stored if run else None))
 
 
 @click.command("reports")
@@ -24,7 +17,7 @@ def _reports(project: Project, run: RunView | None) -> list[dict[str, Any]]:
 @json_option
 def list_reports(project: Project, run: RunView | None, as_json: bool) -> None:
     """The Markdown reports of a run, or of all runs."""
-    reports = _reports(project, run)
+    reports = project.reports(run)
     if as_json:
         print_json({"project": project.name, "run": run and run.name, "reports": reports})
     else:
@@ -39,7 +32,7 @@ def list_reports(project: Project, run: RunView | None, as_json: bool) -> None:
 @json_option
 def get_report(project: Project, run: RunView, key: str, as_json: bool) -> None:
     """The text of a Markdown report, at each step that logged it."""
-    reports = _reports(project, run)
+    reports = project.reports(run)
     values = [report for report in reports if report["report"] == key]
     if not values:
         raise not_found("report", key, (each["report"] for each in reports), f"run {run.name!r}")

@@ -6,7 +6,19 @@ from typing import NoReturn
 import click
 
 import stepwell
-from stepwell.cli import artifacts, export, get, listing, query, reports, traces, upkeep
+from stepwell.cli import (
+    artifacts,
+    check,
+    export,
+    get,
+    listing,
+    query,
+    ranking,
+    reports,
+    traces,
+    upkeep,
+    watch,
+)
 from stepwell.cli.options import folder_option
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
@@ -52,6 +64,10 @@ class _CommandsWithPlugins(click.Group):
 @folder_option
 def root() -> None:
     """Look at, query and export the runs that Stepwell has tracked."""
+
+
+for _command in (ranking.top, ranking.compare, check.check, watch.watch):
+    root.add_command(_command)
 
 
 def main() -> NoReturn:

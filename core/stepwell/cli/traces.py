@@ -7,8 +7,9 @@ import click
 from stepwell.cli.options import json_option, project_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
-from stepwell.project import Project, RunView
+from stepwell.project import Project
 from stepwell.reading.traces import ORDERS
+from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
 _COUNT = click.IntRange(0, 1 << 62)

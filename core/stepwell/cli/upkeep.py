@@ -8,7 +8,8 @@ from stepwell.cli.options import folder_option, json_option, project_option, run
 from stepwell.cli.output import print_json
 from stepwell.errors import UsageError, not_found
 from stepwell.notices import notify
-from stepwell.project import Project, RunView
+from stepwell.project import Project
+from stepwell.reading.views import RunView
 from stepwell.store.health import examine
 from stepwell.store.location import Location, data_folder, project_names
 from stepwell.terminal import print_table

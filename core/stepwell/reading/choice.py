@@ -47,6 +47,9 @@ class Choice(NamedTuple):
         """Whether the table's rows lose keys."""
         return self.keys is not None and table in _KEYED_TABLES
 
+    def has_run(self, run_id: str) -> bool:
+        return self.run_ids is None or run_id in self.run_ids
+
     def has_key(self, address: str) -> bool:
         return self.keys is None or any(_is_under(address, key) for key in self.keys)
 

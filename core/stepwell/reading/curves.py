@@ -1,158 +1,186 @@
-"""What a run's curves show: each key's values, less those that a later attempt has replaced."""
+"""What runs' curves show: each key's values, less those that a later attempt has replaced."""
 
-import sqlite3
-from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from stepwell.reading import attempts
+from stepwell.reading.cache.segment import TIME, Segment, from_numpy, to_numpy
+from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.columns import kinds
-from stepwell.reading.columns.block import Block, Column, KeyPath, Rows, joined
-from stepwell.reading.columns.decoder import read_blocks
-from stepwell.reading.columns.scan import JSON_TABLES
-from stepwell.reading.columns.wide import column_names
+from stepwell.reading.columns.block import Column, Rows, joined_column
 from stepwell.reading.runs import StoredRun
-from stepwell.records.decoding import restore_floats
-
-_WRITER_ID_LENGTH = 16
+from stepwell.records.decoding import decode, leaves
 
 
 class Curves:
-    """The rows of one run or of all, by key. A nested value's key is `a/b`."""
+    """The segments that hold some runs, end to end. A "row" is a place in that sequence.
 
-    def __init__(
-        self,
-        db: sqlite3.Connection,
-        runs: Sequence[StoredRun],
-        keys: Collection[str] | None = None,
-        table: str = "metrics",
-    ) -> None:
-        """`keys` limits what is loaded; `a` also loads the values nested in `a`."""
-        seen: dict[KeyPath, None] = {}
-        blocks = []
-        for block, _ in read_blocks(db, JSON_TABLES[table], runs[0] if len(runs) == 1 else None):
-            seen.update(dict.fromkeys(block.columns))
-            wanted = {path: c for path, c in block.columns.items() if _is_wanted(path, keys)}
-            blocks.append(Block(block.structure, wanted, {}))
-        self.all_keys = list(dict.fromkeys(map("/".join, seen)))
-        whole = joined(blocks)
-        self._structure = whole.structure
-        # Of two paths with one address, the shorter is the literal key, and comes first.
-        paths = {"/".join(path): path for path in sorted(whole.columns, key=len, reverse=True)}
-        self.columns = {key: whole.columns[paths[key]] for key in self.all_keys if key in paths}
-        self._order: Rows | None = None
-        resumed = [run for run in runs if any(map(_hides_something, enumerate(run.attempts)))]
-        if resumed and "step" in self._structure.column_names:
-            self._apply_attempts(db, resumed)
+    A curve is a `Column` of one run, with its rows in the order logged, so not always ascending.
+    """
 
-    def _apply_attempts(self, db: sqlite3.Connection, resumed: Sequence[StoredRun]) -> None:
-        steps = self._structure["step"].to_numpy()
-        ranks = np.zeros(len(steps), np.int64)
-        groups = np.arange(len(steps))  # rows of one run and step, where that run was resumed
-        abandoned = np.zeros(len(steps), np.bool_)
-        for run in resumed:
-            rows = np.flatnonzero(pc.equal(self._structure["run_id"], run.id).to_numpy())
-            ranks[rows] = _attempt_ranks(db, run, self._structure.take(rows))
-            _, first, same = np.unique(steps[rows], return_index=True, return_inverse=True)
-            groups[rows] = rows[first][same]
-            for rank, attempt in enumerate(run.attempts, 1):
-                if attempt.from_step is not None:
-                    abandoned[rows] |= (ranks[rows] < rank) & (steps[rows] >= attempt.from_step)
-        self._order = ranks
-        for key, column in self.columns.items():
-            rows = column.positions()
-            _, same = np.unique(groups[rows], return_inverse=True)
-            latest = np.zeros(len(rows), np.int64)
-            np.maximum.at(latest, same, ranks[rows])
-            shown = (ranks[rows] == latest[same]) & ~abandoned[rows]
-            self.columns[key] = Column(column.kind, rows[shown], column.values.filter(shown))
+    def __init__(self, table: CachedTable, runs: Sequence[StoredRun]) -> None:
+        self._table = table
+        self._runs = {run.id: run for run in runs}
+        self.has_steps = table.name == "metrics"
+        self._resumed = {run.id for run in runs if self.has_steps and attempts.can_hide_rows(run)}
+        self._entries = [e for e in table.entries if not self._runs.keys().isdisjoint(e.runs)]
+        *self._starts, self.length = accumulate((entry.rows for entry in self._entries), initial=0)
+        self._own: dict[str, pa.ChunkedArray] = {}
+        self._codes: dict[int, Any] = {}
+        self.keys: dict[str, list[int]] = {}  # with their segments; some may be other runs' keys
+        for index, entry in enumerate(self._entries):
+            segment = table.segments.read(entry, lambda segment: segment)
+            segment.check_rows(self._runs.__contains__)
+            for key in segment.paths:
+                self.keys.setdefault(key, []).append(index)
 
-    def _as_logged(self, rows: Rows) -> Rows:
-        """The order of `rows` by attempt: a replay can store an earlier attempt's rows late."""
-        if self._order is None:
-            return np.arange(len(rows))
-        return np.argsort(self._order[rows], kind="stable")
-
-    def history(self) -> pa.Table:
-        length = len(self._structure)
-        filled = np.zeros(length, np.bool_)
-        for column in self.columns.values():
-            filled[column.positions()] = True
-        own = self._own_columns(("run_id", "run_name", "step", "timestamp"))
-        names = column_names(self.columns, own.column_names)
-        table = pa.table(
-            own.columns + [column.spread(length) for column in self.columns.values()],
-            own.column_names + list(names.values()),
-        )
-        rows = np.flatnonzero(filled)
-        if len(rows) < length or self._order is not None:
-            table = table.take(rows[self._as_logged(rows)])
-        return _with_times(table)
-
-    def series(self, key: str) -> pa.Table:
-        return _with_times(self._points(key))
-
-    def points(self, key: str) -> list[dict[str, Any]]:
-        """A series as Python values, with timestamps as they are stored."""
-        table = self._points(key)
-        values = _python_values(table["value"].combine_chunks(), self.columns[key].kind)
-        places = table.drop_columns("value").to_pylist()
-        return [{**place, "value": value} for place, value in zip(places, values, strict=True)]
-
-    def last_values(self) -> dict[str, Any]:
+    def of(self, key: str) -> dict[str, Column]:
+        """The key's curve in each run that has one."""
+        pieces: dict[str, list[tuple[int, Column]]] = defaultdict(list)
+        for index in self.keys.get(key, ()):
+            column = self._table.segments.read(self._entries[index], partial(_addressed, key))
+            for run_id, piece in self._by_run(index, column):
+                pieces[run_id].append((self._starts[index], piece))
+        curves = {
+            run_id: self._shown(self._runs[run_id], joined_column(parts, self.length))
+            for run_id, parts in pieces.items()
+        }
         return {
-            key: _python_values(column.values.take(self._as_logged(rows)[-1:]), column.kind)[0]
-            for key, column in self.columns.items()
-            if len(rows := column.positions())
+            run_id: self._in_own_type(key, curve)
+            for run_id, curve in curves.items()
+            if len(curve.values)
         }
 
-    def _points(self, key: str) -> pa.Table:
-        column = self.columns[key]
-        rows = column.positions()
-        order = self._as_logged(rows)
-        table = self._own_columns(("step", "timestamp")).take(rows[order])
-        return table.append_column("value", column.values.take(order))
+    def own(self, name: str, rows: Rows | None = None) -> pa.ChunkedArray:
+        """One of the table's own columns, or `time`, in these rows."""
+        if name not in self._own:
+            read = self._table.segments.read
+            arrays = [read(entry, lambda segment: segment.own(name)) for entry in self._entries]
+            empty = {"step": pa.int64(), "time": TIME}.get(name, pa.string())
+            self._own[name] = pa.chunked_array(arrays, None if arrays else empty)
+        return self._own[name] if rows is None else _taken(self._own[name], rows)
 
-    def _own_columns(self, names: Sequence[str]) -> pa.Table:
-        return self._structure.select([n for n in names if n in self._structure.column_names])
+    @cached_property
+    def steps(self) -> Any:
+        """Of every row. System metrics have none, and count their rows instead."""
+        if not self.has_steps:
+            return np.arange(self.length)
+        return to_numpy(self.own("step").combine_chunks())
+
+    def rows_by_run(self) -> Iterator[tuple[str, Rows]]:
+        """Each run's rows, a segment at a time."""
+        for index, entry in enumerate(self._entries):
+            for run_id, rows in self._shares(index, np.arange(entry.rows)):
+                yield run_id, rows + self._starts[index]
+
+    @cached_property
+    def ranks(self) -> Any:
+        """Which attempt logged each row; 0 in runs that were not resumed."""
+        ranks = np.zeros(self.length, np.int32)
+        for index, entry in enumerate(self._entries):
+            if not self._resumed.isdisjoint(entry.runs):
+                ranked = partial(self._rank, index, ranks[self._starts[index] :])
+                self._table.segments.read(entry, ranked)
+        return ranks
+
+    def _rank(self, index: int, ranks: Any, segment: Segment) -> None:
+        for run_id, rows in self._shares(index, np.arange(segment.rows)):
+            if run_id in self._resumed:
+                ranks[rows] = attempts.ranks(self._table.db, self._runs[run_id], segment, rows)
+
+    def _shown(self, run: StoredRun, curve: Column) -> Column:
+        if run.id not in self._resumed:
+            return curve
+        rows = curve.positions()
+        return picked(curve, attempts.shown(run, self.steps[rows], self.ranks[rows]))
+
+    def _by_run(self, index: int, column: Column) -> Iterator[tuple[str, Column]]:
+        entry = self._entries[index]
+        if len(entry.runs) == 1:
+            yield entry.runs[0], column
+            return
+        for run_id, places in self._shares(index, column.positions()):
+            yield run_id, narrowed(picked(column, places))
+
+    def _shares(self, index: int, rows: Rows) -> Iterator[tuple[str, Rows]]:
+        """Which of a segment's `rows` each run has, as places in `rows`."""
+        entry = self._entries[index]
+        if index not in self._codes:
+            self._codes[index] = self._table.segments.read(entry, lambda s: s.codes("run_id"))
+        codes = self._codes[index][rows]
+        order = np.argsort(codes, kind="stable")
+        bounds = codes[order].searchsorted(np.arange(len(entry.runs) + 1)).tolist()
+        for run_id, start, stop in zip(entry.runs, bounds, bounds[1:], strict=False):
+            if start < stop and run_id in self._runs:
+                yield run_id, order[start:stop]
+
+    def _in_own_type(self, key: str, curve: Column) -> Column:
+        """Undoes a widening that only other runs, or hidden rows, called for."""
+        curve = narrowed(curve)
+        if curve.kind != kinds.FLOAT or not (numbers := to_numpy(curve.values))[-1].is_integer():
+            return curve
+        if not np.all((numbers == np.floor(numbers)) & (np.abs(numbers) <= kinds.MAX_EXACT_INT)):
+            return curve
+        row_id = self.own("id")[self.length - 1 if curve.rows is None else curve.rows[-1]].as_py()
+        query = f"SELECT CAST(metrics AS BLOB) FROM {self._table.name} WHERE id = ?"
+        (payload,) = self._table.db.execute(query, [row_id]).fetchone()
+        is_int = type(dict(leaves(decode(payload))).get(key)) is int
+        return Column(kinds.INT, curve.rows, curve.values.cast(pa.int64())) if is_int else curve
 
 
-def _is_wanted(path: KeyPath, keys: Collection[str] | None) -> bool:
-    return keys is None or any("/".join(path[: depth + 1]) in keys for depth in range(len(path)))
+def picked(column: Column, places: Rows) -> Column:
+    rows = places if column.rows is None else column.rows[places]
+    return Column(column.kind, rows, column.values.take(from_numpy(places)))
 
 
-def _hides_something(numbered: tuple[int, Any]) -> bool:
-    index, attempt = numbered
-    return index > 0 or attempt.from_step is not None
+def _taken(array: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and np.all(rows[1:] > rows[:-1]):
+        return array[int(rows[0]) : int(rows[-1]) + 1]
+    return array.take(from_numpy(rows))
 
 
-def _attempt_ranks(db: sqlite3.Connection, run: StoredRun, rows: pa.Table) -> Rows:
-    """Which attempt logged each row, from 1. Trackio's rows have no writer, so go by their time."""
-    query = "SELECT writer_id FROM stepwell_writers WHERE attempt_id = ?"
-    writers = pc.utf8_slice_codeunits(rows["log_id"].fill_null(""), 0, _WRITER_ID_LENGTH)
-    ranks = np.zeros(len(rows), np.int64)
-    for rank, attempt in enumerate(run.attempts, 1):
-        ids = pa.array([writer for (writer,) in db.execute(query, [attempt.id])], pa.string())
-        ranks[pc.is_in(writers, ids).to_numpy()] = rank
-    foreign = np.flatnonzero(ranks == 0)
-    starts = [attempt.started_at for attempt in run.attempts]
-    ranks[foreign] = [bisect_right(starts, t) for t in rows["timestamp"].take(foreign).to_pylist()]
-    return ranks
+def narrowed(column: Column) -> Column:
+    if column.kind != kinds.JSON:
+        return column
+    values = kinds.to_stored(column.values, column.kind)
+    kind = kinds.JSON if dict in map(type, values) else kinds.kind_of_all(values)
+    return column if kind == kinds.JSON else Column(kind, column.rows, kinds.to_array(values, kind))
 
 
-def _with_times(table: pa.Table) -> pa.Table:
-    stamps = table["timestamp"]
-    try:
-        times = stamps.cast(pa.timestamp("us", "UTC"))
-    except pa.ArrowInvalid:  # early versions of Trackio wrote no zone
-        zoned = pc.replace_substring_regex(stamps, r"([T ][\d:.]+)$", r"\1Z")
-        times = zoned.cast(pa.timestamp("us", "UTC"))
-    return table.set_column(table.column_names.index("timestamp"), "timestamp", times)
+def numbers_in(column: Column) -> Column | None:
+    """The part that is numbers: a stray text among them must not cost a curve its shape."""
+    if column.kind in (kinds.INT, kinds.LONG, kinds.FLOAT):
+        return column
+    if column.kind != kinds.JSON:
+        return None
+    values = python_values(column)
+    places = [i for i, v in enumerate(values) if type(v) is float or _fits_a_float(v)]
+    if not places:
+        return None
+    numbers = from_numpy(np.array([values[place] for place in places], np.float64))
+    return Column(kinds.FLOAT, column.positions()[places], numbers)
 
 
-def _python_values(array: pa.Array, kind: kinds.ValueKind) -> list[Any]:
-    values: list[Any] = restore_floats(kinds.to_stored(array, kind))
-    return values
+def _fits_a_float(value: Any) -> bool:
+    return type(value) is int and value.bit_length() < 1024
+
+
+def python_values(column: Column) -> list[Any]:
+    if column.kind != kinds.JSON:
+        return list(column.values.to_pylist())
+    return [decode(text) for text in column.values.to_pylist()]
+
+
+def _addressed(key: str, segment: Segment) -> Column:
+    """Where a row has both a literal key and a nested value of that address, the literal one."""
+    columns = [segment.column(path) for path in segment.paths[key]]
+    if len(columns) == 1:
+        return columns[0]
+    every = joined_column([(0, column) for column in columns], -1)
+    return picked(every, np.unique(every.positions(), return_index=True)[1])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepwell.errors import QueryError
+from stepwell.reading import scalars
 
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
 _FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
@@ -21,6 +22,7 @@ def run_query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[tup
     first = re.match(_FIRST_WORD, sql)
     if not first or first[1].upper() not in ("SELECT", "WITH", "PRAGMA"):
         raise QueryError(_REFUSAL)
+    scalars.add_to(db)
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
     db.set_authorizer(_authorize)
     # Calling back into Python lets it notice Ctrl-C, which then aborts the statement.

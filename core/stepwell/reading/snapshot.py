@@ -11,8 +11,8 @@ from stepwell.errors import not_found
 from stepwell.reading import payloads, stored_files
 from stepwell.reading.choice import Choice
 from stepwell.reading.runs import StoredRun, row_count_and_last_step
+from stepwell.reading.source import Reading
 from stepwell.records.model import Status
-from stepwell.store.location import Location
 from stepwell.store.schema import TABLES, quoted
 
 if TYPE_CHECKING:
@@ -31,30 +31,23 @@ _SHOWN_AS = {
 class ProjectSnapshot:
     """Holds the chosen runs and keys. Rows committed while it is open do not appear in it."""
 
-    def __init__(
-        self,
-        location: Location,
-        db: sqlite3.Connection,
-        runs: list[StoredRun],
-        on_progress: OnProgress,
-        choice: Choice,
-    ) -> None:
-        self.name = location.project
-        self.dir = location.folder
-        self.runs = [run for run in runs if choice.run_ids is None or run.id in choice.run_ids]
+    def __init__(self, reading: Reading, on_progress: OnProgress, choice: Choice) -> None:
+        self.name = reading.location.project
+        self.dir = reading.location.folder
+        self.runs = [run for run in reading.runs if choice.has_run(run.id)]
         self.on_progress = on_progress
-        self._location = location
-        self._db = db
+        self._reading = reading
+        self._location = reading.location
+        self._db = reading.db
         self._choice = choice
 
     def table(self, name: str) -> "pa.RecordBatchReader":
         """Every row of a table, in batches. Metrics and configs get one column per key."""
-        from stepwell.reading.columns import decoder, narrowing, plain, scan, wide
+        from stepwell.reading.columns import plain, scan
+        from stepwell.reading.exported import wide_table
 
         if table := scan.JSON_TABLES.get(name):
-            blocks = decoder.read_blocks(self._db, table)
-            chosen = ((narrowing.narrowed(b, self._choice, name), share) for b, share in blocks)
-            return wide.wide_reader(table, chosen, partial(self.on_progress, name))
+            return wide_table(self._reading, table, self._choice, partial(self.on_progress, name))
         return plain.declared_reader(*self._select(name))
 
     def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:

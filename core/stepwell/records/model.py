@@ -66,3 +66,9 @@ def timestamp(seconds: float | None = None) -> str:
     """A UTC time, by default now, in ISO form. Always with six decimals, to sort as text."""
     moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="microseconds")
+
+
+def parse_time(text: str) -> datetime:
+    """An ISO date or time. One without a zone is UTC, like every stored time."""
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

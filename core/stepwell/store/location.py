@@ -50,6 +50,13 @@ def project_names(folder: Path) -> list[str]:
     return sorted(name for name in stored | waiting if not name.startswith("."))
 
 
+def trackio_hint(folder: Path) -> str:
+    """For someone who has no projects here yet, but has some of Trackio's."""
+    if project_names(folder) or not project_names(trackio_folder()):
+        return ""
+    return f"Trackio has projects in {trackio_folder()}: open them with --dir or STEPWELL_DIR."
+
+
 def check_project_name(name: object, folder: Path) -> None:
     """Refuse a name that would not be one file, of its own, on every system."""
     if not isinstance(name, str) or not name:

@@ -3,6 +3,7 @@
 import sqlite3
 
 from stepwell.errors import FormatError
+from stepwell.store import revision
 
 FORMAT_VERSION = 1
 _FORMAT_KEY = "stepwell_format"
@@ -115,6 +116,7 @@ def creation_script(db: sqlite3.Connection) -> str:
         else:
             statements.append(create)
     statements += ["CREATE " + each.replace("INDEX", "INDEX IF NOT EXISTS", 1) for each in _INDEXES]
+    statements += revision.CREATION
     statements.append(f"REPLACE INTO project_metadata VALUES ('{_FORMAT_KEY}', {FORMAT_VERSION})")
     return ";\n".join(statements)
 

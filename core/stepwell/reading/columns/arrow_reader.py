@@ -25,13 +25,13 @@ class ArrowReader:
         self._known = known
         self._schema = pa.schema(_fields(known))
 
-    def taught(self, columns: dict[KeyPath, Column], rows: int) -> "ArrowReader":
+    def taught(self, found: dict[KeyPath, ValueKind], rows: int) -> "ArrowReader":
         """A reader that also knows these columns."""
         crowded = len(self._known) * rows > _MAX_CELLS // 4  # with the keys of earlier runs
         known = {} if crowded else dict(self._known)
-        for path, column in columns.items():
-            wider = kinds.common_kind([known.get(path, kinds.NULL), column.kind])
-            known[path] = wider if wider in _ARROW_READS else column.kind
+        for path, kind in found.items():
+            wider = kinds.common_kind([known.get(path, kinds.NULL), kind])
+            known[path] = wider if wider in _ARROW_READS else kind
         return ArrowReader({path: kind for path, kind in known.items() if _arrow_reads(kind)})
 
     def decode(self, chunk: Chunk) -> dict[KeyPath, Column] | None:

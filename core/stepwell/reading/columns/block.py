@@ -73,12 +73,13 @@ def joined(blocks: Sequence[Block]) -> Block:
         length += len(block.structure)
     return Block(
         pa.concat_tables(block.structure for block in blocks),
-        {path: _joined_column(pieces, length) for path, pieces in parts.items()},
+        {path: joined_column(pieces, length) for path, pieces in parts.items()},
         {path: np.concatenate(pieces) for path, pieces in nulls.items()},
     )
 
 
-def _joined_column(pieces: list[tuple[int, Column]], length: int) -> Column:
+def joined_column(pieces: list[tuple[int, Column]], length: int) -> Column:
+    """`pieces` pairs each column with the row at which it starts."""
     kind = common_kind(column.kind for _, column in pieces)
     values = pa.concat_arrays([column.widened(kind).values for _, column in pieces])
     if len(values) == length:

@@ -1,12 +1,10 @@
 """Decodes a chunk of stored JSON exactly, whatever it holds."""
 
 import json
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from stepwell.errors import StoreError
 from stepwell.reading.columns import kinds, scan
 from stepwell.reading.columns.block import Column, KeyPath, Rows
 from stepwell.reading.columns.scan import Chunk
@@ -15,32 +13,25 @@ from stepwell.records.decoding import parse
 Decoded = tuple[dict[KeyPath, Column], dict[KeyPath, Rows]]
 
 
-def decode_exactly(chunk: Chunk) -> Decoded:
+def decode_exactly(chunk: Chunk) -> tuple[Decoded, list[int]]:
+    """The columns, and the places of any rows that do not hold a JSON object."""
     try:
         rows = parse(b"[%b]" % chunk.payloads.replace(scan.PAYLOAD_SEPARATOR, b","))
     except ValueError:
         rows = []
     if len(rows) != chunk.rows or set(map(type, rows)) != {dict}:
-        rows = _decode_one_by_one(chunk)
+        rows = list(map(_decode_foreign, chunk.payloads.split(scan.PAYLOAD_SEPARATOR)))
     decoded: Decoded = ({}, {})
-    _transpose(range(chunk.rows), rows, (), decoded, chunk.rows)
-    return decoded
+    _transpose(range(chunk.rows), [row or {} for row in rows], (), decoded, chunk.rows)
+    return decoded, [index for index, row in enumerate(rows) if row is None]
 
 
-def _decode_one_by_one(chunk: Chunk) -> list[Any]:
-    """For rows that another program wrote: accepts a bare NaN, and names a row that is not JSON."""
-    rows = []
-    offsets, digits = chunk.fields["id"]
-    ids = (digits[start:stop] for start, stop in pairwise(offsets))
-    for row_id, payload in zip(ids, chunk.payloads.split(scan.PAYLOAD_SEPARATOR), strict=False):
-        try:
-            rows.append(dict(json.loads(payload, parse_constant=str)))
-        except (ValueError, TypeError, RecursionError):
-            raise StoreError(
-                f"The row with id {row_id.decode()} does not hold a JSON object. "
-                "Repair or delete it with a SQLite client."
-            ) from None
-    return rows
+def _decode_foreign(payload: bytes) -> dict[str, Any] | None:
+    """For a row that another program wrote, perhaps with a bare NaN."""
+    try:
+        return dict(json.loads(payload, parse_constant=str))
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def _transpose(indices: Any, rows: list[Any], path: KeyPath, decoded: Decoded, length: int) -> None:

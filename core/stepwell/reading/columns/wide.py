@@ -1,11 +1,9 @@
 """A table in the wide layout of exports: its own columns, then one column per top-level key."""
 
 import json
-import pickle
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.block import Block, Column, KeyPath, joined
+from stepwell.reading.columns.decoder import structure_schema
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.columns.scan import JsonTable
@@ -83,39 +82,18 @@ def _has_any(block: Block, paths: Iterable[KeyPath]) -> NDArray[np.bool_]:
 
 
 def wide_reader(
-    table: JsonTable, blocks: Iterable[tuple[Block, float]], report: Callable[[float], None]
+    table: JsonTable, outline: Iterable[Block], blocks: Iterable[Block]
 ) -> pa.RecordBatchReader:
-    """Reads all of `blocks` now: the schema comes first in a file, and the last row can change it.
-
-    They wait in a temporary file meanwhile, so that memory stays flat.
-    """
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 - the reader closes it
+    """`outline` is read now, for the keys and types of `blocks`: the last row can change them."""
     found: Leaves = {}
     nulls = Nulls()
-    count = 0
-    for block, progress in blocks:
+    for block in outline:
         for path, column in block.columns.items():
             found[path] = kinds.common_kind([found.get(path, kinds.NULL), column.kind])
         nulls.note(block)
-        pickle.dump(block, spool, pickle.HIGHEST_PROTOCOL)
-        count += 1
-        report(0.7 * progress)
-    layout = _Layout(table, block.structure.schema, found, nulls)
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        with spool:
-            groups = _grouped(_unspooled(spool, count, report), len(found))
-            for _, batch in map_ahead(lambda group: layout.batch(joined(group)), groups, 1):
-                yield batch
-
-    return pa.RecordBatchReader.from_batches(layout.schema, batches())
-
-
-def _unspooled(spool: IO[bytes], count: int, report: Callable[[float], None]) -> Iterator[Block]:
-    spool.seek(0)
-    for index in range(count):
-        yield pickle.load(spool)
-        report(0.7 + 0.3 * (index + 1) / count)
+    layout = _Layout(table, structure_schema(table), found, nulls)
+    made = map_ahead(lambda group: layout.batch(joined(group)), _grouped(blocks, len(found)), 1)
+    return pa.RecordBatchReader.from_batches(layout.schema, (batch for _, batch in made))
 
 
 def _grouped(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:

@@ -1,0 +1,141 @@
+"""`stepwell top` and `stepwell compare`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from stepwell.cli import options
+from stepwell.cli.output import print_json
+from stepwell.notices import notify
+from stepwell.project import Project
+from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of
+from stepwell.reading.views import RunView
+from stepwell.terminal import print_table, rounded
+
+_MAX_SETTING_COLUMNS = 6
+
+Line = dict[str, Any]
+
+
+@click.command()
+@options.project_option
+@click.option("--metric", "-m", required=True, help="The key to rank by.")
+@options.goal_option
+@options.value_option
+@click.option(
+    "--group-by",
+    multiple=True,
+    metavar="KEYS",
+    help="Average the runs that share these config keys, such as lr,depth, or their `group`.",
+)
+@click.option("--limit", "-n", type=click.IntRange(0), default=20, help="0 for all. [default: 20]")
+@options.filter_options
+@options.json_option
+def top(
+    project: Project,
+    runs: list[RunView],
+    metric: str,
+    goal: Goal | None,
+    value: Which,
+    group_by: tuple[str, ...],
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Rank runs by a metric, best first."""
+    keys = [key.strip() for each in group_by for key in each.split(",")]
+    standings = project.top(metric, runs, goal, value, keys)
+    if not (goal := goal or goal_of(metric)):
+        notify(f"Lowest {metric!r} first. Pass --goal max if higher is better.")
+    shown = standings[: limit or None]
+    lines = [_group_line(s) if keys else _run_line(s, metric) for s in shown]
+    settings = keys or differing_settings(each.runs[0] for each in shown)
+    for rank, (line, standing) in enumerate(zip(lines, shown, strict=True), 1):
+        own = standing.group or standing.runs[0].settings
+        line["rank"] = None if standing.diverged or standing.value is None else rank
+        line["config"] = {key: own.get(key) for key in settings}
+    if as_json:
+        asked = {"project": project.name, "metric": metric, "goal": goal or "min", "value": value}
+        print_json({**asked, "total": len(standings), "groups" if keys else "runs": lines})
+    else:
+        _print_board(lines, metric, keys, settings)
+    if hidden := standings[len(shown) :]:
+        troubled = sum(each.status not in ("finished", "running") for each in hidden)
+        notify(f"{len(hidden):,} more, of which {troubled:,} diverged or died. See --limit.")
+
+
+def _run_line(standing: Standing, metric: str) -> Line:
+    [run] = standing.runs
+    stats = run.stats(metric)
+    return {
+        "run": run.name,
+        "run_id": run.id,
+        "status": standing.status,
+        "value": standing.value,
+        "step": standing.step,
+        "trend": stats.trend if stats else "",
+    }
+
+
+def _group_line(standing: Standing) -> Line:
+    return {
+        "status": standing.status,
+        "value": standing.value,
+        "std": standing.std,
+        "runs": len(standing.runs),
+        "counted": standing.counted,
+        "diverged": standing.diverged,
+        "run_ids": [run.id for run in standing.runs],
+    }
+
+
+def _print_board(lines: list[Line], metric: str, keys: list[str], settings: Sequence[str]) -> None:
+    of_groups = ["rank", "status", "value", "std", "runs", "counted", "diverged"]
+    fields = of_groups if keys else ["rank", "run", "status", "value", "step", "trend"]
+    shown = keys or settings[:_MAX_SETTING_COLUMNS]
+    columns = [metric if field == "value" else field for field in fields]
+    rows = (
+        [*(rounded(line[f]) for f in fields), *map(line["config"].get, shown)] for line in lines
+    )
+    print_table([*columns, *shown], rows)
+    if more := len(settings) - len(shown):
+        notify(f"{more:,} more settings differ. See --json or `stepwell compare`.")
+
+
+@click.command()
+@click.argument("names", metavar="RUN RUN...", nargs=-1, required=True)
+@options.project_option
+@click.option("--all", "everything", is_flag=True, help="Also the settings that are the same.")
+@options.json_option
+def compare(project: Project, names: tuple[str, ...], everything: bool, as_json: bool) -> None:
+    """The configs and last values of runs, side by side."""
+    if len(names) < 2:
+        raise click.UsageError("Name at least two runs.")
+    runs = [options.named_run(project, name) for name in names]
+    all_settings = {key: None for run in runs for key in run.settings}
+    keys = all_settings if everything else differing_settings(runs)
+    config = {key: [run.settings.get(key) for run in runs] for key in keys}
+    metrics = {key: [each.summary.get(key) for each in runs] for run in runs for key in run.summary}
+    about = [
+        {"run": r.name, "run_id": r.id, "status": shown_status(r), "last_step": r.last_step}
+        for r in runs
+    ]
+    if as_json:
+        print_json({"project": project.name, "runs": about, "config": config, "metrics": metrics})
+        return
+    facts = ("status", "last_step")
+    rows: list[list[Any]] = [["run", fact, *(each[fact] for each in about)] for fact in facts]
+    rows += [["config", key, *values] for key, values in config.items()]
+    rows += [["metric", key, *map(rounded, values)] for key, values in metrics.items()]
+    if len(runs) == 2:
+        rows = [[*row, _change(*metrics[row[1]]) if row[0] == "metric" else None] for row in rows]
+    print_table(["", "key", *names, *["change"] * (len(runs) == 2)], rows)
+
+
+def shown_status(run: RunView) -> str:
+    return f"{run.status}, diverged" if run.diverged else run.status
+
+
+def _change(before: Any, after: Any) -> str | None:
+    numeric = {type(before), type(after)} <= {int, float}
+    return f"{after - before:+.4g}" if numeric else None

@@ -1,0 +1,67 @@
+"""The cache's folder. Files appear whole or not at all, and everything read is checked."""
+
+import os
+import time
+import zlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from stepwell.store.location import list_folder
+
+# Raise it when the files, or what is decoded into them, change.
+VERSION = 1
+
+_STRAY_SECONDS = 3600  # a younger file may belong to a reader that is still at work
+
+
+class DamagedError(Exception):
+    """Never reaches a user: whatever is damaged is made again."""
+
+
+def sealed(document: Any) -> bytes:
+    """JSON on one line, behind its checksum."""
+    data = orjson.dumps(document)
+    return b"%08x%b\n" % (zlib.crc32(data, VERSION), data)
+
+
+def unsealed(line: bytes) -> Any:
+    data = line[8:-1]
+    if line[:8] != b"%08x" % zlib.crc32(data, VERSION) or not data:
+        raise DamagedError
+    return orjson.loads(data)
+
+
+def load(path: Path) -> Any:
+    """A sealed document, or None."""
+    try:
+        return unsealed(path.read_bytes())
+    except (OSError, DamagedError):
+        return None
+
+
+def publish(path: Path, parts: Iterable[Any]) -> bool:
+    """Write a file if that is possible. The checksums make syncing needless."""
+    draft = path.with_name(f"draft-{os.urandom(8).hex()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.writelines(parts)
+        draft.replace(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        return False
+    return True
+
+
+def tidy(folder: Path, kept: Collection[str], superseded: Collection[str]) -> None:
+    for name in list_folder(folder):
+        if name not in kept:
+            path = folder / name
+            with suppress(OSError):
+                if name in superseded or time.time() - path.stat().st_mtime > _STRAY_SECONDS:
+                    path.unlink()

@@ -1,0 +1,92 @@
+"""Opens a project for one piece of reading."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from stepwell.errors import FormatError, StoreError
+from stepwell.notices import Warnings
+from stepwell.reading.runs import StoredRun, find_run, stored_runs
+from stepwell.store import database, replay
+from stepwell.store.journal.found import live_writers
+from stepwell.store.location import Location
+
+if TYPE_CHECKING:
+    from stepwell.reading.cache.table import CachedTable
+
+
+class Reading:
+    """One snapshot of the database, and the cache as it must be for that snapshot."""
+
+    def __init__(self, location: Location, stack: ExitStack, as_stored: bool) -> None:
+        self.location = location
+        self._stack = stack
+        self._opened_at = time.time()
+        self._live_before = live_writers(location)
+        self._tables: dict[str, CachedTable] = {}
+        self.db: sqlite3.Connection = stack.enter_context(
+            database.reading(location, as_stored=as_stored)
+        )
+
+    @cached_property
+    def runs(self) -> list[StoredRun]:
+        # Before and after, so that a run that ends or starts just now does not look crashed.
+        return stored_runs(self.db, self._live_before | live_writers(self.location))
+
+    def table(
+        self, name: str, report: Callable[[float], None] = lambda share: None
+    ) -> "CachedTable":
+        """`metrics` or `system_metrics`. `report` gets the share that has been decoded."""
+        from stepwell.reading.cache.manifest import revision_of
+        from stepwell.reading.cache.table import CachedTable
+
+        if name not in self._tables:
+            revision = revision_of(self.db, self.location.database, self._opened_at)
+            table = CachedTable(self.db, name, self.location.cache, revision, report)
+            self._tables[name] = self._stack.enter_context(closing(table))
+        return self._tables[name]
+
+    def find(self, run: Any) -> StoredRun:
+        """By id, by name, or as anything with an `id`."""
+        wanted = str(getattr(run, "id", run))
+        return self._by_id.get(wanted) or find_run(self.runs, wanted, self.location.project)
+
+    def find_all(self, runs: Any) -> list[StoredRun]:
+        """One run, several, or with None all."""
+        if runs is None:
+            return self.runs
+        several = [runs] if isinstance(runs, str) or hasattr(runs, "id") else runs
+        return list({run.id: run for run in map(self.find, several)}.values())
+
+    @cached_property
+    def _by_id(self) -> dict[str, StoredRun]:
+        return {run.id: run for run in self.runs}
+
+    def metrics(self, system: bool = False) -> "CachedTable":
+        return self.table("system_metrics" if system else "metrics")
+
+
+class Source:
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._warnings = Warnings()
+
+    def replay(self) -> None:
+        try:
+            replay.replay(self.location)
+        except FormatError:
+            raise
+        except (StoreError, OSError) as error:
+            self._warnings.once(
+                "replay", f"Rows that are still in {self.location.journals} are not shown. {error}"
+            )
+
+    @contextmanager
+    def open(self, as_stored: bool = False) -> Iterator[Reading]:
+        """Stores abandoned journals first."""
+        self.replay()
+        with ExitStack() as stack:
+            yield Reading(self.location, stack, as_stored)
