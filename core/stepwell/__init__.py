@@ -11,7 +11,7 @@ from stepwell.media.image import Image
 from stepwell.media.table import Table
 from stepwell.media.video import Video
 from stepwell.notices import notify, printable
-from stepwell.plugins.hookspecs import Collector, Exporter, hookimpl
+from stepwell.plugins.hookspecs import Collector, Exporter, SyncTarget, hookimpl
 from stepwell.plugins.host import describe_error
 from stepwell.project import Project
 from stepwell.reading.snapshot import ProjectSnapshot
@@ -19,6 +19,7 @@ from stepwell.reading.views import RunView
 from stepwell.records.model import Alert, AlertLevel, Row, Status
 from stepwell.records.traces import Trace
 from stepwell.store.location import data_folder, project_names
+from stepwell.syncing import sync
 from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
 from stepwell.tracking.config import Config
@@ -64,6 +65,7 @@ __all__ = [
     "StepwellError",
     "StoreError",
     "Summary",
+    "SyncTarget",
     "Table",
     "Trace",
     "UsageError",
@@ -87,6 +89,7 @@ __all__ = [
     "project_names",
     "save",
     "show",
+    "sync",
     "use_artifact",
     "watch",
 ]

@@ -20,6 +20,7 @@ from stepwell.cli import (
     watch,
 )
 from stepwell.cli.options import folder_option
+from stepwell.cli.sync import sync
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
 from stepwell.plugins.host import installed_plugins
@@ -68,6 +69,7 @@ def root() -> None:
 
 for _command in (ranking.top, ranking.compare, check.check, watch.watch):
     root.add_command(_command)
+root.add_command(sync)
 
 
 def main() -> NoReturn:

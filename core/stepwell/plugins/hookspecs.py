@@ -34,9 +34,26 @@ class Exporter(Protocol):
     def __call__(self, snapshot: ProjectSnapshot, to: str) -> Sequence[Path | str]: ...
 
 
+class SyncTarget(NamedTuple):
+    """A place that `stepwell sync` can send a project to. The first of `options` chooses it.
+
+    `send(project, **options)` gets None for an option that was not given. It returns where it
+    sent, or None if nothing was waiting. A `default` target also runs when none is chosen.
+    """
+
+    send: Callable[..., str | None]
+    options: Sequence[click.Option]
+    default: bool = False
+
+
 @hookspec
 def stepwell_exporters() -> Mapping[str, Exporter] | None:
     """Export formats, by the name that `--format` takes."""
+
+
+@hookspec
+def stepwell_sync_targets() -> list[SyncTarget] | None:
+    """Places that `stepwell sync` can send a project to."""
 
 
 @hookspec
