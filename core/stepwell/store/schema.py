@@ -57,6 +57,9 @@ _LATER_COLUMNS = {
     "run_artifact_links": ("run_project", "TEXT"),
 }
 
+# What is read in place of a column that another program's file lacks.
+_STAND_INS = {"run_id": "run_name", "log_id": "NULL", "alert_id": "NULL", "spans": "'[]'"}
+
 _INDEXES = (
     "INDEX idx_metrics_run_step ON metrics (run_name, step)",
     "INDEX idx_metrics_run_timestamp ON metrics (run_name, timestamp)",
@@ -100,7 +103,7 @@ def creation_script(db: sqlite3.Connection) -> str:
     for table, definition in TABLES.items():
         create = f"CREATE TABLE IF NOT EXISTS {table} ({definition})"
         present = columns_of(db, table) if table in existing else None
-        if present and "run_id TEXT" in definition and "run_id" not in present:
+        if present and _declares(definition, "run_id") and "run_id" not in present:
             # The schema that Trackio documents, in which a run's name is its id.
             columns = ", ".join(map(quoted, present))
             statements += [
@@ -128,16 +131,19 @@ def present_as_current(db: sqlite3.Connection) -> None:
         if not present:
             db.execute(f"CREATE TEMP TABLE {table} ({definition})")
             continue
-        stand_ins = {"run_id": "run_name", "log_id": "NULL", "alert_id": "NULL"}
         missing = [
             f"{source} AS {column}"
-            for column, source in stand_ins.items()
-            if f"{column} TEXT" in definition and column not in present
+            for column, source in _STAND_INS.items()
+            if _declares(definition, column) and column not in present
         ]
         if missing:
             db.execute(
                 f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(missing)} FROM main.{table}"
             )
+
+
+def _declares(definition: str, column: str) -> bool:
+    return column in definition.split()
 
 
 def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
