@@ -18,7 +18,14 @@ import pytest
 HERE = Path(__file__).parent
 # Has both Trackio and Stepwell, and no framework, so that the two run on equal terms.
 PEER_PYTHON = HERE.parent / ".venv-peer" / "bin" / "python"
-OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
+OFFLINE = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_MODE": "offline",
+}
 LINES = pytest.StashKey[list]()
 
 
@@ -46,7 +53,7 @@ def scratch_environment():
     folder = tempfile.mkdtemp(prefix="stepwell-benchmark-")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("STEPWELL_", "TRACKIO_"))}
     try:
-        yield {**kept, **OFFLINE, "TRACKIO_DIR": folder, "HF_HOME": f"{folder}/hf"}
+        yield {**kept, **OFFLINE, "TRACKIO_DIR": folder, "WANDB_DIR": folder, "HF_HOME": f"{folder}/hf"}
     finally:
         shutil.rmtree(folder)
 
@@ -60,8 +67,8 @@ def scratch():
 def workload():
     """Runs a function of workloads.py in a new process, and returns what it measured."""
 
-    def run(environment, name, *arguments):
-        command = [PEER_PYTHON, HERE / "workloads.py", name, json.dumps(arguments)]
+    def run(environment, name, *arguments, python=PEER_PYTHON, script="workloads.py"):
+        command = [python, HERE / script, name, json.dumps(arguments)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout.splitlines()[-1])

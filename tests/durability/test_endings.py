@@ -36,6 +36,7 @@ def assert_whole(folder, status):
         ("sys.exit(0)", 0, "finished"),
         ("try: sys.exit(2)\nexcept SystemExit: pass", 0, "finished"),
         ("sys.exit(3)", 3, "failed"),
+        ("exit(5)", 5, "failed"),
         ("try: 1 / 0\nexcept Exception: sys.exit(1)\nfinally: print()", 1, "failed"),
         ("with run: raise SystemExit(4)", 4, "failed"),
         ("raise SystemExit(0)", 0, "finished"),

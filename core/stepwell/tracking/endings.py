@@ -4,10 +4,13 @@ No signal handler is installed: after a death by signal, replay does this work.
 """
 
 import atexit
+import builtins
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from opcode import opname
 from types import FrameType
 from typing import NoReturn, Protocol
@@ -22,14 +25,15 @@ class OpenRun(Protocol):
 _open_runs: dict[OpenRun, object] = {}  # with the uncaught exception from before each began
 _finalizer_pid = 0
 _last_exit: tuple[object, FrameType] | None = None
-_exit = sys.exit
 
 
 def watch(run: OpenRun) -> None:
-    global _finalizer_pid, _exit
+    global _finalizer_pid
     _open_runs[run] = _uncaught_exception()
-    if sys.exit is not _recording_exit and _finalizer_pid == 0:
-        _exit, sys.exit = sys.exit, _recording_exit
+    if _finalizer_pid == 0 and not hasattr(sys, "ps1"):
+        for module, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
+            if original := getattr(module, name, None):
+                setattr(module, name, partial(_recording_exit, original))
     if _finalizer_pid != os.getpid():
         _finalizer_pid = os.getpid()
         multiprocessing = sys.modules.get("multiprocessing")
@@ -48,7 +52,7 @@ def failure_of(error: BaseException | None) -> BaseException | None:
     return None if isinstance(error, SystemExit) and not error.code else error
 
 
-def _recording_exit(status: str | int | None = None, /) -> NoReturn:
+def _recording_exit(exit: Callable[[object], NoReturn], code: object = None) -> NoReturn:
     """Exit handlers are not told the status, and launchers such as Hydra turn every exception
     into `sys.exit(1)`. Without this, those runs would count as finished."""
     global _last_exit
@@ -56,8 +60,8 @@ def _recording_exit(status: str | int | None = None, /) -> NoReturn:
         frame = sys._getframe()
         while frame.f_back:
             frame = frame.f_back
-        _last_exit = (status, frame)
-    _exit(status)
+        _last_exit = (code, frame)
+    exit(code)
 
 
 def _uncaught_exception() -> BaseException | None:
