@@ -53,7 +53,13 @@ def scratch_environment():
     folder = tempfile.mkdtemp(prefix="stepwell-benchmark-")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("STEPWELL_", "TRACKIO_"))}
     try:
-        yield {**kept, **OFFLINE, "TRACKIO_DIR": folder, "WANDB_DIR": folder, "HF_HOME": f"{folder}/hf"}
+        yield {
+            **kept,
+            **OFFLINE,
+            "TRACKIO_DIR": folder,
+            "WANDB_DIR": folder,
+            "HF_HOME": f"{folder}/hf",
+        }
     finally:
         shutil.rmtree(folder)
 
