@@ -52,6 +52,7 @@ def scratch_environment():
     """Variables that point both trackers at an empty folder, with the network left alone."""
     folder = tempfile.mkdtemp(prefix="stepwell-benchmark-")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("STEPWELL_", "TRACKIO_"))}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # pip has compiled the peers, but not a checkout
     try:
         yield {
             **kept,

@@ -24,6 +24,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # children then start faster
     monkeypatch.chdir(tmp_path)
     yield tmp_path / "data"
     while stepwell.run:
