@@ -6,12 +6,14 @@ import sys
 import threading
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 import stepwell
+from stepwell_integrations.adapters.checkpoints import Checkpoints
 from stepwell_integrations.adapters.faults import guarded
 from stepwell_integrations.adapters.link import RunLink
 
@@ -29,12 +31,23 @@ _unfinished: dict[int, tuple[RunLink, object]] = {}
 class StepwellCallback(TrainerCallback):
     """Stores a Trainer's metrics and settings in a Stepwell run.
 
-    `project` and `name` default to `args.project` and `args.run_name`. The other options are
-    those of `stepwell.init`.
+    `project` and `name` default to `args.project` and `args.run_name`. `log_model` stores
+    checkpoints, those that the Trainer keeps or "all", as the artifact `checkpoint_name`. The
+    other options are those of `stepwell.init`.
     """
 
-    def __init__(self, project: str | None = None, name: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        project: str | None = None,
+        name: str | None = None,
+        *,
+        log_model: bool | Literal["all"] = False,
+        checkpoint_name: str | None = None,
+        **options: Any,
+    ) -> None:
         self.link = RunLink(project, name, **options)
+        self._checkpoints = Checkpoints(log_model, checkpoint_name)
+        self._unlogged: tuple[str, dict[str, Any], str | None] | None = None
         self._project, self._name, self._group = project, name, options.get("group")
         self._search_group = self._group or name or f"search-{self.link.id[:8]}"
         self._bookmark: dict[str, Any] | None = None  # set while training
@@ -73,14 +86,39 @@ class StepwellCallback(TrainerCallback):
         _unfinished[threading.get_ident()] = (link, getattr(sys, "last_value", None))
         self._bookmark = state.stateful_callbacks[_STATE_KEY] = link.bookmark()
         self._describe(args, state, keywords.get("model"))
+        self._unlogged = None
+        if self._checkpoints.enabled:
+            self._checkpoints.take_up(link.open())
 
     def on_step_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        self._log_checkpoint()
+        self.on_epoch_end(args, state, control)
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
         if control.should_save and self._bookmark is not None:
             self._bookmark.update(self.link.bookmark())
 
-    on_epoch_end = on_step_end
+    @guarded
+    def on_save(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        if not self._checkpoints.enabled or self._bookmark is None:
+            return
+        facts = {"step": state.global_step, "epoch": state.epoch}
+        if state.best_global_step == state.global_step:
+            facts |= {"monitor": args.metric_for_best_model, "score": state.best_metric}
+        folder = _checkpoint_folder(args, state, self.link.id)
+        self._unlogged = (folder, facts, state.best_model_checkpoint)
+        # Other ranks may still be writing their parts. By the next step or log they have met.
+        if args.world_size == 1:
+            self._log_checkpoint()
+
+    @guarded
+    def _log_checkpoint(self) -> None:
+        if unlogged := self._unlogged:
+            self._unlogged = None
+            self._checkpoints.log(self.link.open(), *unlogged)
 
     def on_log(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        self._log_checkpoint()
         self._log(args, state, keywords.get("logs"), keywords.get("model"))
 
     def on_predict(
@@ -94,6 +132,9 @@ class StepwellCallback(TrainerCallback):
         if self._should_log(state):
             _unfinished.pop(threading.get_ident(), None)
             self._bookmark = None
+            self._log_checkpoint()
+            if self.link.is_open:
+                self._checkpoints.prune(self.link.open())
             self.link.close()
 
     def _should_log(self, state: Any) -> bool:
@@ -140,6 +181,16 @@ class StepwellCallback(TrainerCallback):
 def _key_for(key: str) -> str:
     stage, _, rest = key.partition("_")
     return f"{stage}/{rest}" if rest and stage in ("eval", "test") else f"train/{key}"
+
+
+def _checkpoint_folder(args: Any, state: Any, run_id: str) -> str:
+    """Callbacks are not told. A trial's folder is known by the bookmark in it."""
+    name = f"checkpoint-{state.global_step}"
+    if state.is_hyper_param_search:
+        for file in Path(args.output_dir).glob(f"**/{name}/trainer_state.json"):
+            if run_id.encode() in file.read_bytes():
+                return str(file.parent)
+    return os.path.join(args.output_dir, name)
 
 
 def _model_settings(model: Any) -> dict[str, Any]:

@@ -230,3 +230,26 @@ def test_the_commands(pipeline):
     assert "upstream\t3\tprepare" in cli("get", "lineage", "-p", "p", "--name", "model").stdout
     failed = cli("get", "artifact", "-p", "p", "--name", "model", "--version", "x", status=1)
     assert failed.stderr.startswith("Error: No version 'x' in artifact 'model'.")
+
+
+def test_an_alias_moves_and_a_discard_spares_what_is_wanted(run, folder):
+    plain, aliased, used, shared, latest = (log_text(run, text) for text in "abcde")
+    with stepwell.init("p") as other:
+        other.use_artifact(used)
+        log_text(other, "d")
+        foreign = log_text(other, "f")
+    log_text(run, "e")
+    run.alias_artifact(plain, "kept")
+    run.alias_artifact("model:v1", "kept")
+    assert run.use_artifact("model:kept").digest == aliased.digest
+    for version in (plain, aliased, used, shared, latest, foreign):
+        run.discard_artifact(version)
+    run.finish()
+    assert [each["version"] for each in Project("p").artifacts()[0]["versions"]] == [1, 2, 3, 4, 5]
+    assert len(blob_names(folder)) == 5
+
+
+def test_a_folder_that_contains_the_store_is_logged_without_it(run):
+    write_tree(".", {"notes": b"1"})
+    for _ in range(2):
+        assert [entry["path"] for entry in run.log_artifact(".", "all").manifest] == ["notes"]

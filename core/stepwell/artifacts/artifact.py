@@ -35,6 +35,7 @@ class Artifact:
         self._location: Location | None = None
         self._look_up: Callable[[float | None], Fields] | None = None
         self._stored: Fields | None = None
+        self._digest: str | None = None
 
     @classmethod
     def _from_store(cls, location: Location, stored: Fields) -> Self:
@@ -127,7 +128,7 @@ class Artifact:
 
     @property
     def digest(self) -> str | None:
-        return self._field("manifest_digest") or None
+        return self._digest or self._field("manifest_digest") or None
 
     manifest_digest = digest
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from stepwell.artifacts import references
 from stepwell.errors import StoreError, UsageError
 from stepwell.records.manifests import Entry, check_path
-from stepwell.store.blobs import Advance, Staging, blob_path, copy_to_new_file, hashed_copy
+from stepwell.store.blobs import Advance, Staging, blob_path, copy_to_new_file, holds
 from stepwell.store.location import Location
 from stepwell.terminal import progress_bar
 
@@ -48,7 +48,7 @@ def _make_folder(root: str, folder: str) -> None:
 def _fetch(location: Location, entry: Entry, target: str, advance: Advance) -> None:
     """A copy, never a link, so that editing it is safe. It appears only once it is verified."""
     expected = references.known_sha256(entry) if "ref" in entry else entry["digest"]
-    if expected and _holds(target, expected, entry["size"]):
+    if expected and holds(target, expected, entry["size"]):
         return advance(entry["size"])
     partial = f"{target.rpartition('/')[0]}/.partial.{os.urandom(8).hex()}"
     try:
@@ -74,13 +74,6 @@ def _open(location: Location, entry: Entry) -> AbstractContextManager[BinaryIO]:
             f"The stored copy of {entry['path']!r} is missing from {location.artifacts}. "
             "Restore that folder, or log the file again."
         ) from None
-
-
-def _holds(path: str, digest: str, size: int) -> bool:
-    if not os.path.isfile(path) or os.path.islink(path) or os.path.getsize(path) != size:
-        return False
-    with open(path, "rb", buffering=0) as file:
-        return hashed_copy(file, None)[0] == digest
 
 
 @contextmanager

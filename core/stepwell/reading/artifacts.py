@@ -13,12 +13,12 @@ Fields = dict[str, Any]
 
 _VERSIONS = "artifact_versions v JOIN artifacts a ON a.id = v.artifact_id"
 _ABOUT_VERSION = """a.id AS artifact_id, v.id AS version_id, version, name, type, description,
-    manifest_digest, size_bytes, producer_run_id, producer_run_name, v.created_at"""
+    manifest_digest, metadata, size_bytes, producer_run_id, producer_run_name, v.created_at"""
 
 
 def list_artifacts(db: sqlite3.Connection) -> list[Fields]:
     by_artifact = defaultdict(list)
-    for version in _versions(db):
+    for version in versions_of(db):
         by_artifact[version["artifact_id"]].append(version)
     found = named_rows(db, "SELECT id, name, type, description, created_at FROM artifacts")
     for artifact in found:
@@ -33,23 +33,26 @@ def list_artifacts(db: sqlite3.Connection) -> list[Fields]:
     return sorted(found, key=lambda artifact: artifact["name"])
 
 
-def _versions(db: sqlite3.Connection, name: str | None = None) -> list[Fields]:
+def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Fields]:
     """Oldest first, without their manifests."""
     aliases = defaultdict(list)
     for key, alias in db.execute("SELECT artifact_version_id, alias FROM artifact_aliases"):
         aliases[key].append(alias)
     query = f"SELECT {_ABOUT_VERSION} FROM {_VERSIONS} WHERE name = coalesce(?, name)"
     versions = named_rows(db, query + " ORDER BY version", [name])
-    return [{**each, "aliases": sorted(aliases[each["version_id"]])} for each in versions]
+    if name is not None and not versions:
+        known = db.execute(f"SELECT name FROM {_VERSIONS}")
+        raise not_found("artifact", name, (row[0] for row in known))
+    for each in versions:
+        each["aliases"] = sorted(aliases[each["version_id"]])
+        each["metadata"] = each["metadata"] and decode(each["metadata"])
+    return versions
 
 
 def find_version(db: sqlite3.Connection, spec: str) -> Fields:
     """The version that `name`, `name:v3`, `name:alias` or `name:digest` stands for."""
     name, colon, label = spec.partition(":")
-    if not (versions := _versions(db, name)):
-        raise not_found(
-            "artifact", name, (row[0] for row in db.execute(f"SELECT name FROM {_VERSIONS}"))
-        )
+    versions = versions_of(db, name)
     labelled = {alias: each for each in versions for alias in each["aliases"]}
     labelled |= {f"v{each['version']}": each for each in reversed(versions)}
     label = label if colon else LATEST
@@ -58,9 +61,9 @@ def find_version(db: sqlite3.Connection, spec: str) -> Fields:
     )
     if found is None:
         raise not_found("version", label, labelled, f"artifact {name!r}")
-    query = "SELECT CAST(manifest AS BLOB), metadata FROM artifact_versions WHERE id = ?"
-    manifest, metadata = db.execute(query, [found["version_id"]]).fetchone()
-    return {**found, "manifest": parse(manifest), "metadata": metadata and decode(metadata)}
+    query = "SELECT CAST(manifest AS BLOB) FROM artifact_versions WHERE id = ?"
+    (manifest,) = db.execute(query, [found["version_id"]]).fetchone()
+    return {**found, "manifest": parse(manifest)}
 
 
 def stored_type(db: sqlite3.Connection, name: str) -> str | None:

@@ -13,7 +13,7 @@ LATEST = "latest"
 SHA256 = re.compile(r"[0-9a-f]{64}")
 VERSION = re.compile(r"v([0-9]+)")
 NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9._-]+")
-_NOT_IN_PATHS = re.compile(r"(^|/)\.{0,2}(/|\Z)|[\\\0\ud800-\udfff]")
+_NOT_IN_PATHS = re.compile(r"^[A-Za-z]:|(^|/)\.{0,2}(/|\Z)|[\\\0\ud800-\udfff]")
 
 
 class Entry(TypedDict):
@@ -51,7 +51,7 @@ def check_path(path: str) -> str:
     if _NOT_IN_PATHS.search(path):
         raise UsageError(
             f"An artifact cannot hold the path {path!r}. A path is relative, valid Unicode and "
-            "separated by '/', with no backslash and no empty, '.' or '..' part."
+            "separated by '/', with no drive or backslash and no empty, '.' or '..' part."
         )
     return path
 

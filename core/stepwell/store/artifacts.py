@@ -1,6 +1,7 @@
 """Writes the artifact tables. A version gets its number here, under the project's lock."""
 
 import sqlite3
+from collections.abc import Iterable
 from typing import Any
 
 from stepwell.records.decoding import dump
@@ -8,15 +9,25 @@ from stepwell.records.manifests import LATEST
 
 Fields = dict[str, Any]
 
-_VERSION_ID = """SELECT v.id FROM artifact_versions v JOIN artifacts a ON a.id = v.artifact_id
-    WHERE a.name = :name AND v.manifest_digest = :digest"""
+_VERSION_ID = """SELECT v.id, artifact_id FROM artifact_versions v
+    JOIN artifacts a ON a.id = artifact_id WHERE a.name = :name AND v.manifest_digest = :digest"""
+_IS_WANTED = """SELECT 1 FROM artifact_aliases WHERE artifact_version_id = :version_id
+    UNION ALL SELECT 1 FROM run_artifact_links WHERE artifact_version_id = :version_id
+    AND (direction = 'input' OR run_id IS NOT :run_id)
+    UNION ALL SELECT 1 FROM artifact_versions
+    WHERE id = :version_id AND producer_run_id IS NOT :run_id"""
+# Followed by an artifact's name. A deleted version's number never goes to other content.
+_NEXT_NUMBER_KEY = "stepwell_next_version:"
 
 
 def apply_record(
     db: sqlite3.Connection, run_id: str, run_name: str, time: str, record: Fields
 ) -> None:
-    """Store that a run made the version with this `name` and `digest`, or used it."""
+    """Store that a run made, used, labelled or let go of the version with this name and digest."""
     fields = {"run_project": None, **record, "run_id": run_id, "run_name": run_name, "time": time}
+    if "change" in record:
+        _change_version(db, fields)
+        return
     if record["direction"] == "output":
         _add_version(db, fields)
     db.execute(
@@ -25,6 +36,16 @@ def apply_record(
         SELECT :run_id, :run_name, :run_project, id, :direction, :time FROM ({_VERSION_ID})""",
         fields,
     )
+
+
+def _change_version(db: sqlite3.Connection, fields: Fields) -> None:
+    if not (found := db.execute(_VERSION_ID, fields).fetchone()):
+        return
+    fields["version_id"], fields["artifact_id"] = found
+    if fields["change"] == "alias":
+        _point_alias(db, fields)
+    elif not db.execute(_IS_WANTED, fields).fetchone():
+        remove_versions(db, [fields["version_id"]])
 
 
 def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
@@ -38,6 +59,7 @@ def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
     fields = {
         **fields,
         "artifact_id": artifact_id,
+        "floor": _first_unused_number(db, fields["name"]),
         "size": sum(entry["size"] for entry in fields["manifest"]),
         "manifest": dump(fields["manifest"]),
         "metadata": dump(fields["metadata"]) if fields["metadata"] else None,
@@ -45,14 +67,14 @@ def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
     db.execute(
         """INSERT INTO artifact_versions (artifact_id, version, manifest_digest, manifest, metadata,
             size_bytes, producer_run_id, producer_run_name, created_at)
-        SELECT :artifact_id, coalesce(max(version) + 1, 0), :digest, :manifest, :metadata,
-            :size, :run_id, :run_name, :time
+        SELECT :artifact_id, max(coalesce(max(version) + 1, 0), :floor), :digest, :manifest,
+            :metadata, :size, :run_id, :run_name, :time
         FROM artifact_versions WHERE artifact_id = :artifact_id
         ON CONFLICT (artifact_id, manifest_digest)
         DO UPDATE SET metadata = coalesce(:metadata, metadata)""",
         fields,
     )
-    (fields["version_id"],) = db.execute(_VERSION_ID, fields).fetchone()
+    fields["version_id"], _ = db.execute(_VERSION_ID, fields).fetchone()
     if fields["overwrite"]:
         _remove_earlier_versions(db, fields)
     for alias in (LATEST, *fields["aliases"]):
@@ -78,9 +100,36 @@ def _point_alias(db: sqlite3.Connection, fields: Fields) -> None:
 def _remove_earlier_versions(db: sqlite3.Connection, fields: Fields) -> None:
     earlier = """SELECT id FROM artifact_versions
         WHERE artifact_id = :artifact_id AND id != :version_id AND created_at <= :time"""
-    for table in ("artifact_aliases", "run_artifact_links"):
-        db.execute(f"DELETE FROM {table} WHERE artifact_version_id IN ({earlier})", fields)
-    db.execute(f"DELETE FROM artifact_versions WHERE id IN ({earlier})", fields)
+    remove_versions(db, [key for (key,) in db.execute(earlier, fields)])
+
+
+def remove_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
+    """With their aliases and links. `latest` falls back to the highest version that is left."""
+    values = {"ids": dump(list(version_ids)), "key": _NEXT_NUMBER_KEY, "latest": LATEST}
+    chosen = "IN (SELECT value FROM json_each(:ids))"
+    owners = f"SELECT DISTINCT artifact_id FROM artifact_versions WHERE id {chosen}"
+    values["owners"] = dump([key for (key,) in db.execute(owners, values)])
+    affected = "IN (SELECT value FROM json_each(:owners))"
+    for statement in (
+        f"""INSERT INTO project_metadata SELECT :key || name, max(version) + 1
+        FROM artifact_versions JOIN artifacts a ON a.id = artifact_id WHERE a.id {affected}
+        GROUP BY a.id ON CONFLICT (key) DO UPDATE SET value = max(value + 0, excluded.value + 0)""",
+        f"DELETE FROM artifact_aliases WHERE artifact_version_id {chosen}",
+        f"DELETE FROM run_artifact_links WHERE artifact_version_id {chosen}",
+        f"DELETE FROM artifact_versions WHERE id {chosen}",
+        f"""INSERT OR IGNORE INTO artifact_aliases (artifact_id, alias, artifact_version_id)
+        SELECT artifact_id, :latest, id FROM artifact_versions WHERE artifact_id {affected}
+        ORDER BY version DESC""",
+        f"""DELETE FROM artifacts
+        WHERE id {affected} AND id NOT IN (SELECT artifact_id FROM artifact_versions)""",
+    ):
+        db.execute(statement, values)
+
+
+def _first_unused_number(db: sqlite3.Connection, name: str) -> int:
+    query = "SELECT value FROM project_metadata WHERE key = ?"
+    row = db.execute(query, [_NEXT_NUMBER_KEY + name]).fetchone()
+    return int(row[0]) if row else 0
 
 
 def forget_producer(db: sqlite3.Connection, run_id: str) -> None:

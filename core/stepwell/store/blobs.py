@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import BinaryIO
 
 from stepwell.errors import StoreError
 from stepwell.records.manifests import SHA256
-from stepwell.store.location import Location, list_folder
+from stepwell.store import claims
+from stepwell.store.location import Location
 
+SET_ASIDE = ".partial.aside."  # Trackio skips names with ".partial."
 _CHUNK = 4 << 20
-_CLAIMS = "claims"
-_ABANDONED_AFTER = 7 * 24 * 3600
 
 Advance = Callable[[int], None]
 
@@ -63,39 +62,53 @@ def copy_to_new_file(source: BinaryIO, path: str, advance: Advance) -> tuple[str
         return hashed_copy(source, target.fileno(), advance)
 
 
+def holds(path: str, digest: str, size: int) -> bool:
+    """Whether there is a plain file at `path` with this content."""
+    with suppress(OSError):
+        if os.path.isfile(path) and not os.path.islink(path) and os.path.getsize(path) == size:
+            with open(path, "rb", buffering=0) as file:
+                return hashed_copy(file, None)[0] == digest
+    return False
+
+
+def sync(location: Location, digests: Iterable[str]) -> None:
+    for digest in digests:
+        with suppress(FileNotFoundError), open(blob_path(location, digest), "rb+") as blob:
+            os.fsync(blob.fileno())
+
+
 class Staging:
     """Copies on their way into the store. From `publish` to `close` none of them is removed."""
 
     def __init__(self, location: Location) -> None:
         self._location = location
-        self._folder = location.artifacts / "staging" / os.urandom(8).hex()
-        self._copies: dict[str, str] = {}
-        _clear_abandoned(self._folder.parent)
-        self._folder.mkdir(parents=True)
+        self._copies: dict[str, tuple[str, int]] = {}
+        self._claim = claims.Claim(location)
 
     def add(self, source: BinaryIO, advance: Advance) -> tuple[str, int]:
-        copy = f"{self._folder}/{len(self._copies)}"
+        copy = f"{self._claim.folder}/{len(self._copies)}"
         digest, size = copy_to_new_file(source, copy, advance)
         if digest in self._copies:
             os.unlink(copy)
-        self._copies.setdefault(digest, copy)
+        self._copies.setdefault(digest, (copy, size))
         return digest, size
 
     def publish(self) -> None:
-        """A blob that is already there is replaced, which repairs a damaged one."""
-        (self._folder / _CLAIMS).write_text(" ".join(self._copies))
+        """A damaged blob is replaced. A sound one stays: unlike our copy, it may be synced."""
+        self._claim.name(self._copies)
         for digest in {digest[:2]: digest for digest in self._copies}.values():
             os.makedirs(os.path.dirname(blob_path(self._location, digest)), exist_ok=True)
-        for digest, copy in self._copies.items():
-            os.replace(copy, blob_path(self._location, digest))
+        for digest, (copy, size) in self._copies.items():
+            if holds(blob := blob_path(self._location, digest), digest, size):
+                os.unlink(copy)
+            else:
+                os.replace(copy, blob)
 
     def sync(self) -> None:
-        for digest in self._copies:
-            with open(blob_path(self._location, digest), "rb+") as blob:
-                os.fsync(blob.fileno())
+        sync(self._location, self._copies)
 
     def close(self) -> None:
-        _remove_folder(self._folder)
+        self._claim.release()
 
 
 def remove_unused(
@@ -104,39 +117,19 @@ def remove_unused(
     """Remove those blobs that no version in `stored()` holds, and no process is about to store."""
 
     def needed() -> set[str]:
-        return _claimed(location) | stored()  # in this order: a claim ends after the commit
+        return claims.claimed(location) | stored()  # in this order: a claim ends after the commit
 
     # Another process can publish one of them at any moment. So set them aside, then ask again.
     aside: dict[str, str] = {}
-    suffix = f".partial.{os.urandom(8).hex()}"
+    suffix = f"{SET_ASIDE}{os.urandom(8).hex()}"
     try:
-        for digest in set(digests) - needed():
+        for digest in set(filter(SHA256.fullmatch, digests)) - needed():
             with suppress(FileNotFoundError):
                 os.rename(path := blob_path(location, digest), path + suffix)
                 aside[digest] = path
         for digest in aside.keys() - needed():
-            os.unlink(aside.pop(digest) + suffix)
+            Path(aside.pop(digest) + suffix).unlink(missing_ok=True)
     finally:
         for path in aside.values():
-            os.replace(path + suffix, path)
-
-
-def _claimed(location: Location) -> set[str]:
-    staging, digests = location.artifacts / "staging", set()
-    for name in list_folder(staging):
-        with suppress(FileNotFoundError):
-            digests.update((staging / name / _CLAIMS).read_text().split())
-    return digests
-
-
-def _clear_abandoned(staging: Path) -> None:
-    for name in list_folder(staging):
-        with suppress(OSError):
-            if time.time() - (staging / name).stat().st_mtime > _ABANDONED_AFTER:
-                _remove_folder(staging / name)
-
-
-def _remove_folder(folder: Path) -> None:
-    import shutil
-
-    shutil.rmtree(folder, ignore_errors=True)
+            with suppress(FileNotFoundError):  # gc has put it back
+                os.replace(path + suffix, path)

@@ -101,6 +101,11 @@ class Location:
         self.artifacts = folder / "artifacts" / project
         self.cache = folder / "cache" / project
 
+    @property
+    def database_files(self) -> list[Path]:
+        """The database, and the files that SQLite may keep beside it."""
+        return [Path(f"{self.database}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
+
     @cached_property
     def file_system(self) -> str:
         return mounts.file_system_of(self.folder)

@@ -4,7 +4,7 @@ Files are copied at once, because the caller may change them next. The version t
 journal like a row, so a locked database holds up nothing and a kill loses nothing.
 """
 
-import os
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from stepwell.artifacts import transfer
-from stepwell.artifacts.artifact import WAIT, Artifact, FilePath
+from stepwell.artifacts import sources, transfer
+from stepwell.artifacts.artifact import WAIT, Artifact
 from stepwell.errors import BusyError, StoreError, UsageError
 from stepwell.notices import notify
 from stepwell.project import Project
@@ -36,30 +36,63 @@ class RunArtifacts:
     def __init__(self, run: "Run") -> None:
         self._run = run
         self._location = run._location
-        # Logged and not yet seen committed, each with the blobs of the versions that it replaces.
-        self._unsettled: dict[blobs.Staging, set[str]] = {}
+        # Until the records are seen committed: the new blobs, and those that may now be unused.
+        self._unsettled: list[blobs.Staging] = []
+        self._released: set[str] = set()
+        self._alias_moved = False
+        self._unsynced: dict[str, set[str]] = defaultdict(set)
 
     def log(self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool) -> Artifact:
         record = self._describe(artifact, aliases, overwrite)
-        size = _checked_size(artifact)
-        replaced = self._check_against_store(artifact, overwrite)
+        files = sources.without_own_files(artifact._files, self._location)
+        size = sources.checked_size(artifact, files)
+        with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
+            _check_type(artifact.name, stored_type(db, artifact.name), artifact.type)
         try:
-            staging, manifest = self._store_files(artifact, size, durably=overwrite)
+            staging, manifest = self._store_files(artifact, files, size, overwrite)
         except OSError as error:
             message = f"The artifact {artifact.name!r} was NOT stored: {error}. Log it again."
             artifact._look_up = partial(_fail, message)
             notify(message)
             self._run.alert(f"Artifact {artifact.name} was not stored", str(error), "error")
             return artifact
+        replaced = self._blobs_of(artifact.name) if overwrite else set()
         digest = manifests.manifest_digest(manifest)
         self._record({**record, "manifest": manifest, "digest": digest})
-        self._unsettled[staging] = replaced
-        artifact._location = self._location
+        self._unsettled.append(staging)
+        self._released |= replaced
+        artifact._location, artifact._digest = self._location, digest
         artifact._look_up = partial(self._look_up, f"{artifact.name}:{digest}")
         if self.settle(_PATIENCE):
             with suppress(RuntimeError, OSError):  # another run may have overwritten it already
                 artifact.wait(_PATIENCE)
         return artifact
+
+    def alias(self, version: Artifact | str, alias: str) -> None:
+        change = {"change": "alias", "alias": manifests.check_alias(alias)}
+        self._record({**change, **self._identify(version)})
+        self._alias_moved = True
+
+    def discard(self, version: Artifact | str) -> None:
+        identity = self._identify(version)
+        recent = self._unsynced.pop(identity["name"], set())
+        blobs.sync(self._location, recent)  # or a power cut could take its successor too
+        released = recent | self._blobs_of(identity["name"])
+        self._record({"change": "discard", **identity})
+        self._released |= released
+        self.settle(_PATIENCE)
+
+    def _identify(self, version: Artifact | str) -> Fields:
+        """An Artifact, or `name:digest`, needs no look at the database."""
+        if not isinstance(version, Artifact):
+            name, _, label = str(version).partition(":")
+            if manifests.SHA256.fullmatch(label):
+                return {"name": manifests.check_name(name), "digest": label}
+            version = self._find(version)
+        location = version._location or version.wait()._location
+        if not location or location.database != self._location.database:
+            raise UsageError(f"{version.name!r} belongs to another project. Use a run there.")
+        return {"name": version.name, "digest": version.digest}
 
     def _describe(
         self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool
@@ -77,22 +110,22 @@ class RunArtifacts:
             "overwrite": bool(overwrite),
         }
 
-    def _check_against_store(self, artifact: Artifact, overwrite: bool) -> set[str]:
-        """Returns the blobs that this version may make unnecessary."""
+    def _blobs_of(self, name: str) -> set[str]:
         with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
-            _check_type(artifact.name, stored_type(db, artifact.name), artifact.type)
-            return stored_blobs(db, artifact.name) if overwrite else set()
-        return set()
+            return stored_blobs(db, name)
+        return set()  # gc finds them later
 
     def _store_files(
-        self, artifact: Artifact, size: int, durably: bool
+        self, artifact: Artifact, files: dict[str, str], size: int, durably: bool
     ) -> tuple[blobs.Staging, list[manifests.Entry]]:
         staging = blobs.Staging(self._location)
         try:
-            entries = transfer.copy_in(staging, artifact._files, size, artifact.name)
+            entries = transfer.copy_in(staging, files, size, artifact.name)
             staging.publish()
             if durably:  # or a power cut could take the new version after the old has gone
                 staging.sync()
+            else:
+                self._unsynced[artifact.name] |= manifests.blob_digests(entries)
         except BaseException:
             staging.close()
             raise
@@ -100,17 +133,19 @@ class RunArtifacts:
         return staging, sorted(entries, key=lambda entry: entry["path"])
 
     def settle(self, timeout: float | None) -> bool:
-        """Wait for the versions logged so far to be committed, then tidy up after them."""
-        waiting = list(self._unsettled)
-        if waiting and not self._run.flush(timeout):
+        """Wait for the records so far to be committed, then tidy up after them."""
+        waiting, released = list(self._unsettled), set(self._released)
+        if (waiting or released or self._alias_moved) and not self._run.flush(timeout):
             return False
-        replaced: set[str] = set()
+        self._alias_moved = False
         for staging in waiting:
-            replaced |= self._unsettled.pop(staging, set())
             staging.close()
-        if replaced:
+            with suppress(ValueError):  # settled by another thread
+                self._unsettled.remove(staging)
+        self._released -= released
+        if released:
             with suppress(StoreError, OSError):  # they only take up room
-                blobs.remove_unused(self._location, replaced, self._stored_blobs)
+                blobs.remove_unused(self._location, released, self._stored_blobs)
         return True
 
     def _stored_blobs(self) -> set[str]:
@@ -132,12 +167,7 @@ class RunArtifacts:
             return find_version(db, spec)
 
     def use(self, wanted: Artifact | str, type: str | None) -> Artifact:
-        if isinstance(wanted, Artifact):
-            artifact = wanted.wait()
-        else:
-            self._require_settled(WAIT)
-            project, _, spec = str(wanted).rpartition("/")
-            artifact = Project(project or self._run.project, self._run.dir).artifact(spec)
+        artifact = wanted.wait() if isinstance(wanted, Artifact) else self._find(wanted)
         _check_type(artifact.name, artifact.type, type or artifact.type)
         record = {"direction": "input", "name": artifact.name, "digest": artifact.digest}
         assert artifact._location
@@ -146,6 +176,11 @@ class RunArtifacts:
         else:
             self._link_elsewhere(artifact._location, record)
         return artifact
+
+    def _find(self, wanted: str) -> Artifact:
+        self._require_settled(WAIT)
+        project, _, spec = str(wanted).rpartition("/")
+        return Project(project or self._run.project, self._run.dir).artifact(spec)
 
     def _record(self, record: Fields) -> None:
         self._run._record(Kind.ARTIFACT, orjson.dumps(record))
@@ -158,30 +193,6 @@ class RunArtifacts:
                 artifacts.apply_record(db, run.id, run.name, timestamp(), link)
         except (StoreError, OSError) as error:
             notify(f"The use of {record['name']!r} is missing from its lineage: {error}")
-
-
-def as_artifact(source: Artifact | FilePath, name: str | None, type: str | None) -> Artifact:
-    if isinstance(source, Artifact):
-        if name not in (None, source.name) or type not in (None, source.type):
-            raise UsageError("An Artifact has its own name and type. Pass these only with a path.")
-        return source
-    path = os.path.abspath(os.path.expanduser(source))
-    if not os.path.exists(path):
-        raise UsageError(f"There is no file or folder at {path}.")
-    own_name = manifests.NOT_IN_NAMES.sub("-", os.path.basename(path))
-    artifact = Artifact(name or own_name, type or "unspecified")
-    (artifact.add_dir if os.path.isdir(path) else artifact.add_file)(path)
-    return artifact
-
-
-def _checked_size(artifact: Artifact) -> int:
-    if not (paths := artifact._files.keys() | artifact._references.keys()):
-        raise UsageError(f"The artifact {artifact.name!r} has no files. Add some first.")
-    manifests.check_paths_fit_together(paths)
-    try:
-        return sum(map(os.path.getsize, artifact._files.values()))
-    except OSError as error:
-        raise UsageError(f"{error.filename} must stay in place until it is logged.") from error
 
 
 def _check_type(name: str, stored: str | None, wanted: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from stepwell.artifacts.artifact import Artifact, FilePath
+from stepwell.artifacts.sources import as_artifact
 from stepwell.errors import StepwellError
 from stepwell.plugins.host import Plugin, installed_plugins, provided
 from stepwell.records.configs import ConfigSnapshot
@@ -18,7 +19,7 @@ from stepwell.records.secrets import redact_text
 from stepwell.store.journal.live import ClosedJournalError
 from stepwell.store.location import Location
 from stepwell.tracking import endings, foreign
-from stepwell.tracking.artifacts import RunArtifacts, as_artifact
+from stepwell.tracking.artifacts import RunArtifacts
 from stepwell.tracking.config import Config
 from stepwell.tracking.recorder import Recorder
 from stepwell.tracking.saving import PathLike, save_files
@@ -169,6 +170,14 @@ class Run:
     def use_artifact(self, artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
         """Find `[project/]name[:version or alias]`, and record it as an input of this run."""
         return self._artifacts.use(artifact_or_name, type)
+
+    def alias_artifact(self, artifact_or_name: Artifact | str, alias: str) -> None:
+        """Give a stored version an alias, taking it from the version that has it."""
+        self._artifacts.alias(artifact_or_name, alias)
+
+    def discard_artifact(self, artifact_or_name: Artifact | str) -> None:
+        """Remove a version that this run alone made, unless it has an alias or a run used it."""
+        self._artifacts.discard(artifact_or_name)
 
     def save(
         self, glob_str: PathLike, base_path: PathLike | None = None, policy: str = "now"

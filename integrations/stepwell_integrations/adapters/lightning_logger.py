@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Mapping
 from types import FrameType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from lightning_utilities.core.rank_zero import rank_zero_only
 
+from stepwell_integrations.adapters.checkpoints import Checkpoints
 from stepwell_integrations.adapters.faults import guarded
 from stepwell_integrations.adapters.link import RunLink
 
@@ -25,9 +26,11 @@ class LightningLogger:
         config: Any = None,
         dir: str | os.PathLike[str] | None = None,
         save_dir: str | os.PathLike[str] | None = None,
+        log_model: bool | Literal["all"] = False,
+        checkpoint_name: str | None = None,
         **options: Any,
     ) -> None:
-        """Log to a Stepwell run. Options other than `save_dir` are those of `stepwell.init`.
+        """Log to a Stepwell run. Further options are those of `stepwell.init`.
 
         Args:
             project: The project to log to.
@@ -38,7 +41,10 @@ class LightningLogger:
             config: Settings to store beside the hyperparameters.
             dir: Stepwell's data folder.
             save_dir: The root for checkpoints, by default the Trainer's `default_root_dir`.
+            log_model: Store checkpoints as artifacts: those that Lightning keeps, or "all".
+            checkpoint_name: The name of their artifact, by default `model-<run id>`.
         """
+        self._checkpoints = Checkpoints(log_model, checkpoint_name)
         self.link = RunLink(project, name, id, config, group=group, tags=tags, dir=dir, **options)
         self.batch_counts: dict[str, int] = {}
         self._batch_offsets: dict[str, int] = {}
@@ -87,6 +93,28 @@ class LightningLogger:
                 step = self._continue_batch_count(metrics, step)
             run.log(metrics, step)
 
+    @guarded
+    def after_save_checkpoint(self, checkpoint_callback: Any) -> None:
+        if not (self._checkpoints.enabled and is_rank_zero()):
+            return
+        saver, frame = checkpoint_callback, _caller("_save_checkpoint")
+        trainer = frame and frame.f_locals.get("trainer")
+        savers = trainer.checkpoint_callbacks if trainer else [saver]
+        # Without a monitor, `best_model_path` is merely the newest.
+        best = next((s.best_model_path for s in savers if getattr(s, "monitor", None)), None)
+        path = saver._last_checkpoint_saved
+        facts = {"step": saver._last_global_step_saved}
+        if trainer:
+            facts["epoch"] = trainer.current_epoch
+        if path in saver.best_k_models:
+            facts |= {"monitor": saver.monitor, "score": float(saver.best_k_models[path])}
+        arguments = (self.link.open(), path, facts, best)
+        # AsyncCheckpointIO has yet to write the file. Its one thread takes jobs in order.
+        if executor := trainer and getattr(trainer.strategy.checkpoint_io, "_executor", None):
+            executor.submit(self._checkpoints.log, *arguments)
+        else:
+            self._checkpoints.log(*arguments)
+
     def save(self) -> None:
         """Every row is already safe."""
 
@@ -96,6 +124,8 @@ class LightningLogger:
         if is_rank_zero() and status != "finished":
             self._batch_offsets.clear()
             failed = status == "failed"
+            if self.link.is_open and not failed:  # Lightning prunes after it has told us of a save
+                self._checkpoints.prune(self.link.open())
             self.link.close((sys.exception() or "Training failed") if failed else None)
 
     def _continue_batch_count(self, metrics: Mapping[str, Any], count: int) -> int:
