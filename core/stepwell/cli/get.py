@@ -10,6 +10,7 @@ from stepwell.cli.options import Command, json_option, project_option, run_optio
 from stepwell.cli.output import print_json
 from stepwell.errors import not_found
 from stepwell.project import Project
+from stepwell.reading.rich_values import whole_keys, whole_points
 from stepwell.reading.views import RunView
 from stepwell.records.decoding import leaves
 from stepwell.records.model import parse_time
@@ -60,7 +61,7 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         "error": run.error,
     }
     if as_json:
-        more = {"metrics": sorted(project.keys(run)), "provenance": run.provenance}
+        more = {"metrics": sorted(whole_keys(project.keys(run))), "provenance": run.provenance}
         print_json({**facts, "diverged": run.diverged, **more})
     else:
         given = {name: value for name, value in facts.items() if value not in (None, (), {})}
@@ -87,7 +88,7 @@ def _points(
     reaches = ((asked["step"], 0), (asked["around"], window))
     spans = [(step - reach, step + reach) for step, reach in reaches if step is not None]
     steps = (max(span[0] for span in spans), min(span[1] for span in spans)) if spans else None
-    found = project.points(run, key, steps)
+    found = whole_points(project.points(run, key, steps))
     if (time := asked["at_time"]) is None:
         return found
     near = timedelta(seconds=window)

@@ -15,6 +15,7 @@ from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.plugins.host import installed_plugins
 from stepwell.project import Project
+from stepwell.reading.rich_values import whole_keys
 from stepwell.reading.views import RunView
 from stepwell.records.model import AlertLevel, parse_time
 from stepwell.store.location import data_folder, project_names, trackio_hint
@@ -59,7 +60,7 @@ def _add_key_listing(name: str, system: bool) -> None:
     @run_option(required=False)
     @json_option
     def keys(project: Project, run: RunView | None, as_json: bool) -> None:
-        found = sorted(project.keys(run, system))
+        found = sorted(whole_keys(project.keys(run, system)))
         if as_json:
             field = name.replace("-", "_")
             print_json({"project": project.name, "run": run and run.name, field: found})

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 from stepwell.errors import not_found
 from stepwell.store.commit import DELETED
 
-_OF_RUNS = "run_id IN (SELECT value FROM json_each(:runs))"
-_VERSIONS = f"""SELECT artifact_version_id FROM run_artifact_links WHERE {_OF_RUNS}
+_RUNS = "(SELECT value FROM json_each(:runs))"
+_OF_RUNS = f"run_id IN {_RUNS}"
+_LINKS = f"coalesce(run_id, run_name) IN {_RUNS}"  # in Trackio's older files a link has no id
+_VERSIONS = f"""SELECT artifact_version_id FROM run_artifact_links WHERE {_LINKS}
     UNION SELECT id FROM artifact_versions WHERE producer_{_OF_RUNS}"""
 # Tables without a run: the artifact versions that the chosen runs made or used.
 _CONDITIONS = {
+    "run_artifact_links": _LINKS,
     "artifact_versions": f"id IN ({_VERSIONS})",
     "artifact_aliases": f"artifact_version_id IN ({_VERSIONS})",
     "artifacts": f"id IN (SELECT artifact_id FROM artifact_versions WHERE id IN ({_VERSIONS}))",

@@ -64,8 +64,9 @@ def stored_runs(db: sqlite3.Connection, live_writers: set[str]) -> list[StoredRu
         runs[run_id] = StoredRun(
             run_id, name, created_at, group, labels, parent_id, settings, chosen, attempts[run_id]
         )
-    for run_id, name, created_at in _runs_with_rows(db, runs):
-        runs[run_id] = StoredRun(run_id, name, created_at, None, (), None, {}, {}, [])
+    for find in (_runs_with_rows, _runs_with_artifacts):
+        for run_id, name, created_at in find(db, runs):
+            runs[run_id] = StoredRun(run_id, name, created_at, None, (), None, {}, {}, [])
     return sorted(runs.values(), key=lambda run: run.created_at)
 
 
@@ -89,6 +90,17 @@ def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iter
             query = f"SELECT run_id, run_name, min(timestamp) FROM metrics WHERE {column} = ?"
             found = db.execute(query + " GROUP BY run_id", [value]).fetchall()
             yield from (row for row in found if row[0] not in known)
+
+
+def _runs_with_artifacts(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iterator[Any]:
+    """Of a run that made an artifact and logged no row, Trackio keeps only the link."""
+    names = {run.name for run in known.values()}
+    for run_id, name, created_at in db.execute(
+        """SELECT coalesce(run_id, run_name), run_name, min(created_at) FROM run_artifact_links
+        WHERE direction = 'output' AND run_name IS NOT NULL GROUP BY 1"""
+    ).fetchall():
+        if run_id not in known and name not in names:
+            yield run_id, name, created_at
 
 
 def find_run(runs: Sequence[StoredRun], wanted: str, project: str) -> StoredRun:
