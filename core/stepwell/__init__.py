@@ -4,6 +4,10 @@ from typing import Any
 
 from stepwell.artifacts.artifact import Artifact
 from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
+from stepwell.importing import import_into, import_runs
+from stepwell.intake.intake import Intake
+from stepwell.intake.run import IncomingRun
+from stepwell.intake.versions import IncomingVersion
 from stepwell.media.audio import Audio
 from stepwell.media.documents import Html, Markdown
 from stepwell.media.histogram import Histogram
@@ -11,7 +15,7 @@ from stepwell.media.image import Image
 from stepwell.media.table import Table
 from stepwell.media.video import Video
 from stepwell.notices import notify, printable
-from stepwell.plugins.hookspecs import Collector, Exporter, SyncTarget, hookimpl
+from stepwell.plugins.hookspecs import Collector, Exporter, Importer, SyncTarget, hookimpl
 from stepwell.plugins.host import describe_error
 from stepwell.project import Project
 from stepwell.reading.snapshot import ProjectSnapshot
@@ -53,6 +57,10 @@ __all__ = [
     "Histogram",
     "Html",
     "Image",
+    "Importer",
+    "IncomingRun",
+    "IncomingVersion",
+    "Intake",
     "Markdown",
     "NotFoundError",
     "Project",
@@ -77,6 +85,8 @@ __all__ = [
     "describe_error",
     "finish",
     "hookimpl",
+    "import_into",
+    "import_runs",
     "init",
     "log",
     "log_artifact",

@@ -19,6 +19,7 @@ from stepwell.cli import (
     upkeep,
     watch,
 )
+from stepwell.cli.importing import import_command
 from stepwell.cli.options import folder_option
 from stepwell.cli.sync import sync
 from stepwell.errors import StepwellError
@@ -70,6 +71,7 @@ def root() -> None:
 for _command in (ranking.top, ranking.compare, check.check, watch.watch):
     root.add_command(_command)
 root.add_command(sync)
+root.add_command(import_command)
 
 
 def main() -> NoReturn:

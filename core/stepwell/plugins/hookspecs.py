@@ -34,6 +34,21 @@ class Exporter(Protocol):
     def __call__(self, snapshot: ProjectSnapshot, to: str) -> Sequence[Path | str]: ...
 
 
+class Importer(NamedTuple):
+    """A kind of source for `stepwell import`.
+
+    `read(source, intake, **options)` gives the source's runs to an `Intake`. `options` has the
+    help for each option that it takes; their values are text. Of several importers that recognise
+    a source, the one of highest `rank` reads it.
+    """
+
+    description: str
+    recognises: Callable[[str], bool]
+    read: Callable[..., None]
+    options: Mapping[str, str] = {}
+    rank: int = 0
+
+
 class SyncTarget(NamedTuple):
     """A place that `stepwell sync` can send a project to. The first of `options` chooses it.
 
@@ -49,6 +64,11 @@ class SyncTarget(NamedTuple):
 @hookspec
 def stepwell_exporters() -> Mapping[str, Exporter] | None:
     """Export formats, by the name that `--format` takes."""
+
+
+@hookspec
+def stepwell_importers() -> Mapping[str, Importer] | None:
+    """Kinds of source for `stepwell import`, by the name that `--format` takes."""
 
 
 @hookspec

@@ -3,14 +3,13 @@
 Rows may come from anyone, so a path that leads out of the project's own folder is never followed.
 """
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from stepwell.notices import notify
 from stepwell.store.location import Location
-from stepwell.store.media import SAVED_FILES, media_folder
+from stepwell.store.media import SAVED_FILES, file_within, media_folder, media_values
 
 ReadRows = Callable[[str, str], Iterable[dict[str, Any]]]
 
@@ -22,7 +21,8 @@ def media(location: Location, read: ReadRows, saved: bool) -> dict[str, Path]:
     if not root.is_dir():
         return {}
     rows = (row for table in _TABLES_WITH_MEDIA for row in read(table, '"file_path"'))
-    names = [path.partition("/")[2] for row in rows for path in _media_paths(row)]
+    paths = (value["file_path"] for row in rows for value in media_values(row))
+    names = [path.replace("\\", "/").partition("/")[2] for path in paths]  # Trackio on Windows
     if saved:
         files = (path for path in (root / SAVED_FILES).rglob("*") if path.is_file())
         names += [path.relative_to(root).as_posix() for path in files]
@@ -37,25 +37,8 @@ def blobs(location: Location, read: ReadRows) -> dict[str, Path]:
     return {path.name: path for path in found.values()}
 
 
-def _media_paths(value: Any) -> Iterator[str]:
-    if type(value) is dict:
-        if "_type" in value and type(path := value.get("file_path")) is str:
-            yield path.replace("\\", "/")  # Trackio on Windows
-        value = list(value.values())
-    if type(value) is list:
-        for item in value:
-            yield from _media_paths(item)
-
-
 def _existing(root: Path, names: list[str]) -> dict[str, Path]:
-    real_root = os.path.realpath(root) + os.sep
-    found = {
-        name: root / name
-        for name in dict.fromkeys(names)
-        if not {"", ".."} & set(name.split("/"))
-        and os.path.isfile(root / name)
-        and os.path.realpath(root / name).startswith(real_root)
-    }
+    found = {name: path for name in dict.fromkeys(names) if (path := file_within(root, name))}
     if absent := [name for name in dict.fromkeys(names) if name not in found]:
         notify(f"Left out {len(absent):,} file(s) that are not in {root}, such as {absent[0]!r}.")
     return found

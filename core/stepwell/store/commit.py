@@ -3,19 +3,15 @@
 import json
 import sqlite3
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any
 
 from stepwell.records.decoding import dump
 from stepwell.records.model import Attempt, Kind, Status
 from stepwell.store import artifacts, traces
+from stepwell.store.bulk import insert_columns
 from stepwell.store.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
 
 DELETED = "deleted"  # the status that a deleted run's attempts keep, so that replays skip them
-
-# One statement inserts many rows: executemany would retake the GIL for each, and wait up to 5 ms
-# for it beside a busy training loop. Short batches are padded, so that few sizes are compiled.
-_STATEMENT_SIZES = (8, 128, 1024, 8000)
 
 
 def stored_position(db: sqlite3.Connection, writer_id: str) -> Position:
@@ -122,24 +118,11 @@ _ROW_INSERTS = {
 }
 
 
-@cache
-def _insert_statement(kind: str, size: int) -> str:
-    table, columns, values = _ROW_INSERTS[kind]
-    return f"""INSERT OR IGNORE INTO {table} (run_id, run_name, timestamp, {columns})
-        SELECT ?, ?, column3, ? || printf('{SEQUENCE_FORMAT}', column1), {values}
-        FROM (VALUES {",".join(["(?,?,?,?)"] * size)}) LIMIT ?"""
-
-
 def _insert_rows(db: sqlite3.Connection, kind: str, shared: list[str], rows: Records) -> None:
-    columns = (rows.sequences, rows.steps, rows.timestamps, rows.payloads)
-    largest = _STATEMENT_SIZES[-1]
-    for start in range(0, len(rows.kinds), largest):
-        count = min(len(rows.kinds) - start, largest)
-        size = next(size for size in _STATEMENT_SIZES if size >= count)
-        values: list[object] = [0] * (4 * size)
-        for offset, column in enumerate(columns):
-            values[offset : 4 * count : 4] = column[start : start + count]
-        db.execute(_insert_statement(kind, size), [*shared, *values, count])
+    table, columns, values = _ROW_INSERTS[kind]
+    head = f"""INSERT OR IGNORE INTO {table} (run_id, run_name, timestamp, {columns})
+        SELECT ?, ?, column3, ? || printf('{SEQUENCE_FORMAT}', column1), {values}"""
+    insert_columns(db, head, shared, (rows.sequences, rows.steps, rows.timestamps, rows.payloads))
 
 
 # Records that change a JSON object: its table, column, key column, and which key.

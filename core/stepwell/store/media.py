@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from stepwell.store.location import Location, name_fault
 
 SAVED_FILES = "files"
+_NOT_IN_PATHS = r"[\0\\:]" if os.name == "nt" else r"\0"
 
 
 def media_folder(location: Location) -> Path:
@@ -35,17 +37,46 @@ def store_media(
 
 
 def store_saved_file(location: Location, source: Path, name: Path) -> Path:
-    """Copy a file to `files/{name}`. An earlier copy stays until the new one is whole."""
-    path = media_folder(location) / SAVED_FILES / name
+    """Copy a file to `files/{name}`."""
+    return store_file(location, source, Path(SAVED_FILES, name))
+
+
+def store_file(location: Location, content: bytes | Path, name: Path | str) -> Path:
+    """Write a file below the media folder. An earlier one stays until the new one is whole."""
+    path = media_folder(location) / name
     partial = media_folder(location) / f".{os.urandom(8).hex()}.partial"
     with _synced_folder(path.parent):
-        _write(source, partial)
+        _write(content, partial)
         try:
-            partial.chmod(source.stat().st_mode & 0o777)  # a private file stays private
+            if isinstance(content, Path):  # a private file stays private
+                partial.chmod(content.stat().st_mode & 0o777)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     return path
+
+
+def media_values(value: Any) -> Iterator[dict[str, Any]]:
+    """The media in a stored value, at any depth."""
+    if type(value) is dict:
+        if "_type" in value and type(value.get("file_path")) is str:
+            yield value
+        value = list(value.values())
+    if type(value) is list:
+        for item in value:
+            yield from media_values(item)
+
+
+def is_plain_path(name: str) -> bool:
+    return not ({"", ".", ".."} & set(name.split("/")) or re.search(_NOT_IN_PATHS, name))
+
+
+def file_within(root: Path, name: str) -> Path | None:
+    """The file `name` of the folder `root`, unless it is missing or leads out of that folder."""
+    if not is_plain_path(name):
+        return None
+    inside = os.path.realpath(root / name).startswith(os.path.join(os.path.realpath(root), ""))
+    return root / name if inside and os.path.isfile(root / name) else None
 
 
 def _write(content: bytes | Path, path: Path) -> None:

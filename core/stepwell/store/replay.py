@@ -12,6 +12,7 @@ from stepwell.store.journal.found import FoundJournal, find_journals
 from stepwell.store.journal.ownership import Liveness
 from stepwell.store.lease import LEASE_SECONDS
 from stepwell.store.location import Location
+from stepwell.store.merging.delivery import resume_deliveries
 
 DAMAGED_SUFFIX = ".damaged"
 _WAIT = 5.0
@@ -26,6 +27,7 @@ def abandoned_journals(location: Location) -> list[FoundJournal]:
 
 def replay(location: Location) -> None:
     """Raises StoreError or OSError if the database cannot take the rows; they then stay put."""
+    resume_deliveries(location)
     deadline = time.monotonic() + (_NETWORK_WAIT if location.on_network else _WAIT)
     while journals := abandoned_journals(location):
         try:

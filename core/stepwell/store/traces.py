@@ -37,12 +37,16 @@ def move_out(db: sqlite3.Connection, header: Header, run_name: str, rows: Record
     return rows._replace(payloads=payloads)
 
 
-def _fields(prefix: str, key: str, index: int | None, trace: dict[str, Any]) -> list[Any]:
+def trace_id(prefix: str, key: str, index: int | None) -> str:
     # Unescaped, the key "a:0" would take the id of the first trace in the list "a".
     name = key.replace("%", "%25").replace(":", "%3A") if ":" in key or "%3A" in key else key
-    trace_id = f"{prefix}:{name}" if index is None else f"{prefix}:{name}:{index}"
+    return f"{prefix}:{name}" if index is None else f"{prefix}:{name}:{index}"
+
+
+def _fields(prefix: str, key: str, index: int | None, trace: dict[str, Any]) -> list[Any]:
+    own_id = trace_id(prefix, key, index)
     parts = (trace.get("messages", []), trace.get("metadata", {}), trace.get("spans", []))
-    return [trace_id, key, index, *map(dump, parts), search_text(trace_id, key, trace)]
+    return [own_id, key, index, *map(dump, parts), search_text(own_id, key, trace)]
 
 
 def _insert(db: sqlite3.Connection, traces: list[list[Any]]) -> None:

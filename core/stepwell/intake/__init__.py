@@ -1,0 +1,1 @@
+"""The one way to write outside data into a project."""

@@ -1,0 +1,94 @@
+"""Brings in media files and artifact blobs. Nothing that is here is overwritten."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from stepwell.errors import UsageError
+from stepwell.records.decoding import dump, parse
+from stepwell.records.manifests import SHA256
+from stepwell.store import blobs, media
+from stepwell.store.location import Location
+from stepwell.store.media import file_within, is_plain_path
+from stepwell.store.merging.delivery import Receipt
+
+
+class Files:
+    def __init__(self, location: Location, receipt: Receipt) -> None:
+        self._location = location
+        self._receipt = receipt
+        self._staged: list[blobs.Staging] = []
+        self.absent: list[str] = []
+        self.refused: list[str] = []
+        self.differing: list[str] = []
+
+    def add_media(self, name: str, source: bytes | Path) -> str:
+        if not is_plain_path(name):
+            raise UsageError(f"A media path is relative, with no empty or '..' part, not {name!r}.")
+        path = media.media_folder(self._location) / name
+        if not path.exists():
+            media.store_file(self._location, source, name)
+            self._receipt.added["files"] += 1
+        elif name.startswith(f"{media.SAVED_FILES}/") and not _is_same(source, path):
+            self.differing.append(name)  # other media files have names that are never used twice
+        return f"{self._location.project}/{name}"
+
+    def rehomed(self, payload: str, folder: Path | None) -> str:
+        """JSON whose media are this project's. Those that `folder` holds are copied."""
+        if '"file_path"' not in payload:
+            return payload
+        value = parse(payload.encode())
+        changed = [self._rehome(each, folder) for each in media.media_values(value)]
+        return dump(value) if any(changed) else payload
+
+    def _rehome(self, value: dict[str, Any], folder: Path | None) -> bool:
+        given = value["file_path"]
+        project, _, name = given.replace("\\", "/").partition("/")
+        if not (project and is_plain_path(name)):
+            self.refused.append(given)
+            value["file_path"] = None
+            return True
+        if folder and (source := file_within(folder, name)):
+            self.add_media(name, source)
+        elif folder and not (media.media_folder(self._location) / name).exists():
+            self.absent.append(name)
+        value["file_path"] = f"{self._location.project}/{name}"
+        return bool(value["file_path"] != given)
+
+    def has_blob(self, digest: str) -> bool:
+        return bool(SHA256.fullmatch(digest)) and os.path.isfile(
+            blobs.blob_path(self._location, digest)
+        )
+
+    def add_blobs(self, sources: dict[str, Path]) -> None:
+        """Until `close`, they are safe from whoever removes unused blobs."""
+        if not sources:
+            return
+        self._staged.append(staging := blobs.Staging(self._location))
+        for digest, path in sources.items():
+            with path.open("rb") as file:
+                if staging.add(file, lambda size: None)[0] != digest:
+                    raise UsageError(f"The blob {digest} does not have that SHA-256.")
+        staging.publish()
+        staging.sync()
+        self._receipt.added["files"] += len(sources)
+
+    def close(self) -> None:
+        while self._staged:
+            self._staged.pop().close()
+        for names, fate in (
+            (self.absent, "that rows refer to are not in the source"),
+            (self.refused, "have paths that lead out of the source, and were dropped"),
+            (self.differing, "differ from the files of those names here, which were kept"),
+        ):
+            if names:
+                count = len(set(names))
+                self._receipt.notes.append(f"{count:,} file(s) {fate}, such as {names[0]!r}.")
+
+
+def _is_same(source: bytes | Path, path: Path) -> bool:
+    if isinstance(source, bytes):
+        return source == path.read_bytes()
+    import filecmp
+
+    return filecmp.cmp(source, path, shallow=False)

@@ -1,0 +1,169 @@
+"""`stepwell.Intake`."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from stepwell.errors import UsageError
+from stepwell.intake import checks
+from stepwell.intake.checks import Document, Time
+from stepwell.intake.files import Files
+from stepwell.intake.run import IncomingRun
+from stepwell.intake.spool import Held, Spool
+from stepwell.intake.versions import IncomingVersion, checked_version
+from stepwell.records.manifests import check_name
+from stepwell.store.location import Folder, Location, check_project_name, data_folder
+from stepwell.store.merging import delivery
+
+_ONE_TRANSACTION = 40 << 20  # under a second with the project's lock
+
+
+class Intake:
+    """Writes runs and artifacts from elsewhere into a project, creating it if need be.
+
+    Use it in a `with` block, from one thread. A run is stored whole or not at all, and storing
+    something again adds nothing. Bad data raises `UsageError`.
+    """
+
+    def __init__(
+        self,
+        project: str,
+        dir: Folder = None,
+        restore: bool = False,
+        on_progress: Callable[[str, float], None] = lambda label, share: None,
+    ) -> None:
+        """`restore` lets in runs that were deleted here."""
+        self.project = project
+        self.dir = data_folder(dir)
+        check_project_name(project, self.dir)
+        self.receipt = delivery.Receipt()
+        self.progress = on_progress
+        self._restore = restore
+        self._location = Location(self.dir, project)
+        self._location.create_folders()
+        self._spool = Spool(self.dir)
+        self._files = Files(self._location, self.receipt)
+        self._ready: list[Held] = []
+        self._weight = 0
+
+    def run(
+        self,
+        id: str,
+        name: str,
+        *,
+        created_at: Time | None = None,
+        config: Document | None = None,
+        summary: Document | None = None,
+        group: str | None = None,
+        tags: Iterable[str] = (),
+        parent_id: str | None = None,
+        media: Path | None = None,
+        replace: bool = False,
+    ) -> IncomingRun:
+        """Begin a run, or more of one that is here. Any number can be open at once.
+
+        A run that is here keeps its name, group, tags and the values of its config and summary,
+        unless its attempts have moved on. With `replace`, what is given replaces them, but
+        for the name.
+        `media` is the source's folder for one project; the files that rows refer to are copied.
+        """
+        if not (id and name):
+            raise UsageError("A run needs an id and a name.")
+        facts = {
+            "id": checks.text(id, "A run's id"),
+            "name": checks.text(name, "A run's name"),
+            "created_at": None if created_at is None else checks.time(created_at),
+            "config": checks.settings(config),
+            "summary": None if summary is None else checks.json_object(summary),
+            "group": checks.optional_text(group, "A group"),
+            "tags": [checks.text(tag, "A tag") for tag in tags],
+            "parent_id": checks.optional_text(parent_id, "A run's id"),
+            "attempts": [],
+            "replace": replace,
+            "restore": self._restore,
+        }
+        return IncomingRun(facts, self._spool, self._files, media, self._accept)
+
+    def add_media(self, name: str, content: bytes | Path) -> str:
+        """Store a file as `{run name}/{step}/{file}` or `files/...`, unless one is there.
+
+        Returns the `file_path` by which a row refers to it.
+        """
+        return self._files.add_media(name, content)
+
+    def has_blob(self, digest: str) -> bool:
+        return self._files.has_blob(digest)
+
+    def add_blob(self, digest: str, source: Path) -> None:
+        """Store a file of an artifact, if it has this SHA-256."""
+        self._files.add_blobs({digest: source})
+
+    def add_artifact(
+        self,
+        name: str,
+        type: str,
+        versions: Iterable[IncomingVersion],
+        description: str | None = None,
+        created_at: Time | None = None,
+        blobs: Path | None = None,
+    ) -> None:
+        """Merge another project's versions, oldest first, after the runs that they name.
+
+        `blobs` is the source's `blobs/sha256` folder. A version whose files are not all sound,
+        there or here, is skipped with a note. Without `blobs`, only the manifests come in.
+        """
+        artifact = {
+            "name": check_name(name),
+            "type": checks.text(type, "An artifact's type"),
+            "description": checks.optional_text(description, "A description"),
+            "created_at": checks.time(created_at),
+        }
+        sound = []
+        for version in versions:
+            try:
+                sound.append(checked_version(version, self._files, blobs))
+            except UsageError as error:
+                self.note(f"Skipped {name}:v{version.number}. {error}")
+        if sound:
+            weight = sum(2000 + len(version["manifest"]) for version in sound)
+            self._accept([self._spool.put(("artifact", {**artifact, "versions": sound}), weight)])
+
+    def note(self, sentence: str) -> None:
+        """Tell the user what was skipped or changed."""
+        self.receipt.notes.append(sentence)
+
+    @staticmethod
+    def stable_id(*parts: object) -> str:
+        """An id for a run or row that has none: the same whenever `parts` are."""
+        return checks.fingerprint(*parts)
+
+    def flush(self) -> None:
+        """Store the runs that are closed, and the artifacts."""
+        ready, self._ready, self._weight = self._ready, [], 0
+        if ready:
+            delivery.deliver_at_once(self._location, map(self._spool.take, ready), self.receipt)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                self.flush()
+        finally:
+            self._spool.close()
+            self._files.close()
+
+    def _accept(self, whole: list[Held]) -> None:
+        weight = sum(held.weight for held in whole)
+        if self._weight + weight > _ONE_TRANSACTION:
+            self.flush()
+        if weight <= _ONE_TRANSACTION:
+            self._ready += whole
+            self._weight += weight
+        else:
+            lines = map(self._spool.take_line, whole)
+            delivery.deliver_in_turns(
+                self._location, lines, self.receipt, lambda share: self.progress("storing", share)
+            )

@@ -1,0 +1,117 @@
+"""Checks artifact versions from outside, and sees that their files are here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stepwell.errors import UsageError
+from stepwell.intake import checks
+from stepwell.intake.checks import Document, Time
+from stepwell.intake.files import Files
+from stepwell.records import manifests
+from stepwell.records.decoding import dump, parse
+from stepwell.records.manifests import Entry
+from stepwell.store.media import file_within
+
+Fields = dict[str, Any]
+
+
+class IncomingVersion(NamedTuple):
+    """A link is a dict with `run_id`, `run_name`, `direction`, and perhaps `run_project` and
+    `created_at`."""
+
+    manifest: Sequence[Mapping[str, Any]]
+    created_at: Time | None = None
+    number: int | None = None
+    metadata: Document | None = None
+    aliases: Sequence[str] = ()
+    producer_run_id: str | None = None
+    producer_run_name: str | None = None
+    links: Sequence[Mapping[str, Any]] = ()
+
+
+def checked_version(version: IncomingVersion, files: Files, blobs: Path | None) -> Fields:
+    manifest = _checked_manifest(version.manifest)
+    fields = {
+        "manifest": dump(manifest),
+        "digest": manifests.manifest_digest(manifest),
+        "size": checks.steps([sum(entry["size"] for entry in manifest)])[0],
+        "created_at": checks.time(version.created_at),
+        "number": checks.optional_step(version.number),
+        "metadata": checks.settings(version.metadata or None),
+        "aliases": list(map(manifests.check_alias, version.aliases)),
+        "producer_run_id": checks.optional_text(version.producer_run_id, "A run's id"),
+        "producer_run_name": checks.optional_text(version.producer_run_name, "A run's name"),
+        "links": [_checked_link(link) for link in version.links],
+    }
+    if blobs:
+        _fetch(manifest, files, lambda digest: file_within(blobs, f"{digest[:2]}/{digest}"))
+    return fields
+
+
+def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
+    fields: Fields = {
+        "direction": _direction(record),
+        "name": manifests.check_name(record.get("name")),
+    }
+    if fields["direction"] == "input":
+        return fields | {"digest": checks.text(record.get("digest"), "A version's digest")}
+    manifest = _checked_manifest(record.get("manifest"))
+    _fetch(manifest, files, lambda digest: None)
+    return fields | {
+        "type": checks.text(record.get("type"), "An artifact's type"),
+        "description": checks.optional_text(record.get("description"), "A description"),
+        "metadata": parse((checks.settings(record.get("metadata")) or "{}").encode()),
+        "aliases": list(map(manifests.check_alias, record.get("aliases") or ())),
+        "overwrite": bool(record.get("overwrite")),
+        "manifest": manifest,
+        "digest": manifests.manifest_digest(manifest),
+    }
+
+
+def _fetch(manifest: list[Entry], files: Files, find: Callable[[str], Path | None]) -> None:
+    sources = {}
+    for entry in manifest:
+        if "ref" not in entry and not files.has_blob(entry["digest"]):
+            if not (source := find(entry["digest"])):
+                raise UsageError(f"The content of its file {entry['path']!r} is missing.")
+            sources[entry["digest"]] = source
+    files.add_blobs(sources)
+
+
+def _checked_manifest(manifest: object) -> list[Entry]:
+    if not isinstance(manifest, list | tuple) or len(manifest) > manifests.MAX_FILES:
+        raise UsageError(f"A manifest is a list of up to {manifests.MAX_FILES:,} files.")
+    entries = list(map(_checked_entry, manifest))
+    manifests.check_paths_fit_together({entry["path"] for entry in entries})
+    return entries
+
+
+def _checked_entry(given: object) -> Entry:
+    if not isinstance(given, Mapping) or type(given.get("size")) is not int or given["size"] < 0:
+        raise UsageError(f"A manifest entry has a path, a digest and a size, not {given!r:.60}.")
+    entry = Entry(
+        path=manifests.check_path(checks.text(given.get("path"), "A path")),
+        digest=checks.text(given.get("digest"), "A digest"),
+        size=checks.steps([given["size"]])[0],
+    )
+    if given.get("ref"):
+        entry["ref"] = checks.text(given["ref"], "A reference")
+    elif not manifests.SHA256.fullmatch(entry["digest"]):
+        raise UsageError(f"{entry['digest']!r:.80} is not a SHA-256.")
+    return entry
+
+
+def _checked_link(link: Mapping[str, Any]) -> Fields:
+    names = ("run_id", "run_name", "run_project")
+    return {
+        **{name: checks.optional_text(link.get(name), f"A link's {name}") for name in names},
+        "direction": _direction(link),
+        "created_at": checks.time(link.get("created_at")),
+    }
+
+
+def _direction(fields: Mapping[str, Any]) -> str:
+    if (direction := fields.get("direction")) not in ("input", "output"):
+        raise UsageError(f"A direction is 'input' or 'output', not {direction!r:.60}.")
+    return str(direction)
