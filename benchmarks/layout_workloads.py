@@ -3,11 +3,12 @@
 import importlib
 import json
 import shutil
+import statistics
 import sys
 import time
 
 import numpy as np
-from workloads import FOLDER, PROJECT, peak_megabytes
+from workloads import FOLDER, PROJECT, peak_megabytes, wait_until_stored
 
 
 def _photo(random):
@@ -20,7 +21,9 @@ def _photo(random):
 def _maker(module, kind):
     random = np.random.default_rng(0)
     photo, numbers = _photo(random), random.normal(size=100_000).astype(np.float32)
-    rows = [[*row, f"sample {index}"] for index, row in enumerate(random.random((1000, 9)).tolist())]
+    rows = [
+        [*row, f"sample {index}"] for index, row in enumerate(random.random((1000, 9)).tolist())
+    ]
     return {
         "image": lambda: module.Image(photo),
         "thumbnail": lambda: module.Image(photo[:32, :32]),
@@ -32,16 +35,17 @@ def _maker(module, kind):
 
 
 def log_rich_values(tracker, count, kind):
-    """Milliseconds for each value, from making it until `finish()` has stored them all."""
-    module = importlib.import_module(tracker)
+    """The median milliseconds for which making and logging a value holds up the training loop."""
+    module, times = importlib.import_module(tracker), []
     make = _maker(module, kind)
     module.init(project=PROJECT, auto_log_cpu=False)
-    module.log({kind: make()})  # imports its codec
-    start = time.perf_counter()
     for _ in range(count):
+        start = time.perf_counter()
         module.log({kind: make()})
+        times.append(time.perf_counter() - start)
     module.finish()
-    return (time.perf_counter() - start) / count * 1e3
+    wait_until_stored(count)
+    return statistics.median(times) * 1e3
 
 
 def export(tracker, format):

@@ -23,7 +23,7 @@ def test_rich_values(compare, workload, scratch, short, kind):
             arguments = ("log_rich_values", tracker, 5 if short else 200, kind)
             return workload(environment, *arguments, script=SCRIPT)
 
-    label = f"Log and store: {RICH_VALUES[kind]}"
+    label = f"Make and log: {RICH_VALUES[kind]}"
     compare(label, partial(cost, "stepwell"), partial(cost, "trackio"), unit="ms", must=1)
 
 

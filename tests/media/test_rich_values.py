@@ -3,6 +3,7 @@ import json
 import math
 import os
 import sys
+import threading
 import wave
 
 import av
@@ -222,19 +223,31 @@ def test_a_file_that_cannot_be_written_whole_leaves_no_trace(folder):
     assert not list(folder.rglob("*.html"))
 
 
-def test_a_file_and_its_folders_are_synced_before_the_row_is_journaled(folder, monkeypatch):
+def test_the_writer_syncs_a_file_and_its_folders_before_the_row(folder, monkeypatch):
     run, synced, real_fsync = stepwell.init("p", "r", auto_log_cpu=False), set(), os.fsync
+    run.flush()
 
     def fsync(descriptor):
-        journals = [path.read_bytes() for path in folder.glob("journals/p/*") if path.is_file()]
-        if journals and not any(b"file_path" in text for text in journals):
+        in_time = not sql(folder / "p.db", "SELECT id FROM metrics")
+        if in_time and threading.current_thread() is not threading.main_thread():
             synced.add(os.fstat(descriptor).st_ino)
         real_fsync(descriptor)
 
     monkeypatch.setattr(os, "fsync", fsync)
     run.log({"picture": Image(RGB)})
+    run.flush()
     [file] = folder.rglob("*.png")
     assert {path.stat().st_ino for path in (file, *file.parents[:5])} <= synced
+
+
+def test_options_that_only_wandb_has_cost_one_warning(file_of, capsys):
+    for _ in range(2):
+        assert pixels(file_of(Image(RGB, mode="RGB", boxes={"a": []}))).tolist() == RGB.tolist()
+    assert capsys.readouterr().err.count("Ignoring Image(boxes=)") == 1
+    assert file_of(Audio(data_or_path=TONE, sample_rate=8000)).suffix == ".wav"
+    assert file_of(Video(data_or_path=RGB[None], format="gif")).suffix == ".gif"
+    with pytest.raises(TypeError, match="captoin"):
+        Image(RGB, captoin="x")
 
 
 NAMES = st.sampled_from(["..", "../../x", "/tmp", "a\\b", "CON", "files", "é" * 300, "a."])

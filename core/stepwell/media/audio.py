@@ -17,11 +17,14 @@ class Audio(MediaFile):
 
     def __init__(
         self,
-        value: Any,
+        value: Any = None,
         caption: object = None,
         sample_rate: int | None = None,
         format: str | None = None,
+        *,
+        data_or_path: Any = None,
     ) -> None:
+        value = data_or_path if value is None else value  # W&B's name
         if sample_rate is None and type(caption) is int:  # W&B's order
             caption, sample_rate = None, caption
         super().__init__(value, caption, lambda: _encoded(value, sample_rate, format or "wav"))
@@ -58,11 +61,15 @@ def _samples(source: Any) -> Any:
     if frames.ndim != 2 or not frames.size:
         raise UnstorableError(f"an array of shape {array.shape} is not a sound")
     frames = frames.T if frames.shape[0] < frames.shape[1] else frames
+    level = frames.astype(np.float32)  # a copy, changed in place from here on
     if frames.dtype.kind in "iu" and frames.itemsize < 8:
         limits = np.iinfo(frames.dtype)
-        level = (frames.astype(float) - limits.min) / (1 << limits.bits - 1) - 1
+        full = 1 << limits.bits - 1
+        level -= limits.min + full
     else:
-        level = np.nan_to_num(frames.astype(float), posinf=1, neginf=-1)
-        level /= max(np.abs(level).max(), 1)
-    scaled = (level * _FULL_SCALE).round().clip(-_FULL_SCALE, _FULL_SCALE - 1)
-    return np.ascontiguousarray(scaled, np.int16)
+        if not np.isfinite([level.min(), level.max()]).all():
+            np.nan_to_num(level, copy=False, posinf=1, neginf=-1)
+        full = max(level.max(), -level.min(), 1)
+    level *= _FULL_SCALE / full
+    np.rint(level, out=level).clip(-_FULL_SCALE, _FULL_SCALE - 1, out=level)
+    return np.ascontiguousarray(level, np.int16)

@@ -38,6 +38,11 @@ def _counted(sequence: Any, bins: int) -> Any:
     from stepwell.media.arrays import as_numbers
 
     numbers = as_numbers(sequence)
+    numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
+    if not (finite := np.isfinite(numbers)).all():
+        numbers = numbers[finite]
+    if not numbers.size:
+        return [], []
     # In doubles, because single precision cannot divide a narrow range into bins.
-    finite = numbers[np.isfinite(numbers)].astype(float, copy=False)
-    return np.histogram(finite, min(bins, MAX_BINS)) if finite.size else ([], [])
+    limits = np.float64(numbers.min()), np.float64(numbers.max())
+    return np.histogram(numbers, min(bins, MAX_BINS), limits)

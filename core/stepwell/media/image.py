@@ -4,9 +4,12 @@ import io
 from typing import Any
 
 from stepwell.media.base import MediaFile, checked_format, codec
+from stepwell.notices import Warnings
 from stepwell.records.encoding import UnstorableError
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+
+_warnings = Warnings()
 
 
 class Image(MediaFile):
@@ -20,10 +23,20 @@ class Image(MediaFile):
         caption: object = None,
         *,
         value: Any = None,
-        file_type: str = "png",
+        file_type: str | None = None,
+        mode: str | None = None,
+        normalize: bool = True,
+        grouping: object = None,
+        classes: object = None,
+        boxes: object = None,
+        masks: object = None,
     ) -> None:
+        """The options after `file_type` are W&B's, and change nothing here."""
+        for name, overlay in (("boxes", boxes), ("masks", masks)):
+            if overlay is not None:
+                _warnings.once(name, f"Ignoring Image({name}=): draw them on the picture instead.")
         source = data_or_path if value is None else value  # W&B's name, and Trackio's
-        super().__init__(source, caption, lambda: _encoded(source, file_type))
+        super().__init__(source, caption, lambda: _encoded(source, file_type or "png"))
 
 
 def _encoded(source: Any, format: str) -> tuple[bytes, str]:

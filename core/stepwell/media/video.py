@@ -20,11 +20,14 @@ class Video(MediaFile):
 
     def __init__(
         self,
-        value: Any,
+        value: Any = None,
         caption: object = None,
         fps: float | None = None,
         format: str | None = None,
+        *,
+        data_or_path: Any = None,
     ) -> None:
+        value = data_or_path if value is None else value  # W&B's name
         super().__init__(value, caption, lambda: _encoded(value, fps or 24, format or "mp4"))
 
 

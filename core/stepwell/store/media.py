@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from stepwell.store.location import Location, name_fault
 
 SAVED_FILES = "files"
 _NOT_IN_PATHS = r"[\0\\:]" if os.name == "nt" else r"\0"
+
+_unsynced: dict[Path, list[Path]] = {}  # with the folders that each file changed
 
 
 def media_folder(location: Location) -> Path:
@@ -27,13 +29,22 @@ def run_folder_name(run_name: str) -> str:
 def store_media(
     location: Location, run_name: str, step: int, content: bytes | Path, extension: str
 ) -> str:
-    """Write a new file through to the disk. Returns its path below `media/`."""
+    """Write a new file, which `sync_new_media` then syncs. Returns its path below `media/`."""
     ending = extension.lower() if re.fullmatch(r"[A-Za-z0-9]{1,10}", extension) else "bin"
     name = f"{run_folder_name(run_name)}/{step}/{os.urandom(16).hex()}.{ending}"
     path = media_folder(location) / name
-    with _synced_folder(path.parent):
-        _write(content, path)
+    folders = _make_folder(path.parent)
+    _write(content, path)
+    _unsynced[path] = folders
     return f"{location.project}/{name}"
+
+
+def sync_new_media() -> None:
+    """Called before a commit, so that a power cut leaves no row without its file."""
+    waiting = _unsynced.copy()
+    _sync([*waiting, *{folder for folders in waiting.values() for folder in folders}])
+    for path in waiting:
+        _unsynced.pop(path, None)
 
 
 def store_saved_file(location: Location, source: Path, name: Path) -> Path:
@@ -45,14 +56,16 @@ def store_file(location: Location, content: bytes | Path, name: Path | str) -> P
     """Write a file below the media folder. An earlier one stays until the new one is whole."""
     path = media_folder(location) / name
     partial = media_folder(location) / f".{os.urandom(8).hex()}.partial"
-    with _synced_folder(path.parent):
-        _write(content, partial)
-        try:
-            if isinstance(content, Path):  # a private file stays private
-                partial.chmod(content.stat().st_mode & 0o777)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+    folders = _make_folder(path.parent)
+    _write(content, partial)
+    try:
+        _sync([partial])
+        if isinstance(content, Path):  # a private file stays private
+            partial.chmod(content.stat().st_mode & 0o777)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync(folders)
     return path
 
 
@@ -89,24 +102,24 @@ def _write(content: bytes | Path, path: Path) -> None:
 
                 with content.open("rb") as source:
                     shutil.copyfileobj(source, file, 1 << 20)
-            file.flush()
-            os.fsync(file.fileno())
     except BaseException:
         path.unlink(missing_ok=True)
         raise
 
 
-@contextmanager
-def _synced_folder(folder: Path) -> Iterator[None]:
-    """Creates the folder. A file outlives a power cut only if the entries that lead to it do."""
+def _make_folder(folder: Path) -> list[Path]:
+    """Returns the folders to sync: a file outlives a power cut only if their entries do."""
     changed = [folder]
     while not changed[-1].is_dir():
         changed.append(changed[-1].parent)
     folder.mkdir(parents=True, exist_ok=True)
-    yield
-    for each in changed:
+    return changed
+
+
+def _sync(paths: list[Path]) -> None:
+    for path in paths:
         with suppress(OSError):  # Windows and some network file systems cannot sync a folder
-            descriptor = os.open(each, os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             finally:

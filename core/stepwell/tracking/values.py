@@ -46,7 +46,7 @@ class ValueEncoder:
         self._by_class: dict[type, Encoder | None] = {dict: None, list: None}
 
     def metrics(self, values: object, step: object = 0) -> Snapshot:
-        """Media among the values is on disk, in the folder of `step`, when this returns."""
+        """Media among the values is written, in the folder of `step`, when this returns."""
         return self._warned(Snapshot(values, partial(self._find, _stored_quickly, step)))
 
     def settings(self, values: object) -> Snapshot:

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from stepwell.errors import BusyError
 from stepwell.notices import Warnings, notify
 from stepwell.records.model import Attempt, Kind, timestamp
-from stepwell.store import commit, database, forks, replay
+from stepwell.store import commit, database, forks, media, replay
 from stepwell.store.journal.format import Batch, Header, Position
 from stepwell.store.journal.live import LiveJournal
 from stepwell.store.location import Location
@@ -146,6 +146,7 @@ class Writer:
 
     def _take_turn(self, end: tuple[int, int]) -> bool:
         """Hold the lock and commit for a while. True if another turn is needed to reach `end`."""
+        media.sync_new_media()  # most of it, before others must wait
         with database.writing(self._location, database.LOCK_TIMEOUT / 2) as target:
             self._replay_others(target)
             turn_ends = time.monotonic() + _LONGEST_TURN
@@ -176,6 +177,7 @@ class Writer:
                 position, size = batch.end, size + batch.size
                 yield batch
 
+        media.sync_new_media()
         with target.transaction() as db:
             commit.apply_batches(db, header, read())
         self._position, self._last_commit = position, time.monotonic()
