@@ -18,7 +18,7 @@ from stepwell.reading.query import run_query
 from stepwell.reading.reports import stored_reports
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.reading.source import Source
-from stepwell.reading.summaries import summaries_of
+from stepwell.reading.summaries import summaries_of, trends_of
 from stepwell.reading.views import RunView, matching, views_of
 from stepwell.records.model import Alert, AlertLevel, Status
 from stepwell.store import deletion
@@ -147,6 +147,11 @@ class Project:
         with self._source.open() as reading:
             views = views_of(self._source, reading.find_all(runs))
         return ranking.leaderboard(views, metric, goal, value, _listed(group_by) or ())
+
+    def trends(self, key: str, runs: Runs = None) -> dict[str, str]:
+        """A sparkline of the key for each run id, with × where a value was not finite."""
+        with self._source.open() as reading:
+            return trends_of(reading.metrics(), reading.find_all(runs), key)
 
     def alerts(self, run: Runs = None) -> list[tuple[RunView, Alert]]:
         """Oldest first."""

@@ -48,7 +48,8 @@ def top(
     if not (goal := goal or goal_of(metric)):
         notify(f"Lowest {metric!r} first. Pass --goal max if higher is better.")
     shown = standings[: limit or None]
-    lines = [_group_line(s) if keys else _run_line(s, metric) for s in shown]
+    trends = {} if keys else project.trends(metric, [each.runs[0] for each in shown])
+    lines = [_group_line(each) if keys else _run_line(each, trends) for each in shown]
     settings = keys or differing_settings(each.runs[0] for each in shown)
     for rank, (line, standing) in enumerate(zip(lines, shown, strict=True), 1):
         own = standing.group or standing.runs[0].settings
@@ -64,16 +65,15 @@ def top(
         notify(f"{len(hidden):,} more, of which {troubled:,} diverged or died. See --limit.")
 
 
-def _run_line(standing: Standing, metric: str) -> Line:
+def _run_line(standing: Standing, trends: dict[str, str]) -> Line:
     [run] = standing.runs
-    stats = run.stats(metric)
     return {
         "run": run.name,
         "run_id": run.id,
         "status": standing.status,
         "value": standing.value,
         "step": standing.step,
-        "trend": stats.trend if stats else "",
+        "trend": trends[run.id],
     }
 
 

@@ -118,5 +118,6 @@ class _Screen:
 
 
 def _likely_keys(runs: list[RunView]) -> list[str]:
-    keys = {key: None for run in runs for key in run.summary if (s := run.stats(key)) and s.trend}
+    stats = ((key, run.stats(key)) for run in runs for key in run.summary)
+    keys = {key: None for key, s in stats if s and (s.min is not None or s.non_finite)}
     return sorted(keys, key=lambda key: "loss" not in key.lower())

@@ -1,11 +1,13 @@
 """The rule on attempts: which of a resumed run's rows its curves show."""
 
 import sqlite3
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from stepwell.reading.cache.segment import Segment, to_numpy
+from stepwell.reading.cache.segment import Segment
+from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Rows
 from stepwell.reading.runs import StoredRun
 from stepwell.records.model import parse_time
@@ -32,19 +34,39 @@ def ranks(db: sqlite3.Connection, run: StoredRun, segment: Segment, rows: Rows) 
     return found
 
 
-def shown(run: StoredRun, steps: Any, ranks: Any) -> Rows:
-    """The places of one key's values that count, in the order logged."""
+def shown(run: StoredRun, steps: Any, ranks: Any) -> Rows | None:
+    """The places of one key's values that count, in the order logged. None if that is all."""
     kept = np.ones(len(steps), np.bool_)
     for rank, attempt in enumerate(run.attempts, 1):
         if attempt.from_step is not None:
             kept &= (ranks >= rank) | (steps < attempt.from_step)
     places = np.flatnonzero(kept)
-    steps, ranks = steps[places], ranks[places]
-    if np.any(steps[1:] <= steps[:-1]):
-        same_step = np.unique(steps, return_inverse=True)[1]
-        latest = np.zeros(len(steps), ranks.dtype)
-        np.maximum.at(latest, same_step, ranks)
-        is_latest = ranks == latest[same_step]
-        places, ranks = places[is_latest], ranks[is_latest]
-    # A replay can store an earlier attempt's rows late.
-    return places[np.argsort(ranks, kind="stable")]
+    if len(places) < len(kept):
+        steps, ranks = steps[places], ranks[places]
+    if np.any(ranks[1:] < ranks[:-1]):  # a replay can store an earlier attempt's rows late
+        order = np.argsort(ranks, kind="stable")
+        places, steps, ranks = places[order], steps[order], ranks[order]
+    elif len(places) == len(kept) and np.all(steps[1:] > steps[:-1]):
+        return None
+    return np.delete(places, _replaced(steps, ranks))
+
+
+def _replaced(steps: Any, ranks: Any) -> Any:
+    """The places whose step a later attempt has too. `ranks` is in order."""
+    starts = np.flatnonzero(ranks[1:] != ranks[:-1]) + 1
+    if not len(starts):
+        return np.zeros(0, np.int64)
+    # Only steps where attempts overlap need sorting, and those are few.
+    bounds = [0, *starts.tolist(), len(steps)]
+    lows, highs = np.minimum.reduceat(steps, bounds[:-1]), np.maximum.reduceat(steps, bounds[:-1])
+    overlapping = np.zeros(len(steps), np.bool_)
+    for index, (start, stop) in enumerate(pairwise(bounds)):
+        if index + 1 < len(lows):
+            overlapping[start:stop] = steps[start:stop] >= lows[index + 1 :].min()
+        if index:
+            overlapping[start:stop] |= steps[start:stop] <= highs[:index].max()
+    places = np.flatnonzero(overlapping)
+    same_step = np.unique(steps[places], return_inverse=True)[1]
+    latest = np.zeros(len(places), ranks.dtype)
+    np.maximum.at(latest, same_step, ranks[places])
+    return places[ranks[places] < latest[same_step]]

@@ -18,10 +18,10 @@ _DECODING_SHARE = 0.7
 
 def wide_table(
     reading: Reading, table: JsonTable, choice: Choice, report: Callable[[float], None]
-) -> pa.RecordBatchReader:
+) -> tuple[pa.Schema, Iterator[pa.Table]]:
     if table.name == "configs":  # few rows, which change in place
         rows = [narrowed(b, choice, table.name) for b in decoder.read_blocks(reading.db, table)]
-        return wide.wide_reader(table, rows, rows)
+        return wide.wide_parts(table, rows, rows)
     cached = reading.table(table.name, lambda share: report(_DECODING_SHARE * share))
     entries = [e for e in cached.entries if any(map(choice.has_run, e.runs))]
 
@@ -36,8 +36,8 @@ def wide_table(
 
     outline = _outline(cached.segments.read(e, lambda s: s, keep=False) for e in entries)
     if outline is None or choice != Choice():
-        return wide.wide_reader(table, blocks(), blocks())
-    return wide.wide_reader(table, [outline], blocks())
+        return wide.wide_parts(table, blocks(), blocks())
+    return wide.wide_parts(table, [outline], blocks())
 
 
 def _outline(segments: Iterator[Segment]) -> Block | None:

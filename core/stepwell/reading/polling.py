@@ -14,12 +14,38 @@ if TYPE_CHECKING:
 
 Steps = tuple[float | None, float | None]  # the first and the last, either of which may be open
 
+Series = dict[str, "pa.Table"]  # by key
+
 _FEWEST_POINTS = 5  # one bucket
+_RECENT_BYTES = 32 << 20
+_TABLE_BYTES = 2000  # beside its values
 
 
 class RunCurves(NamedTuple):
     version: str  # of this run's answer to this question
-    series: dict[str, "pa.Table"]  # by key, for the keys that the run has
+    series: Series  # for the keys that the run has
+
+
+class _Recent:
+    """Downsampled answers. When it is full it starts afresh, which needs no lock."""
+
+    def __init__(self) -> None:
+        self._answers: dict[object, Series] = {}
+        self._size = 0
+
+    def get(self, question: object) -> Series | None:
+        return self._answers.get(question)
+
+    def put(self, question: object, series: Series) -> None:
+        size = sum(table.get_total_buffer_size() + _TABLE_BYTES for table in series.values())
+        self._size += size + _TABLE_BYTES
+        if self._size > _RECENT_BYTES:
+            self._answers, self._size = {}, 0
+        else:
+            self._answers[question] = series
+
+
+_recent = _Recent()
 
 
 def changed_curves(
@@ -32,17 +58,34 @@ def changed_curves(
 ) -> dict[str, RunCurves]:
     if max_points is not None and (type(max_points) is not int or max_points < _FEWEST_POINTS):
         raise UsageError(f"max_points is a whole number from {_FEWEST_POINTS}, not {max_points!r}.")
-    found = {}
+    versions = {}
     for run in runs:
         question = zlib.crc32(ascii([run.id, table.name, keys, max_points, steps]).encode())
         if (version := f"{version_of(table, run)}-{question:08x}") not in known:
-            found[run.id] = RunCurves(version, {})
-    if found:
+            versions[run.id] = version
+    found = {run_id: _recent.get((table.folder, run_id, v)) for run_id, v in versions.items()}
+    missing = [run for run in runs if run.id in found and found[run.id] is None]
+    for run_id, series in _read(table, missing, keys, max_points, steps).items():
+        found[run_id] = series
+        if max_points is not None:
+            _recent.put((table.folder, run_id, versions[run_id]), series)
+    return {run_id: RunCurves(versions[run_id], dict(each or {})) for run_id, each in found.items()}
+
+
+def _read(
+    table: CachedTable,
+    runs: Sequence[StoredRun],
+    keys: Sequence[str] | None,
+    max_points: int | None,
+    steps: Steps | None,
+) -> dict[str, Series]:
+    found: dict[str, Series] = {run.id: {} for run in runs}
+    if runs:
         from stepwell.reading import tables
         from stepwell.reading.curves import Curves
 
-        curves = Curves(table, [run for run in runs if run.id in found])
+        curves = Curves(table, runs)
         for key in curves.keys if keys is None else keys:
             for run_id, curve in curves.of(key).items():
-                found[run_id].series[key] = tables.series(curves, curve, max_points, steps)
+                found[run_id][key] = tables.series(curves, curve, max_points, steps)
     return found

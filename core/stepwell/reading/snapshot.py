@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,12 +44,24 @@ class ProjectSnapshot:
 
     def table(self, name: str) -> "pa.RecordBatchReader":
         """Every row of a table, in batches. Metrics and configs get one column per key."""
+        import pyarrow as pa
+
+        from stepwell.reading.columns.wide import batches
+
+        schema, parts = self.parts(name)
+        return pa.RecordBatchReader.from_batches(schema, chain.from_iterable(map(batches, parts)))
+
+    def parts(self, name: str) -> "tuple[pa.Schema, Iterator[pa.Table]]":
+        """As `table`, in larger pieces, in which a key takes memory only near its values."""
+        import pyarrow as pa
+
         from stepwell.reading.columns import plain, scan
         from stepwell.reading.exported import wide_table
 
         if table := scan.JSON_TABLES.get(name):
             return wide_table(self._reading, table, self._choice, partial(self.on_progress, name))
-        return plain.declared_reader(*self._select(name))
+        reader = plain.declared_reader(*self._select(name))
+        return reader.schema, (pa.Table.from_batches([batch]) for batch in reader)
 
     def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:
         """Every row of a table, with its JSON columns parsed. Non-finite floats stay spelled out.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from stepwell.reading.cache import files
-from stepwell.reading.cache.table import SUMMARIES, CachedTable
+from stepwell.reading.cache.notes import Notes
+from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.runs import StoredRun
 from stepwell.records.decoding import decode
 
@@ -23,7 +23,6 @@ class MetricStats(NamedTuple):
     max: float | None
     max_step: int | None
     non_finite: int
-    trend: str  # a sparkline, with × where a value was not finite
 
 
 class RunSummary(NamedTuple):
@@ -32,6 +31,7 @@ class RunSummary(NamedTuple):
     rows: int
     last_step: int | None
     encoded: dict[str, str]  # in order of first use
+    contested: int | None = None  # the highest step at which an earlier attempt may still show
 
     def stats(self, key: str) -> MetricStats | None:
         return MetricStats(*decode(self.encoded[key])) if key in self.encoded else None
@@ -40,21 +40,49 @@ class RunSummary(NamedTuple):
 def version_of(table: CachedTable, run: StoredRun) -> str:
     """Changes whenever the run's curves may have."""
     names = [entry.name for entry in table.entries_by_run.get(run.id, ())]
-    attempts = [(a.id, a.started_at, a.from_step) for a in run.attempts]
-    return f"{len(names)}-{zlib.crc32(orjson.dumps([names, attempts])):08x}"
+    return f"{len(names)}-{zlib.crc32(orjson.dumps([names, _attempts(run)])):08x}"
+
+
+def _attempts(run: StoredRun) -> list[list[Any]]:
+    return [[attempt.id, attempt.started_at, attempt.from_step] for attempt in run.attempts]
 
 
 def summaries_of(table: CachedTable, runs: Sequence[StoredRun]) -> dict[str, RunSummary]:
-    path = table.folder / SUMMARIES
-    cached = files.load(path) or {}
-    versions = {run.id: version_of(table, run) for run in runs if run.id in table.entries_by_run}
-    stale = [r for r in runs if r.id in versions and cached.get(r.id, [""])[0] != versions[r.id]]
-    if stale:
-        from stepwell.reading.summarising import summarise
+    notes = Notes(table, "summaries")
+    found = dict.fromkeys((run.id for run in runs), RunSummary(0, None, {}))
+    # Runs to summarise, by the last row that their summary already covers.
+    stale: dict[int | None, list[StoredRun]] = {}
+    for run in (run for run in runs if run.id in table.entries_by_run):
+        if (note := notes.get(run.id)) is None:
+            stale.setdefault(None, []).append(run)
+            continue
+        version, attempts, mark, *summary = note
+        found[run.id] = RunSummary(*summary)
+        if version != version_of(table, run):
+            only_grew = attempts == _attempts(run) and table.continues(mark)
+            stale.setdefault(mark[0] if only_grew else None, []).append(run)
+    for after, group in stale.items():
+        from stepwell.reading.summarising import extended, summarise
 
-        cached = {run_id: each for run_id, each in cached.items() if run_id in table.entries_by_run}
-        for run_id, summary in summarise(table, stale).items():
-            cached[run_id] = [versions[run_id], *summary]
-        files.publish(path, [files.sealed(cached)])
-    empty = RunSummary(0, None, {})
-    return {r.id: RunSummary(*cached[r.id][1:]) if r.id in versions else empty for r in runs}
+        found |= summarise(table, group) if after is None else extended(table, group, after, found)
+        for run in group:
+            notes.put(run.id, [version_of(table, run), _attempts(run), table.mark, *found[run.id]])
+    notes.save()
+    return found
+
+
+def trends_of(table: CachedTable, runs: Sequence[StoredRun], key: str) -> dict[str, str]:
+    notes = Notes(table, "trends")
+    known: dict[str, dict[str, str]] = {}
+    for run in runs:
+        version, trends = notes.get(run.id) or (None, {})
+        known[run.id] = trends if version == version_of(table, run) else {}
+    if stale := [r for r in runs if key not in known[r.id] and r.id in table.entries_by_run]:
+        from stepwell.reading.summarising import sparklines
+
+        drawn = sparklines(table, stale, key)
+        for run in stale:
+            known[run.id][key] = drawn.get(run.id, "")
+            notes.put(run.id, [version_of(table, run), known[run.id]])
+        notes.save()
+    return {run_id: trends.get(key, "") for run_id, trends in known.items()}

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from stepwell.errors import UsageError, not_found
 from stepwell.reading import downsampling
-from stepwell.reading.cache.segment import from_numpy, to_numpy
 from stepwell.reading.choice import Choice
+from stepwell.reading.columns.arrays import from_numpy, to_numpy
 from stepwell.reading.columns.block import Column, Rows, joined_column
 from stepwell.reading.columns.wide import column_names
 from stepwell.reading.curves import Curves, numbers_in, picked, python_values
@@ -98,10 +98,10 @@ def _of_all_runs(curves: Iterable[Column]) -> Column:
     return numbers_in(column) or column
 
 
-def _filled_in(column: Column, places: Rows, length: int) -> pa.Array:
+def _filled_in(column: Column, places: Rows, length: int) -> pa.ChunkedArray:
     """The column with each row moved to its place, and nulls elsewhere."""
     moved = column._replace(rows=places[column.positions()])
-    return picked(moved, np.argsort(moved.positions(), kind="stable")).spread(length)
+    return picked(moved, np.argsort(moved.positions(), kind="stable")).scattered(length)
 
 
 def spread(curves: Curves, by_key: ByKey, key: str) -> pa.Table:

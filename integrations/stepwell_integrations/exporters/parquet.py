@@ -39,19 +39,19 @@ def write_table(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> N
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    reader = snapshot.table(table)
-    metadata = {**(reader.schema.metadata or {}), _PROJECT_KEY: snapshot.name}
-    texts = [field.name for field in reader.schema if field.type == pa.string()]
+    schema, parts = snapshot.parts(table)
+    metadata = {**(schema.metadata or {}), _PROJECT_KEY: snapshot.name}
+    texts = [field.name for field in schema if field.type == pa.string()]
     with pq.ParquetWriter(
         file,
-        reader.schema.with_metadata(metadata),
+        schema.with_metadata(metadata),
         # Building a dictionary of values that never repeat would triple the time.
         use_dictionary=[name for name in texts if name not in _UNIQUE_TEXT],
         # Statistics of floats ignore NaN, and DuckDB then skips or even replaces those values.
-        write_statistics=[f.name for f in reader.schema if f.type in (pa.int64(), pa.string())],
+        write_statistics=[f.name for f in schema if f.type in (pa.int64(), pa.string())],
     ) as writer:
-        for batch in reader:
-            writer.write_batch(batch)
+        for part in parts:
+            writer.write_table(part)
 
 
 def _refuse_other_project(file: Path, project: str) -> None:

@@ -13,7 +13,9 @@ import orjson
 from stepwell.store.location import list_folder
 
 # Raise it when the files, or what is decoded into them, change.
-VERSION = 1
+VERSION = 2
+
+NOTES = ".notes"
 
 _STRAY_SECONDS = 3600  # a younger file may belong to a reader that is still at work
 
@@ -60,7 +62,7 @@ def publish(path: Path, parts: Iterable[Any]) -> bool:
 
 def tidy(folder: Path, kept: Collection[str], superseded: Collection[str]) -> None:
     for name in list_folder(folder):
-        if name not in kept:
+        if name not in kept and not name.endswith(NOTES):
             path = folder / name
             with suppress(OSError):
                 if name in superseded or time.time() - path.stat().st_mtime > _STRAY_SECONDS:

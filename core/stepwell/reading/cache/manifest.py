@@ -1,6 +1,6 @@
 """Which segments hold a table's rows, and whether they still match the database.
 
-docs/cache.md states the rule. A cache that is up to date is confirmed without importing Arrow.
+docs/reading.md states the rule. A cache that is up to date is confirmed without importing Arrow.
 """
 
 import os
@@ -65,6 +65,10 @@ def anchor_of(db: sqlite3.Connection, table: str, row_id: int) -> int:
     return zlib.crc32(row[0] or b"") if row else -1
 
 
+def count_after(db: sqlite3.Connection, table: str, row_id: int) -> int:
+    return int(db.execute(f"SELECT count(*) FROM {table} WHERE id > ?", [row_id]).fetchone()[0])
+
+
 def trusted_entries(
     db: sqlite3.Connection, table: str, manifest: Manifest, revision: str | None, last_id: int
 ) -> list[Entry]:
@@ -77,9 +81,7 @@ def trusted_entries(
     if anchor_of(db, table, end.last) != end.anchor:
         return []
     if end.last < last_id:  # REPLACE removes a row without firing a trigger
-        query = (
-            f"SELECT (SELECT count(*) FROM {table}) - (SELECT count(*) FROM {table} WHERE id > ?)"
-        )
-        if db.execute(query, [end.last]).fetchone()[0] != sum(entry.rows for entry in entries):
+        (total,) = db.execute(f"SELECT count(*) FROM {table}").fetchone()
+        if total - count_after(db, table, end.last) != sum(entry.rows for entry in entries):
             return []
     return entries

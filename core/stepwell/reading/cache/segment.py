@@ -6,12 +6,14 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepwell.reading.cache import files
 from stepwell.reading.columns import kinds
-from stepwell.reading.columns.block import Block, Column, KeyPath, Rows
+from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
+from stepwell.reading.columns.block import Block, Column, KeyPath
 from stepwell.reading.columns.decoder import unreadable_row
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.records.model import parse_time
@@ -20,6 +22,7 @@ TIME = pa.timestamp("us", "UTC")
 
 _WRITER_ID_LENGTH = 16
 _REPETITIVE = ("run_id", "run_name", "writer")  # kept as codes for a few labels
+_NUMBERS = (kinds.FLOAT, kinds.INT, kinds.LONG)  # kept as they are in memory
 _TYPES = {"id": pa.int64(), "step": pa.int64(), "time": TIME}
 
 Read = Callable[[int, int], bytes]  # takes an offset and a size
@@ -28,15 +31,16 @@ Place = list[int]  # a piece's offset, size and checksum
 
 def encode(block: Block, unreadable: list[int]) -> tuple[list[Any], list[str]]:
     """The parts of the file, and the ids of its runs."""
-    pieces: list[pa.Buffer] = []
+    pieces: list[Any] = []
     end = 0
 
-    def add(array: Any) -> Place:
+    def add(*parts: Any) -> Place:
         nonlocal end
-        values = from_numpy(array) if isinstance(array, np.ndarray) else array
-        pieces.append(piece := pa.RecordBatch.from_arrays([values], [""]).serialize())
-        end += piece.size
-        return [end - piece.size, piece.size, zlib.crc32(piece)]
+        start, checksum = end, 0
+        for part in parts:
+            end, checksum = end + memoryview(part).nbytes, zlib.crc32(part, checksum)
+        pieces.extend(parts)
+        return [start, end - start, checksum]
 
     own = {name: block.structure[name].chunk(0) for name in block.structure.column_names}
     writers = pc.binary_slice(own["log_id"].view(pa.binary()), 0, _WRITER_ID_LENGTH)
@@ -50,17 +54,33 @@ def encode(block: Block, unreadable: list[int]) -> tuple[list[Any], list[str]]:
         if len(found) > 1:
             own[name] = coded.indices
     header = {
-        "rows": len(block.structure),
+        "rows": (length := len(block.structure)),
         "labels": labels,
         "faults": faults,
-        "own": {name: add(array) for name, array in own.items()},
-        "columns": [
-            [path, kind, None if rows is None else add(rows), add(values)]
-            for path, (kind, rows, values) in block.columns.items()
-        ],
+        "own": {name: add(_serialised(array)) for name, array in own.items()},
         "nulls": [[path, add(rows)] for path, rows in block.nulls.items()],
+        # Flat lists, so that the header of thousands of columns is soon read.
+        "keys": ["/".join(path) for path in block.columns],
+        "paths": orjson.dumps(list(block.columns)).decode(),
+        "kinds": [column.kind for column in block.columns.values()],
+        "counts": [len(column.values) for column in block.columns.values()],
+        "places": [n for column in block.columns.values() for n in add(*_parts(column, length))],
     }
     return [files.sealed(header), *pieces], labels["run_id"]
+
+
+def _parts(column: Column, length: int) -> list[Any]:
+    """Its rows, unless it fills them all, and then its values."""
+    values = to_numpy(column.values) if column.kind in _NUMBERS else _serialised(column.values)
+    return [values] if len(column.values) == length else [column.positions(), values]
+
+
+def _serialised(array: pa.Array) -> pa.Buffer:
+    return pa.RecordBatch.from_arrays([array], [""]).serialize()
+
+
+def _deserialised(data: pa.Buffer, type: pa.DataType) -> pa.Array:
+    return pa.ipc.read_record_batch(data, _schema(type)).column(0)
 
 
 class Segment:
@@ -72,20 +92,18 @@ class Segment:
         self._read = read
         self.rows: int = header["rows"]
         self.labels: dict[str, list[str]] = header["labels"]
-        self._columns = {tuple(path): rest for path, *rest in header.pop("columns")}
+        self.keys: list[str] = header["keys"]  # each column's `a/b` address
         self.nulls: dict[KeyPath, Place] = {tuple(path): place for path, place in header["nulls"]}
 
     @property
     def kinds(self) -> dict[KeyPath, ValueKind]:
-        return {path: _kind(kind) for path, (kind, *_) in self._columns.items()}
+        return dict(zip(self._paths, map(_kind, self._header["kinds"]), strict=True))
 
-    @cached_property
-    def paths(self) -> dict[str, list[KeyPath]]:
-        """The paths that each `a/b` address can mean, the literal key first."""
-        paths: dict[str, list[KeyPath]] = {"/".join(path): [] for path in self._columns}
-        for path in sorted(self._columns, key=len):
-            paths["/".join(path)].append(path)
-        return paths
+    def columns_at(self, key: str) -> list[Column]:
+        """Those that an address can mean, the literal key first."""
+        if key not in self._indexes:
+            return []
+        return [self._column(index) for index in self._shared.get(key) or [self._indexes[key]]]
 
     def check_rows(self, is_wanted: Callable[[str], bool]) -> None:
         """A row that is not JSON stops the reading of its own run only."""
@@ -96,52 +114,60 @@ class Segment:
     def codes(self, name: str) -> Any:
         """For each row, the index of its label."""
         place = self._header["own"].get(name)
-        return to_numpy(self._piece(place, pa.int32())) if place else np.zeros(self.rows, np.int32)
+        if place is None:
+            return np.zeros(self.rows, np.int32)
+        return to_numpy(_deserialised(self._piece(place), pa.int32()))
 
     def own(self, name: str) -> pa.Array:
         """One of the table's own columns, or `time`."""
         if name in _REPETITIVE:
-            return pa.array(self.labels[name], pa.string()).take(from_numpy(self.codes(name)))
-        return self._piece(self._header["own"][name], _TYPES.get(name, pa.string()))
-
-    def column(self, path: KeyPath) -> Column:
-        listed, rows, values = self._columns[path]
-        kind = _kind(listed)
-        return Column(kind, rows and self._rows(rows), self._piece(values, kinds.arrow_type(kind)))
+            return from_texts(self.labels[name]).take(from_numpy(self.codes(name)))
+        return _deserialised(self._piece(self._header["own"][name]), own_type(name))
 
     def block(self, structure: tuple[str, ...]) -> Block:
         return Block(
             pa.table({name: self.own(name) for name in structure}),
-            {path: self.column(path) for path in self._columns},
-            {path: self._rows(place) for path, place in self.nulls.items()},
+            {path: self._column(index) for index, path in enumerate(self._paths)},
+            {path: np.frombuffer(self._piece(at), np.int64) for path, at in self.nulls.items()},
         )
 
-    def _rows(self, place: Place) -> Rows:
-        rows: Rows = to_numpy(self._piece(place, pa.int64()))
-        return rows
+    @cached_property
+    def _indexes(self) -> dict[str, int]:
+        return dict(zip(self.keys, range(len(self.keys)), strict=True))
 
-    def _piece(self, place: Place, type: pa.DataType) -> pa.Array:
+    @cached_property
+    def _shared(self) -> dict[str, list[int]]:
+        """The columns of each address, if any address has several."""
+        indexes: dict[str, list[int]] = {}
+        if len(self._indexes) < len(self.keys):
+            for index in sorted(range(len(self.keys)), key=lambda index: len(self._paths[index])):
+                indexes.setdefault(self.keys[index], []).append(index)
+        return indexes
+
+    @cached_property
+    def _paths(self) -> list[KeyPath]:
+        return list(map(tuple, orjson.loads(self._header["paths"])))
+
+    def _column(self, index: int) -> Column:
+        kind, count = _kind(self._header["kinds"][index]), self._header["counts"][index]
+        data, rows = self._piece(self._header["places"][3 * index : 3 * index + 3]), None
+        if count < self.rows:
+            rows, data = np.frombuffer(data, np.int64, count), data.slice(8 * count)
+        type = kinds.arrow_type(kind)
+        if kind in _NUMBERS:
+            return Column(kind, rows, pa.Array.from_buffers(type, count, [None, data]))
+        return Column(kind, rows, _deserialised(data, type))
+
+    def _piece(self, place: Place) -> pa.Buffer:
         offset, size, checksum = place
         data = self._read(self._start + offset, size)
         if len(data) != size or zlib.crc32(data) != checksum:
             raise files.DamagedError
-        return pa.ipc.read_record_batch(pa.py_buffer(data), _schema(type)).column(0)
+        return pa.py_buffer(data)
 
 
-# Arrow's own conversions import pandas, if it is installed, which takes longer than most reads.
-def to_numpy(array: pa.Array) -> Any:
-    """A view of numbers or times that has no nulls."""
-    dtype = np.float64 if array.type == pa.float64() else np.dtype(f"i{array.type.byte_width}")
-    if not len(array):
-        return np.zeros(0, dtype)
-    return np.frombuffer(
-        array.buffers()[1], dtype, len(array), array.offset * array.type.byte_width
-    )
-
-
-def from_numpy(array: Any) -> pa.Array:
-    data = pa.py_buffer(np.ascontiguousarray(array))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, data])
+def own_type(name: str) -> pa.DataType:
+    return _TYPES.get(name, pa.string())
 
 
 @cache

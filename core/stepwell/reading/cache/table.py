@@ -1,10 +1,12 @@
 """A table's rows as segments, brought up to date with one snapshot of the database."""
 
+import os
 import sqlite3
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stepwell.reading.cache import files, manifest
 from stepwell.reading.cache.manifest import Entry, Manifest
@@ -12,7 +14,10 @@ from stepwell.reading.cache.manifest import Entry, Manifest
 if TYPE_CHECKING:
     from stepwell.reading.cache.segments import Segments
 
-SUMMARIES = "summaries"
+# Threads that find the same rows missing take turns, so that only the first decodes them.
+_refreshing: dict[Path, threading.Lock] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_refreshing.clear)
 
 
 class CachedTable:
@@ -27,7 +32,27 @@ class CachedTable:
         self.db = db
         self.name = name
         self.folder = cache / name
-        self.entries = self._refreshed(revision, report)
+        self._revision = revision
+        self._marks: dict[int, list[Any]] = {}
+        with _refreshing.setdefault(self.folder, threading.Lock()):
+            self.entries = self._refreshed(revision, report)
+
+    @property
+    def mark(self) -> list[Any]:
+        """Stands for the rows so far, of which there must be some. It starts with the last id."""
+        return self._mark_at(self.entries[-1].last)
+
+    def continues(self, mark: list[Any]) -> bool:
+        """Whether rows have at most been appended since `mark` was taken."""
+        return self._revision is not None and self._mark_at(mark[0]) == mark
+
+    def _mark_at(self, row_id: int) -> list[Any]:
+        if row_id not in self._marks:
+            later = manifest.count_after(self.db, self.name, row_id)
+            rows = sum(entry.rows for entry in self.entries) - later
+            anchor = manifest.anchor_of(self.db, self.name, row_id)
+            self._marks[row_id] = [row_id, self._revision, anchor, rows]
+        return self._marks[row_id]
 
     @cached_property
     def segments(self) -> "Segments":
@@ -60,6 +85,6 @@ class CachedTable:
             entries = self.segments.verified(before.entries, last_id, report)
         if (entries or before.entries) and (after := Manifest(revision, entries)) != before:
             after.save(self.folder)
-            kept = {manifest.FILE, SUMMARIES, *(entry.name for entry in entries)}
+            kept = {manifest.FILE, *(entry.name for entry in entries)}
             files.tidy(self.folder, kept, {entry.name for entry in before.entries})
         return entries

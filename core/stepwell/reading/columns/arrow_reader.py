@@ -1,6 +1,7 @@
 """Decodes a chunk of stored JSON quickly, if it has only keys and types that were seen before."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from stepwell.reading.columns import kinds
+from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
 from stepwell.reading.columns.block import Column, KeyPath
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.scan import Chunk
@@ -16,6 +18,10 @@ from stepwell.records.decoding import NON_FINITE, has_long_integer
 
 _MAX_CELLS = 4_000_000  # Arrow fills in every key for every row
 _ARROW_READS = (kinds.BOOL, kinds.INT, kinds.LONG, kinds.FLOAT, kinds.TEXT)
+# Arrow's reader has no spelling for these.
+_STAND_INS = {"NaN": 1.23456789e-301, "Infinity": 1.23456789e-302, "-Infinity": 1.23456789e-303}
+
+Columns = dict[KeyPath, Column]
 
 
 class ArrowReader:
@@ -23,7 +29,10 @@ class ArrowReader:
 
     def __init__(self, known: dict[KeyPath, ValueKind]) -> None:
         self._known = known
-        self._schema = pa.schema(_fields(known))
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return pa.schema(_fields(self._known))
 
     def taught(self, found: dict[KeyPath, ValueKind], rows: int) -> "ArrowReader":
         """A reader that also knows these columns."""
@@ -34,14 +43,11 @@ class ArrowReader:
             known[path] = wider if wider in _ARROW_READS else kind
         return ArrowReader({path: kind for path, kind in known.items() if _arrow_reads(kind)})
 
-    def decode(self, chunk: Chunk) -> dict[KeyPath, Column] | None:
+    def decode(self, chunk: Chunk) -> Columns | None:
         """None if the chunk does not fit the schema, or a value might come out changed."""
         if not 0 < len(self._known) * chunk.rows <= _MAX_CELLS:
             return None
-        data = chunk.payloads
-        for word in NON_FINITE:  # Arrow reads them as floats when they are bare
-            if word.lstrip("-")[0].encode() in data:
-                data = data.replace(f':"{word}"'.encode(), f":{word}".encode())
+        data, replaced = _with_stand_ins(chunk.payloads)
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(data),
@@ -62,7 +68,31 @@ class ArrowReader:
                 if (column := _checked_column(self._known[path], array, data)) is None:
                     return None
                 columns[path] = column
-        return columns
+        return _without_stand_ins(columns, replaced) if replaced else columns
+
+
+def _with_stand_ins(data: bytes) -> tuple[bytes, int]:
+    """The JSON with numbers for the values that are not finite, and how many those are."""
+    replaced = 0
+    for word, number in _STAND_INS.items():
+        if word.lstrip("-")[0].encode() in data:
+            old, new = f':"{word}"'.encode(), f":{number}".encode()
+            size, data = len(data), data.replace(old, new)
+            replaced += (len(data) - size) // (len(new) - len(old))
+    return data, replaced
+
+
+def _without_stand_ins(columns: Columns, expected: int) -> Columns | None:
+    """None if a run has really logged one of those numbers."""
+    for path, column in columns.items():
+        if column.kind == kinds.FLOAT:
+            values = to_numpy(column.values).copy()
+            for word, number in _STAND_INS.items():
+                places = np.flatnonzero(values == number)
+                values[places] = NON_FINITE[word]
+                expected -= len(places)
+            columns[path] = column._replace(values=from_numpy(values))
+    return None if expected else columns
 
 
 def _arrow_reads(kind: ValueKind) -> bool:
@@ -95,10 +125,10 @@ def _checked_column(kind: ValueKind, array: pa.Array, data: bytes) -> Column | N
     """None if Arrow's reading may differ from Python's."""
     rows = None
     if array.null_count:
-        rows = pc.indices_nonzero(array.is_valid()).to_numpy().astype(np.int64)
+        rows = to_numpy(pc.indices_nonzero(array.is_valid()))
         array = array.drop_null()
     if kind == kinds.TEXT:
-        spelled = pc.is_in(array, pa.array(list(NON_FINITE)))
+        spelled = pc.is_in(array, from_texts(list(NON_FINITE)))
         return None if pc.any(spelled).as_py() else Column(kind, rows, array)
     if kind == kinds.BOOL:
         return Column(kind, rows, array)

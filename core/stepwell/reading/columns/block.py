@@ -7,10 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from stepwell.reading.columns.arrays import from_numpy, nulls
 from stepwell.reading.columns.kinds import ValueKind, common_kind, converted
 
 KeyPath = tuple[str, ...]  # the keys that lead to a value through nested dicts
 Rows = NDArray[np.int64]
+
+GAP = 128  # so many nulls in a row take more memory than two more chunks would
 
 
 class Column(NamedTuple):
@@ -36,7 +39,24 @@ class Column(NamedTuple):
             return self.values
         sources = np.full(length, -1, np.int32)
         sources[self.positions()] = np.arange(len(self.values))
-        return self.values.take(pa.array(sources, mask=sources < 0))
+        return self.values.take(from_numpy(sources, valid=sources >= 0))
+
+    def scattered(self, length: int) -> pa.ChunkedArray:
+        """As `spread`, but long gaps take no memory."""
+        type = self.values.type
+        if len(self.values) in (0, length):
+            return pa.chunked_array([self.values, *nulls(length - len(self.values), type)])
+        rows = self.positions()
+        gaps = np.diff(rows, prepend=-1) - 1
+        gaps[gaps < GAP] = 0
+        places = rows - gaps.cumsum()
+        packed = Column(self.kind, places, self.values).spread(int(places[-1]) + 1)
+        chunks, start = [], 0
+        for stop, gap in zip(places[gaps > 0].tolist(), gaps[gaps > 0].tolist(), strict=True):
+            chunks += [packed.slice(start, stop - start), *nulls(gap, type)]
+            start = stop
+        chunks += [packed.slice(start), *nulls(length - int(rows[-1]) - 1, type)]
+        return pa.chunked_array(chunks)
 
 
 class Block(NamedTuple):
@@ -63,25 +83,26 @@ def joined(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     parts: dict[KeyPath, list[tuple[int, Column]]] = {}
-    nulls: dict[KeyPath, list[Rows]] = {}
+    nones: dict[KeyPath, list[Rows]] = {}
     length = 0
     for block in blocks:
         for path, column in block.columns.items():
             parts.setdefault(path, []).append((length, column))
         for path, rows in block.nulls.items():
-            nulls.setdefault(path, []).append(rows + length)
+            nones.setdefault(path, []).append(rows + length)
         length += len(block.structure)
     return Block(
         pa.concat_tables(block.structure for block in blocks),
         {path: joined_column(pieces, length) for path, pieces in parts.items()},
-        {path: np.concatenate(pieces) for path, pieces in nulls.items()},
+        {path: np.concatenate(pieces) for path, pieces in nones.items()},
     )
 
 
 def joined_column(pieces: list[tuple[int, Column]], length: int) -> Column:
     """`pieces` pairs each column with the row at which it starts."""
-    kind = common_kind(column.kind for _, column in pieces)
-    values = pa.concat_arrays([column.widened(kind).values for _, column in pieces])
+    kind = common_kind({column.kind: None for _, column in pieces})
+    arrays = [converted(column.values, column.kind, kind) for _, column in pieces]
+    values = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
     if len(values) == length:
         return Column(kind, None, values)
     return Column(kind, np.concatenate([c.positions() + start for start, c in pieces]), values)

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from stepwell.reading.columns.arrays import from_numpy, from_texts
 from stepwell.records.decoding import NON_FINITE, parse, restore_floats, spell_floats
 
 # A name below, ("list", kind), or ("struct", (field, kind), ...).
@@ -21,6 +23,7 @@ MAX_NESTING = 16  # Parquet readers refuse schemas that are much deeper
 
 _SIMPLE = {type(None): NULL, bool: BOOL, float: FLOAT}
 _WIDER = {frozenset((INT, FLOAT)): FLOAT, frozenset((INT, LONG)): LONG}
+_NUMPY_TYPES = {BOOL: np.bool_, INT: np.int64, LONG: np.int64, FLOAT: np.float64}
 _ARROW_TYPES = {
     NULL: pa.null(),
     BOOL: pa.bool_(),
@@ -33,7 +36,8 @@ _ARROW_TYPES = {
 
 
 def kind_of_all(values: Sequence[Any], depth: int = 0) -> ValueKind:
-    types = set(map(type, values))
+    if (types := set(map(type, values))) == {float}:
+        return FLOAT
     kinds: set[ValueKind] = {_SIMPLE[each] for each in types if each in _SIMPLE}
     for each in types - _SIMPLE.keys():
         chosen = values if len(types) == 1 else [v for v in values if type(v) is each]
@@ -96,11 +100,13 @@ def arrow_type(kind: ValueKind) -> pa.DataType:
 
 def to_array(values: list[Any], kind: ValueKind) -> pa.Array:
     """An array from values in their stored form."""
-    if kind == JSON:
-        values = list(map(_dumps, values))
-    elif isinstance(kind, tuple) or (kind == FLOAT and str in set(map(type, values))):
-        values = restore_floats(values)
-    return pa.array(values, arrow_type(kind))
+    if kind in (TEXT, JSON):
+        return from_texts(values if kind == TEXT else list(map(_dumps, values)))
+    if kind in _NUMPY_TYPES:  # numpy reads "NaN" and "Infinity" as floats
+        return from_numpy(np.array(values, _NUMPY_TYPES[kind]))
+    if kind == NULL:
+        return pa.nulls(len(values))
+    return pa.array(restore_floats(values), arrow_type(kind))
 
 
 def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:
@@ -112,6 +118,8 @@ def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:
 def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
     if kind == wider:
         return array
+    if kind == NULL:
+        return pa.nulls(len(array), arrow_type(wider))
     if isinstance(wider, tuple) or wider == JSON:
         return to_array(to_stored(array, kind), wider)
     return array.cast(arrow_type(wider))

@@ -49,6 +49,7 @@ def scan(
     span: int = 256,  # small at first: the first chunks teach the decoder the keys
 ) -> Iterator[Chunk]:
     """The rows with ids from `first` to `last`, in the order in which they were stored."""
+    span = min(span, _MAX_CHUNK_ROWS)
     while first <= last and (start := next_id(db, table, first)) is not None and start <= last:
         end = min(start + span - 1, last)
         try:

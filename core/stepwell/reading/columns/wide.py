@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from stepwell.reading.columns import kinds
-from stepwell.reading.columns.block import Block, Column, KeyPath, joined
+from stepwell.reading.columns.arrays import from_numpy
+from stepwell.reading.columns.block import GAP, Block, Column, KeyPath, joined
 from stepwell.reading.columns.decoder import structure_schema
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.pipeline import map_ahead
@@ -21,8 +22,9 @@ _CLASH_PREFIX = "__trackio_key__"
 _NULL_KEYS = "__trackio_null_keys__"
 
 _MAX_STRUCT_FIELDS = 1000
-_BATCH_CELLS = 2_000_000
-_BATCH_BYTES = 16 << 20
+_PART_CELLS = 2_000_000
+_FEWEST_ROWS = 2000
+_ABSENT = Column(kinds.NULL, np.zeros(0, np.int64), pa.nulls(0))
 
 Leaves = dict[KeyPath, ValueKind]
 
@@ -81,9 +83,9 @@ def _has_any(block: Block, paths: Iterable[KeyPath]) -> NDArray[np.bool_]:
     return found
 
 
-def wide_reader(
+def wide_parts(
     table: JsonTable, outline: Iterable[Block], blocks: Iterable[Block]
-) -> pa.RecordBatchReader:
+) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """`outline` is read now, for the keys and types of `blocks`: the last row can change them."""
     found: Leaves = {}
     nulls = Nulls()
@@ -92,26 +94,43 @@ def wide_reader(
             found[path] = kinds.common_kind([found.get(path, kinds.NULL), column.kind])
         nulls.note(block)
     layout = _Layout(table, structure_schema(table), found, nulls)
-    made = map_ahead(lambda group: layout.batch(joined(group)), _grouped(blocks, len(found)), 1)
-    return pa.RecordBatchReader.from_batches(layout.schema, (batch for _, batch in made))
+    made = map_ahead(lambda group: layout.part(joined(group)), _grouped(blocks, found), 1)
+    return layout.schema, (part for _, part in made)
 
 
-def _grouped(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:
-    """Runs of blocks, cut where need be, that are of a good size once every cell is filled in."""
-    most_rows = max(_BATCH_CELLS // (width + 10), 2000)
+def batches(part: pa.Table) -> Iterator[pa.RecordBatch]:
+    """Pieces of a good size once every cell is filled in."""
+    most_rows = max(_PART_CELLS // part.num_columns, _FEWEST_ROWS)
+    for start in range(0, len(part), most_rows):
+        yield from part.slice(start, most_rows).combine_chunks().to_batches()
+
+
+def _grouped(blocks: Iterable[Block], found: Leaves) -> Iterator[list[Block]]:
+    """Runs of blocks, cut where need be, that make parts of a good size."""
+    budget = max(_PART_CELLS, _FEWEST_ROWS * len(found))
+    always_filled = 10 + sum(len(path) > 1 or kind == kinds.JSON for path, kind in found.items())
+    most_rows = max(budget // always_filled, 1)
     group: list[Block] = []
-    rows = size = 0
+    cells = 0
     for whole in blocks:
         for start in range(0, len(whole.structure), most_rows):
             block = whole.cut(start, start + most_rows)
-            if group and (rows + len(block.structure) > most_rows or size > _BATCH_BYTES):
+            more = len(block.structure) * always_filled + _cells(block)
+            if group and cells + more > budget:
                 yield group
-                group, rows, size = [], 0, 0
+                group, cells = [], 0
             group.append(block)
-            rows += len(block.structure)
-            size += sum(column.values.nbytes for column in block.columns.values())
+            cells += more
     if group:
         yield group
+
+
+def _cells(block: Block) -> int:
+    """About how much memory its values take in a part, in units of one float."""
+    return sum(
+        max(min(len(block.structure), len(c.values) * GAP // 2), c.values.nbytes // 8)
+        for c in block.columns.values()
+    )
 
 
 class _Layout:
@@ -132,20 +151,20 @@ class _Layout:
             "json_columns": [name for key, name in names.items() if key in self._as_json],
             "null_keys_column": null_keys,
         }
-        empty = self._key_arrays(Block(structure.empty_table(), {}, {}))
+        empty = self._key_arrays(Block(pa.table({}), {}, {}))
         keyed = map(pa.field, [*names.values(), null_keys], (array.type for array in empty))
         metadata = {"trackio": json.dumps(description)}
         if fields := sorted(p for p in nulls.paths if len(p) > 1 and p[0] not in self._as_json):
             metadata["stepwell_null_fields"] = json.dumps(fields)
         self.schema = pa.schema([*own, *keyed], metadata)
 
-    def batch(self, block: Block) -> pa.RecordBatch:
-        arrays = [column.combine_chunks() for column in block.structure.columns]
+    def part(self, block: Block) -> pa.Table:
+        arrays = block.structure.columns
         if self._has_space_id:  # it marks unsent rows, which means nothing in a copy
             arrays.append(pa.nulls(len(block.structure), pa.string()))
-        return pa.record_batch(arrays + self._key_arrays(block), schema=self.schema)
+        return pa.table(arrays + self._key_arrays(block), schema=self.schema)
 
-    def _key_arrays(self, block: Block) -> list[pa.Array]:
+    def _key_arrays(self, block: Block) -> list[pa.Array | pa.ChunkedArray]:
         arrays = [
             _json_array(block, leaves) if key in self._as_json else _typed_array(block, leaves, 1)
             for key, leaves in self._leaves.items()
@@ -171,12 +190,11 @@ def _typed_array(block: Block, leaves: Leaves, depth: int) -> pa.Array:
             groups.setdefault(path[depth], {})[path] = kind
     if not groups:
         [(path, kind)] = leaves.items()
-        if (column := block.columns.get(path)) is None:
-            return pa.nulls(length, kinds.arrow_type(kind))
-        return column.widened(kind).spread(length)
+        column = block.columns.get(path, _ABSENT).widened(kind)
+        return column.scattered(length) if depth == 1 else column.spread(length)
     fields = [_typed_array(block, group, depth + 1) for group in groups.values()]
     absent = ~_has_any(block, (path for path in leaves if len(path) > depth))
-    return pa.StructArray.from_arrays(fields, list(groups), mask=pa.array(absent))
+    return pa.StructArray.from_arrays(fields, list(groups), mask=from_numpy(absent))
 
 
 def _json_array(block: Block, leaves: Leaves) -> pa.Array:

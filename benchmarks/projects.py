@@ -1,0 +1,73 @@
+"""Large projects to read. Stepwell makes the file and SQL the rows, sooner than `log()` would."""
+
+import json
+import math
+import random
+import sqlite3
+from contextlib import closing
+
+PROJECT = "bench"
+
+# As Stepwell stores them: the payloads repeat, and everything else differs from row to row.
+_ROWS = """WITH RECURSIVE each(step) AS (
+        SELECT :start UNION ALL SELECT step + 1 FROM each WHERE step + 1 < :start + :count
+    )
+    INSERT INTO metrics (run_id, run_name, step, timestamp, metrics, log_id)
+    SELECT :id, :name, step,
+        strftime('%Y-%m-%dT%H:%M:%f000+00:00', 1.7e9 + step / 100.0, 'unixepoch'),
+        (SELECT payload FROM samples WHERE rowid = 1 + (step + :offset) % :samples),
+        printf('%016x%016x', :offset, step)
+    FROM each"""
+_CONFIG = """REPLACE INTO configs (run_id, run_name, config, created_at)
+    VALUES (:id, :name, :config,
+        strftime('%Y-%m-%dT%H:%M:%f000+00:00', 1.7e9 + :offset, 'unixepoch'))"""
+_ATTEMPT = """REPLACE INTO stepwell_attempts (attempt_id, run_id, status, started_at, heartbeat_at)
+    SELECT printf('%016x', :offset), run_id, 'finished', created_at, created_at
+    FROM configs WHERE run_id = :id"""
+
+
+def sample_rows(width, irregular=False):
+    """A thousand rows to cycle through. Irregular ones have a NaN and sparse validation keys."""
+    generator = random.Random(0)
+    rows = [{f"train/m{key}": generator.random() for key in range(width)} for _ in range(1000)]
+    if irregular:
+        rows[500]["train/m0"] = math.nan
+        for row in rows[99::100]:
+            row.update({"val/loss": generator.random(), "val/accuracy": generator.random()})
+    return rows
+
+
+def sparse_rows(width, keys):
+    """Each row has `width` of the keys."""
+    generator = random.Random(0)
+    chosen = (generator.sample(range(keys), width) for _ in range(4 * keys))
+    return [{f"train/m{key}": generator.random() for key in row} for row in chosen]
+
+
+def add_rows(folder, rows, count, runs=1):
+    """Gives each of `run-0`, `run-1`... `count` more rows, cycling through `rows`."""
+    path = folder / f"{PROJECT}.db"
+    if not path.exists():
+        _create(folder)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("CREATE TEMP TABLE samples (payload)")
+        payloads = (json.dumps(row, separators=(",", ":")).replace("NaN", '"NaN"') for row in rows)
+        db.executemany("INSERT INTO samples VALUES (?)", zip(payloads))
+        for index in range(runs):
+            run = {"id": f"{index:032x}", "name": f"run-{index}", "offset": index}
+            query = "SELECT ifnull(max(step) + 1, 0) FROM metrics WHERE run_name = :name"
+            (start,) = db.execute(query, run).fetchone()
+            if not start:
+                config = {"lr": 10 ** -(index % 5), "depth": index % 7, "seed": index, "batch": 32}
+                db.execute(_CONFIG, {**run, "config": json.dumps(config)})
+                db.execute(_ATTEMPT, run)
+            db.execute(_ROWS, {**run, "start": start, "count": count, "samples": len(rows)})
+
+
+def _create(folder):
+    import stepwell
+
+    with stepwell.init(PROJECT, "first", dir=folder):
+        pass
+    stepwell.Project(PROJECT, folder).delete_run("first")
