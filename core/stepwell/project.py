@@ -220,6 +220,13 @@ class Project:
         with self._reading(as_stored=True) as db:
             yield run_query(db, sql)
 
+    @contextmanager
+    def snapshot(self, runs: Runs = None) -> Iterator[ProjectSnapshot]:
+        """What an exporter reads: the project, or some runs, at one moment."""
+        with self._source.open() as reading:
+            run_ids = None if runs is None else {run.id for run in reading.find_all(runs)}
+            yield ProjectSnapshot(reading, lambda label, share: None, Choice(run_ids))
+
     def export(
         self,
         to: str | os.PathLike[str],
@@ -238,7 +245,9 @@ class Project:
         if format not in exporters:
             raise not_found("format", format, exporters)
         if (chosen_keys := _listed(keys)) is not None:
-            check_keys(chosen_keys, [*self.keys(), *self.keys(system=True)], self.name)
+            with self._reading() as db:
+                traced = [key for (key,) in db.execute("SELECT DISTINCT key FROM traces")]
+            check_keys(chosen_keys, [*self.keys(), *self.keys(system=True), *traced], self.name)
         with self._source.open() as reading, progress_bar() as on_progress:
             run_ids = None if runs is None else {run.id for run in reading.find_all(runs)}
             snapshot = ProjectSnapshot(reading, on_progress, Choice(run_ids, chosen_keys))

@@ -23,7 +23,7 @@ def write_csv(reader: pa.RecordBatchReader, file: Path) -> None:
         return [column for name in shown for column in _flattened(name, batch[name])]
 
     empty = columns(pa.RecordBatch.from_pylist([], reader.schema))
-    names = _as_text(pa.array(_distinct([name for name, _ in empty]))).to_pylist()
+    names = _as_text(pa.array(_headings(reader.schema, shown))).to_pylist()
     schema = pa.schema(zip(names, (array.type for _, array in empty), strict=True))
     with file.open("wb") as output:
         output.write(codecs.BOM_UTF8)  # without it, Excel assumes a local code page
@@ -53,11 +53,13 @@ def _as_text(texts: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """The key `a/b` and the field `b` of `a` need a column each."""
-    taken: dict[str, None] = {}
-    for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)
+def _headings(schema: pa.Schema, shown: list[str]) -> list[str]:
+    """The key `a/b` keeps its name, and the field `b` of `a` then gets another."""
+    headings, taken = [], set(shown)
+    for key in shown:
+        for name, _ in _flattened(key, pa.array([], schema.field(key).type)):
+            while name != key and name in taken:
+                name += "_"
+            taken.add(name)
+            headings.append(name)
+    return headings

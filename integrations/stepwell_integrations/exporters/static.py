@@ -9,8 +9,9 @@ from typing import Any
 import stepwell
 from stepwell_integrations.exporters import folders, parquet
 
-# Whose export the folder holds, and which files were copied into it.
-_CONTENTS = "stepwell.json"
+Files = dict[str, Path | bytes]  # by their place in the layout
+
+CONTENTS = "stepwell.json"  # whose export a folder holds, and which files were copied into it
 _TABLE_FILES = {table: f"aux/{table}.parquet" for table in parquet.SUFFIXES}
 _TABLE_FILES["metrics"] = "metrics.parquet"
 _DOCUMENTS = ("runs.json", "settings.json")
@@ -22,31 +23,60 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
     return {"static": export}
 
 
-def export(snapshot: stepwell.ProjectSnapshot, to: str) -> list[Path]:
+def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
     folder = folders.destination(to, "static")
     if folder.resolve() == snapshot.dir.resolve():
         raise stepwell.UsageError(f"{to} is the data folder. Export to another folder.")
     earlier = _earlier_copies(folder, snapshot.name)
-    copies = {f"media/{name}": path for name, path in snapshot.media_files().items()}
+    with folders.staging(folder) as staging:
+        files = site(snapshot, staging)
+        for index, (name, content) in enumerate(files.items(), 1):
+            if isinstance(content, bytes):
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                (staging / name).write_bytes(content)
+            elif name not in _TABLE_FILES.values():
+                _copy_if_changed(content, f"{folder}/{name}", f"{staging}/{name}")
+            snapshot.on_progress("files", index / len(files))
+    _remove(folder, earlier - files.keys())  # or a narrower export would still publish them
+    tops = (name if name.startswith("aux/") else name.partition("/")[0] for name in files)
+    return [folder / name for name in dict.fromkeys(tops)]
+
+
+def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
+    """The layout as a web site."""
+    return _layout(snapshot, scratch, stored_files(snapshot))
+
+
+def dataset(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
+    """The layout with data only."""
+    return _layout(snapshot, scratch, stored_files(snapshot))
+
+
+def stored_files(snapshot: "stepwell.ProjectSnapshot") -> dict[str, Path]:
+    files = {f"media/{name}": path for name, path in snapshot.media_files().items()}
     for digest, path in snapshot.artifact_blobs().items():
-        copies[f"artifacts/blobs/sha256/{digest[:2]}/{digest}"] = path
+        files[f"artifacts/blobs/sha256/{digest[:2]}/{digest}"] = path
+    return files
+
+
+def write_tables(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> dict[str, Path]:
+    (scratch / "aux").mkdir()
+    for table, name in _TABLE_FILES.items():
+        parquet.write_table(snapshot, table, scratch / name)
+    return {name: scratch / name for name in _TABLE_FILES.values()}
+
+
+def _layout(
+    snapshot: "stepwell.ProjectSnapshot", scratch: Path, copies: Mapping[str, Path | bytes]
+) -> Files:
+    """Only the tables are written, into `scratch`. The files that refer to others come last."""
     documents = {
-        _CONTENTS: {"project": snapshot.name, "copies": list(copies)},
         "runs.json": [_describe(snapshot, run) for run in snapshot.runs],
         "settings.json": {"color_palette": _COLOURS, "plot_order": []},
+        CONTENTS: {"project": snapshot.name, "copies": list(copies)},
     }
-    with folders.staging(folder) as staging:
-        (staging / "aux").mkdir()
-        for table, name in _TABLE_FILES.items():
-            parquet.write_table(snapshot, table, staging / name)
-        for name, document in documents.items():
-            (staging / name).write_text(json.dumps(document), "utf-8")
-        for index, (name, source) in enumerate(copies.items(), 1):
-            _copy_if_changed(source, f"{folder}/{name}", f"{staging}/{name}")
-            snapshot.on_progress("files", index / len(copies))
-    _remove(folder, earlier - copies.keys())  # or a narrower export would still publish them
-    tops = sorted({name.partition("/")[0] for name in copies})
-    return [folder / name for name in (*_TABLE_FILES.values(), *documents, *tops)]
+    encoded = {name: json.dumps(document).encode() for name, document in documents.items()}
+    return {**copies, **write_tables(snapshot, scratch), **encoded}
 
 
 def _describe(snapshot: stepwell.ProjectSnapshot, run: Any) -> dict[str, Any]:
@@ -59,10 +89,10 @@ def _describe(snapshot: stepwell.ProjectSnapshot, run: Any) -> dict[str, Any]:
 def _earlier_copies(folder: Path, project: str) -> set[str]:
     """Refuses a folder in which the export would replace files that are not this project's."""
     try:
-        contents = json.loads((folder / _CONTENTS).read_bytes())
+        contents = json.loads((folder / CONTENTS).read_bytes())
         owner, copies = contents["project"], set(contents["copies"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
-        for name in (_CONTENTS, *_DOCUMENTS, *_TABLE_FILES.values()):
+        for name in (CONTENTS, *_DOCUMENTS, *_TABLE_FILES.values()):
             if (folder / name).exists():
                 raise stepwell.UsageError(
                     f"{folder / name} is not from an export of project {project!r}. "
