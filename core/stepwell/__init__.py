@@ -17,7 +17,7 @@ from stepwell.media.video import Video
 from stepwell.notices import notify, printable
 from stepwell.plugins.hookspecs import Collector, Exporter, Importer, SyncTarget, hookimpl
 from stepwell.plugins.host import describe_error
-from stepwell.project import Project
+from stepwell.project import Project, delete_project
 from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.reading.views import RunView
 from stepwell.records.model import Alert, AlertLevel, Row, Status
@@ -82,6 +82,7 @@ __all__ = [
     "attach",
     "data_folder",
     "define_metric",
+    "delete_project",
     "describe_error",
     "finish",
     "hookimpl",

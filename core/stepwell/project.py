@@ -1,7 +1,6 @@
 """`stepwell.Project`: everything that reads a project goes through here."""
 
 import os
-import shutil
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepwell.artifacts.artifact import Artifact
-from stepwell.errors import NotFoundError, UsageError, not_found
+from stepwell.errors import NotFoundError, not_found
+from stepwell.housekeeping import labels, projects
+from stepwell.housekeeping.gc import GRACE_HOURS, collect
+from stepwell.housekeeping.removals import Removal, ask
+from stepwell.housekeeping.runs import delete_runs
+from stepwell.housekeeping.versions import delete_versions
 from stepwell.plugins.host import installed_plugins, provided
 from stepwell.reading import artifacts, ranking, traces
 from stepwell.reading.choice import Choice, check_keys
@@ -20,8 +24,7 @@ from stepwell.reading.snapshot import ProjectSnapshot
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import summaries_of, trends_of
 from stepwell.reading.views import RunView, matching, views_of
-from stepwell.records.model import Alert, AlertLevel, Status
-from stepwell.store import deletion
+from stepwell.records.model import Alert, AlertLevel
 from stepwell.store.location import Folder, Location, data_folder, project_names, trackio_hint
 from stepwell.terminal import progress_bar
 
@@ -29,7 +32,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 RunLike = str | RunView
-Runs = Iterable[RunLike] | RunLike | None  # None stands for all
+SomeRuns = Iterable[RunLike] | RunLike
+Runs = SomeRuns | None  # None stands for all
 
 
 class Project:
@@ -253,13 +257,27 @@ class Project:
             snapshot = ProjectSnapshot(reading, on_progress, Choice(run_ids, chosen_keys))
             return list(exporters[format](snapshot, os.fspath(to)))
 
-    def delete_run(self, run: RunLike) -> None:
-        """Remove a run that is not live, with all its rows."""
-        found = self.run(run)
-        if any(attempt.status is Status.RUNNING for attempt in found.attempts):
-            raise UsageError(f"The run {found.name!r} is still running. Stop it first.")
-        deletion.delete_run(self._location, found.id)
-        shutil.rmtree(self._location.cache, ignore_errors=True)  # it holds the rows too
+    def rename_run(self, run: RunLike, name: str) -> None:
+        labels.rename_run(self._source, run, name)
+
+    def tag_run(self, run: SomeRuns, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+        labels.tag_runs(self._source, _several(run), add, remove)
+
+    def delete_run(self, run: SomeRuns, dry_run: bool = False) -> list[Removal]:
+        """Remove runs that are not live, with their media. Their artifacts stay."""
+        return delete_runs(self._source, _several(run), lambda _: not dry_run)
+
+    def delete_artifact(self, spec: str | Iterable[str], dry_run: bool = False) -> list[Removal]:
+        """Remove the version `name:v3` or `name:alias`, or with `name:*` all of them."""
+        return delete_versions(self._source, _several(spec), lambda _: not dry_run)
+
+    def delete(self, dry_run: bool = False) -> list[Removal]:
+        """Remove the whole project, unless one of its runs is live."""
+        return projects.delete_project(self._source, lambda _: not dry_run)
+
+    def gc(self, dry_run: bool = False, older_than: float = GRACE_HOURS) -> list[Removal]:
+        """Give the disk back. A file that nothing names must be `older_than` this many hours."""
+        return collect(self._location, dry_run, older_than)
 
     def __repr__(self) -> str:
         return f"<Project {self.name!r} in {self.dir}>"
@@ -268,6 +286,19 @@ class Project:
     def _reading(self, as_stored: bool = False) -> Iterator[sqlite3.Connection]:
         with self._source.open(as_stored) as reading:
             yield reading.db
+
+
+def delete_project(project: str, force: bool = False, dir: Folder = None) -> bool:
+    """Ask at the terminal, unless `force`, and delete the project. Returns whether it is gone."""
+    source = Project(project, dir)._source
+    projects.delete_project(source, lambda removals: force or ask(removals, "force=True"))
+    return project not in project_names(source.location.folder)
+
+
+def _several(wanted: Any) -> list[Any]:
+    return (
+        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    )
 
 
 def _listed(names: str | Iterable[str] | None) -> list[str] | None:

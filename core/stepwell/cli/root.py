@@ -11,6 +11,7 @@ from stepwell.cli import (
     check,
     export,
     get,
+    housekeeping,
     listing,
     query,
     ranking,
@@ -59,7 +60,7 @@ class _CommandsWithPlugins(click.Group):
 @click.group(
     "stepwell",
     cls=_CommandsWithPlugins,
-    commands=[listing.group, get.group, query.group, export.export, upkeep.doctor, upkeep.delete],
+    commands=[listing.group, get.group, query.group, export.export, upkeep.doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(stepwell.__version__, message="stepwell %(version)s")
@@ -68,7 +69,7 @@ def root() -> None:
     """Look at, query and export the runs that Stepwell has tracked."""
 
 
-for _command in (ranking.top, ranking.compare, check.check, watch.watch):
+for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
     root.add_command(_command)
 root.add_command(sync)
 root.add_command(import_command)

@@ -1,15 +1,12 @@
-"""`stepwell doctor` and `stepwell delete`."""
+"""`stepwell doctor`."""
 
-import sys
 
 import click
 
-from stepwell.cli.options import folder_option, json_option, project_option, run_option
+from stepwell.cli.options import folder_option, json_option
 from stepwell.cli.output import print_json
-from stepwell.errors import UsageError, not_found
+from stepwell.errors import not_found
 from stepwell.notices import notify
-from stepwell.project import Project
-from stepwell.reading.views import RunView
 from stepwell.store.health import examine
 from stepwell.store.location import Location, data_folder, project_names
 from stepwell.terminal import print_table
@@ -39,18 +36,3 @@ def doctor(project: str | None, as_json: bool) -> int:
         print_table(columns, rows)
         notify(f"{'Nothing is wrong' if healthy else 'Something needs attention'} in {folder}.")
     return 0 if healthy else 1
-
-
-@click.command()
-@project_option
-@run_option()
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-def delete(project: Project, run: RunView, yes: bool) -> None:
-    """Delete a run that is not live."""
-    what = f"the {run.status} run {run.name!r} and its {run.row_count:,} rows"
-    if not yes:
-        if not sys.stdin.isatty():
-            raise UsageError(f"This would delete {what}. Pass --yes to go ahead.")
-        click.confirm(f"Delete {what}?", abort=True, err=True)
-    project.delete_run(run)
-    notify(f"Deleted {what}.")

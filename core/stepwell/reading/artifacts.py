@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict, deque
+from collections.abc import Container
 from typing import Any
 
 from stepwell.errors import not_found
@@ -71,10 +72,13 @@ def stored_type(db: sqlite3.Connection, name: str) -> str | None:
     return row[0] if row else None
 
 
-def stored_blobs(db: sqlite3.Connection, name: str | None = None) -> set[str]:
-    """The digests of the blobs that the versions of an artifact, or of all, hold."""
-    query = f"SELECT CAST(manifest AS BLOB) FROM {_VERSIONS} WHERE name = coalesce(?, name)"
-    return {digest for (text,) in db.execute(query, [name]) for digest in blob_digests(parse(text))}
+def stored_blobs(
+    db: sqlite3.Connection, name: str | None = None, without: Container[int] = ()
+) -> set[str]:
+    """The blobs that the versions of an artifact, or of all, hold, leaving out some version ids."""
+    query = f"SELECT v.id, CAST(manifest AS BLOB) FROM {_VERSIONS} WHERE name = coalesce(?, name)"
+    manifests = (parse(text) for key, text in db.execute(query, [name]) if key not in without)
+    return {digest for manifest in manifests for digest in blob_digests(manifest)}
 
 
 def links(db: sqlite3.Connection) -> list[Fields]:

@@ -6,7 +6,7 @@ noticed, and on a network file system the database is open only under the lock.
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from stepwell.errors import BusyError, StoreError
@@ -24,17 +24,17 @@ class WritableDatabase:
 
     def __init__(self, db: sqlite3.Connection, confirm_lock: Callable[[], None]) -> None:
         self.db = db
-        self._confirm_lock = confirm_lock
+        self.confirm_lock = confirm_lock
 
     @contextmanager
     def transaction(self, script: str = "") -> Iterator[sqlite3.Connection]:
         """A transaction that begins with `script`."""
-        self._confirm_lock()
+        self.confirm_lock()
         with self.db:
             self.db.executescript(f"BEGIN IMMEDIATE; {script}")
             yield self.db
-            self._confirm_lock()
-        self._confirm_lock()  # if it was lost meanwhile, the commit went to a discarded file
+            self.confirm_lock()
+        self.confirm_lock()  # if it was lost meanwhile, the commit went to a discarded file
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[Writa
     """Open the database for writing, creating it if need be. A commit is synced to disk."""
     with (
         _store_errors(location),
-        _project_lock(location, timeout, to_write=True) as confirm,
+        project_lock(location, timeout, to_write=True) as confirm,
         _connect_for_writing(location) as db,
     ):
         database = WritableDatabase(db, confirm)
@@ -71,7 +71,7 @@ def reading(
 
 
 @contextmanager
-def _project_lock(
+def project_lock(
     location: Location, timeout: float, to_write: bool
 ) -> Iterator[Callable[[], None]]:
     """Hold the project. Gives a function that raises if the hold was lost."""
@@ -92,6 +92,14 @@ def _project_lock(
         yield confirm
 
 
+def size_on_disk(location: Location) -> int:
+    total = 0
+    for file in location.database_files:
+        with suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
+
+
 def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
     if not location.database.exists():  # the first run has not committed yet
         return "file::memory:"
@@ -102,7 +110,7 @@ def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
         stack.enter_context(locks.read_only_lock(location, timeout))
     elif location.on_network or _has_file(location, "-journal") or _disk_is_full(location):
         try:
-            stack.enter_context(_project_lock(location, timeout, to_write=False))
+            stack.enter_context(project_lock(location, timeout, to_write=False))
         except OSError:  # over quota, say: no room for a lease, nor for anyone's commit
             return uri
         if _has_file(location, "-journal") or _has_file(location, "-wal"):

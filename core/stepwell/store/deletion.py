@@ -1,26 +1,27 @@
-"""Removes a run from the database, for good."""
+"""Removes runs from the database, for good."""
 
-from stepwell.store import artifacts, database, replay, traces
+import sqlite3
+from collections.abc import Collection
+
+from stepwell.records.decoding import dump
+from stepwell.store import artifacts, traces
 from stepwell.store.commit import DELETED
-from stepwell.store.location import Location
+from stepwell.store.schema import own_rows, tables_with
 
-_RUN_TABLES = (
-    *("metrics", "system_metrics", "alerts", "configs", "pending_uploads"),
-    *("run_artifact_links", "stepwell_runs"),
-)
+_CHOSEN = "run_id IN (SELECT value FROM json_each(:ids))"
 
 
-def delete_run(location: Location, run_id: str) -> None:
-    with database.writing(location) as target:
-        replay.replay_into(target, replay.abandoned_journals(location))
-        with target.transaction() as db:
-            for table in _RUN_TABLES:
-                db.execute(f"DELETE FROM {table} WHERE run_id = ?", [run_id])
-            traces.delete_of_run(db, run_id)
-            artifacts.forget_producer(db, run_id)
-            # The attempts stay, emptied, so that a journal that turns up later is ignored.
-            db.execute(
-                """UPDATE stepwell_attempts SET status = ?, error = NULL, provenance = '{}'
-                WHERE run_id = ?""",
-                [DELETED, run_id],
-            )
+def delete_runs(db: sqlite3.Connection, project: str, run_ids: Collection[str]) -> None:
+    values = {"ids": dump(list(run_ids)), "project": project, "deleted": DELETED}
+    for run_id in run_ids:
+        traces.delete_of_run(db, run_id)
+        artifacts.forget_producer(db, run_id)
+    for table in tables_with(db, "run_id"):
+        if table != "stepwell_attempts":
+            db.execute(f"DELETE FROM {table} WHERE {_CHOSEN} AND {own_rows(table)}", values)
+    # The attempts stay, emptied, so that a journal that turns up later is ignored.
+    db.execute(
+        f"""UPDATE stepwell_attempts SET status = :deleted, error = NULL, provenance = '{{}}'
+        WHERE {_CHOSEN}""",
+        values,
+    )

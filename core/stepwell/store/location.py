@@ -64,7 +64,7 @@ def check_project_name(name: object, folder: Path) -> None:
     if fault := name_fault(name):
         raise UsageError(f"The project name {name!r} {fault}. Choose another name.")
     existing = project_names(folder)
-    twins = [other for other in existing if _folded(other) == _folded(name)]
+    twins = [other for other in existing if folded_name(other) == folded_name(name)]
     if twins and name not in twins:
         raise UsageError(
             f"The project name {name!r} differs from the existing {twins[0]!r} only in case or "
@@ -84,7 +84,7 @@ def name_fault(name: str) -> str | None:
     return None
 
 
-def _folded(name: str) -> str:
+def folded_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 

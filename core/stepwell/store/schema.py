@@ -1,5 +1,6 @@
 """The tables of a project's database, and its format version."""
 
+import re
 import sqlite3
 
 from stepwell.errors import FormatError
@@ -50,6 +51,8 @@ TABLES = {
     "stepwell_writers": """writer_id TEXT PRIMARY KEY, attempt_id TEXT NOT NULL,
         segment INTEGER NOT NULL, line INTEGER NOT NULL, byte INTEGER NOT NULL""",
 }
+
+_OTHER_TABLES = re.compile(r"stepwell_\w+|external_run_artifact_links")
 
 # Columns that we write, and that files from earlier Trackio versions lack.
 _LATER_COLUMNS = {
@@ -148,6 +151,18 @@ def _declares(definition: str, column: str) -> bool:
 
 def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
     return [row[1] for row in db.execute(f"PRAGMA main.table_info({table})")]
+
+
+def tables_with(db: sqlite3.Connection, column: str) -> list[str]:
+    """Of ours and Trackio's. A table that a user has added is theirs to keep up."""
+    names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    known = (name for name in names if name in TABLES or _OTHER_TABLES.fullmatch(name))
+    return [table for table in known if column in columns_of(db, table)]
+
+
+def own_rows(table: str) -> str:
+    """SQL that leaves out the links made by runs of other projects than `:project`."""
+    return "coalesce(run_project, :project) = :project" if table == "run_artifact_links" else "1"
 
 
 def quoted(identifier: str) -> str:

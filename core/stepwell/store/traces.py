@@ -14,6 +14,7 @@ from stepwell.store.journal.format import Header, Records
 
 INDEX = "stepwell_trace_search"
 _MARK_KEY = "stepwell_traces_indexed"
+_STALE_KEY = "stepwell_traces_deleted"
 _COLUMNS = """run_id, run_name, timestamp, step, log_id, id, key, trace_index,
     messages, metadata, spans, search_text"""
 _PER_STATEMENT = 1000  # not executemany, which would retake the GIL for each
@@ -85,8 +86,19 @@ def extend_index(db: sqlite3.Connection) -> None:
 
 def delete_of_run(db: sqlite3.Connection, run_id: str) -> None:
     covered = indexed_up_to(db)
-    db.execute("DELETE FROM traces WHERE run_id = ?", [run_id])
-    _move_mark(db, covered)
+    if db.execute("DELETE FROM traces WHERE run_id = ?", [run_id]).rowcount and covered:
+        db.execute("REPLACE INTO project_metadata VALUES (?, 1)", [_STALE_KEY])
+        _move_mark(db, covered)
+
+
+def index_holds_deleted(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM project_metadata WHERE key = ?", [_STALE_KEY]).fetchone())
+
+
+def drop_deleted_from_index(db: sqlite3.Connection) -> None:
+    if index_holds_deleted(db):
+        db.execute("DELETE FROM project_metadata WHERE key IN (?, ?)", [_STALE_KEY, _MARK_KEY])
+        extend_index(db)
 
 
 def _move_mark(db: sqlite3.Connection, rowid: int) -> None:

@@ -10,7 +10,7 @@ from stepwell.errors import NotFoundError, StoreError, UsageError
 from stepwell.notices import notify
 from stepwell.plugins.host import plugins_for_run
 from stepwell.records.configs import config_items
-from stepwell.records.encoding import storable_text
+from stepwell.records.labels import checked_label, checked_tags
 from stepwell.records.model import Attempt, timestamp
 from stepwell.store.location import Folder, Location, check_project_name, data_folder, user_folder
 from stepwell.tracking import current, foreign, resuming
@@ -20,7 +20,6 @@ from stepwell.tracking.values import whole_number
 
 Resume = Literal["never", "allow", "must", "auto"] | bool | None
 _RESUME_SPELLINGS = {None: "never", False: "never", True: "allow", "auto": "allow"}
-_MAX_LABEL = 1000
 
 
 def init(
@@ -46,8 +45,8 @@ def init(
     the run that this one branches from. `reinit=True` first finishes the current run.
     """
     project = os.environ.get("STEPWELL_PROJECT", "default") if project is None else project
-    name, id, group, parent = map(_label, (name, id, group, parent))
-    tags = None if tags is None else _tags(tags)
+    name, id, group, parent = map(checked_label, (name, id, group, parent))
+    tags = None if tags is None else checked_tags(tags)
     settings = config_items(config)
     options = foreign.plugin_options(options)
     mode = _RESUME_SPELLINGS.get(resume, resume)
@@ -88,22 +87,6 @@ def init(
     verb = "Resumed" if earlier else "Started"
     notify(f"{verb} run {run.name!r} of project {project!r} in {run.dir}")
     return run
-
-
-def _label(value: object) -> str | None:
-    if value is None or value == "":
-        return None
-    text = storable_text(str(value))
-    if len(text) > _MAX_LABEL or "\0" in text:
-        raise UsageError(
-            f"A name, id, group or tag has up to {_MAX_LABEL} characters and no NUL: {text[:40]!r}"
-        )
-    return text
-
-
-def _tags(tags: Iterable[object]) -> tuple[str, ...]:
-    labels = map(_label, [tags] if isinstance(tags, str) else tags)
-    return tuple(dict.fromkeys(filter(None, labels)))
 
 
 def _earlier_run(

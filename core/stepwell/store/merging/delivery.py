@@ -116,6 +116,10 @@ def resume_deliveries(location: Location) -> None:
                 path.unlink()
 
 
+def is_under_way(location: Location) -> bool:
+    return any(name.endswith(_SUFFIX) for name in list_folder(location.journals))
+
+
 def _claim(file: PrivateFile) -> bool:
     with suppress(OSError):
         return os.name == "nt" or try_lock(file.descriptor)  # on Windows a lock bars reading

@@ -1,0 +1,1 @@
+"""Deleting runs, versions and projects, and giving the disk back."""

@@ -1,0 +1,67 @@
+"""Deletes runs."""
+
+import sqlite3
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from stepwell.errors import UsageError
+from stepwell.housekeeping import media
+from stepwell.housekeeping.activity import live_runs, refuse_live
+from stepwell.housekeeping.files import remove_folder
+from stepwell.housekeeping.removals import Approve, Removal, counted, of_files
+from stepwell.reading.runs import StoredRun, row_count_and_last_step
+from stepwell.reading.source import Reading, Source
+from stepwell.store import database, deletion, replay
+from stepwell.store.location import Location
+from stepwell.store.media import media_folder
+
+
+def find_exactly(reading: Reading, wanted: Any) -> StoredRun:
+    """A change must not fall on the latest of several runs by a guess."""
+    run = reading.find(wanted)
+    twins = [each.id for each in reading.runs if each.name == wanted]
+    if run.id != wanted and len(twins) > 1:
+        ids = ", ".join(twins[-5:])
+        raise UsageError(f"{len(twins)} runs are called {wanted!r}. Give an id, such as {ids}.")
+    return run
+
+
+def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list[Removal]:
+    location = source.location
+    with source.open() as reading:
+        runs = {run.id: run for run in (find_exactly(reading, each) for each in wanted)}
+        refuse_live(live_runs(location, reading.runs), runs)
+        removals = [_describe(reading.db, run) for run in runs.values()]
+        files = _files_of(location, reading.db, runs)
+    removals += of_files("media", files)
+    if not (runs and approve(removals)):
+        return removals
+    with database.writing(location) as target:
+        replay.replay_into(target, replay.abandoned_journals(location))
+        refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
+        with target.transaction() as db:
+            deletion.delete_runs(db, location.project, runs)
+    media.remove(location, files)
+    remove_folder(location.cache)  # it holds the rows too
+    return removals
+
+
+def _describe(db: sqlite3.Connection, run: StoredRun) -> Removal:
+    rows, _ = row_count_and_last_step(db, run)
+    (traces,) = db.execute("SELECT count(*) FROM traces WHERE run_id = ?", [run.id]).fetchone()
+    held = counted(rows, "row") + (f" and {counted(traces, 'trace')}" if traces else "")
+    return Removal("run", f"the {run.status} run {run.name!r} with {held}")
+
+
+def _files_of(location: Location, db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
+    import hashlib
+
+    if not media_folder(location).is_dir():
+        return []
+    theirs, others = media.keys_by_owner(db, run_ids)
+    keys = theirs - others
+    logged = [path for path in media.logged_files(location) if media.key_of(path) in keys]
+    # Trackio names a console log after the hash of the run's id.
+    hashes = {hashlib.sha256(run_id.encode()).hexdigest() for run_id in run_ids}
+    consoles = media_folder(location).glob("*/console-*.log")
+    return logged + [str(path) for path in consoles if hashes.intersection(path.name.split("-"))]
