@@ -83,7 +83,7 @@ def test_recent_files_and_those_waiting_to_be_sent_stay(folder, capsys):
     assert Project("p").gc(older_than=0) == []
 
 
-def test_an_old_file_that_an_import_has_come_to_rely_on_stays(folder):
+def test_an_import_renews_the_old_files_that_it_relies_on(folder):
     full_run("a")
     blob = folder / f"artifacts/p/blobs/sha256/{STRAY[:2]}/{STRAY}"
     write_tree(folder, {blob: b"stray", "media/p/b/1/x.png": b"1"})

@@ -1,6 +1,5 @@
 """`stepwell doctor`."""
 
-
 import click
 
 from stepwell.cli.options import folder_option, json_option

@@ -99,7 +99,8 @@ def _blobs(location: Location, dry_run: bool, only_old: OnlyOld) -> list[Removal
 
 
 def _older(limit: float, paths: list[str]) -> list[str]:
-    old, recent = [], []
+    old: list[str] = []
+    recent: list[str] = []
     for path in paths:
         with suppress(FileNotFoundError):
             # Not the time of its content, which a copy may take from its source.

@@ -1,6 +1,7 @@
 """Brings in media files and artifact blobs. Nothing that is here is overwritten."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Files:
         if not is_plain_path(name):
             raise UsageError(f"A media path is relative, with no empty or '..' part, not {name!r}.")
         path = media.media_folder(self._location) / name
-        if not path.exists():
+        if not _is_kept(path):
             media.store_file(self._location, source, name)
             self._receipt.added["files"] += 1
         elif name.startswith(f"{media.SAVED_FILES}/") and not _is_same(source, path):
@@ -50,15 +51,13 @@ class Files:
             return True
         if folder and (source := file_within(folder, name)):
             self.add_media(name, source)
-        elif folder and not (media.media_folder(self._location) / name).exists():
+        elif folder and not _is_kept(media.media_folder(self._location) / name):
             self.absent.append(name)
         value["file_path"] = f"{self._location.project}/{name}"
         return bool(value["file_path"] != given)
 
     def has_blob(self, digest: str) -> bool:
-        return bool(SHA256.fullmatch(digest)) and os.path.isfile(
-            blobs.blob_path(self._location, digest)
-        )
+        return bool(SHA256.fullmatch(digest)) and _is_kept(blobs.blob_path(self._location, digest))
 
     def add_blobs(self, sources: dict[str, Path]) -> None:
         """Until `close`, they are safe from whoever removes unused blobs."""
@@ -84,6 +83,13 @@ class Files:
             if names:
                 count = len(set(names))
                 self._receipt.notes.append(f"{count:,} file(s) {fate}, such as {names[0]!r}.")
+
+
+def _is_kept(path: str | Path) -> bool:
+    """Whether the file is here. It is touched, since gc takes old files that nothing names yet."""
+    with suppress(OSError):
+        os.utime(path)
+    return os.path.isfile(path)
 
 
 def _is_same(source: bytes | Path, path: Path) -> bool:

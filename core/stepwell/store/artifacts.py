@@ -59,7 +59,7 @@ def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
     fields = {
         **fields,
         "artifact_id": artifact_id,
-        "floor": _first_unused_number(db, fields["name"]),
+        "floor": first_unused_number(db, fields["name"]),
         "size": sum(entry["size"] for entry in fields["manifest"]),
         "manifest": dump(fields["manifest"]),
         "metadata": dump(fields["metadata"]) if fields["metadata"] else None,
@@ -126,7 +126,7 @@ def remove_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
         db.execute(statement, values)
 
 
-def _first_unused_number(db: sqlite3.Connection, name: str) -> int:
+def first_unused_number(db: sqlite3.Connection, name: str) -> int:
     query = "SELECT value FROM project_metadata WHERE key = ?"
     row = db.execute(query, [_NEXT_NUMBER_KEY + name]).fetchone()
     return int(row[0]) if row else 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepwell.records.manifests import LATEST
+from stepwell.store.artifacts import first_unused_number
 
 Fields = dict[str, Any]
 
@@ -26,7 +27,8 @@ def merge_artifact(db: sqlite3.Connection, artifact: Fields, notes: list[str]) -
             f"{stored_type!r}."
         )
         return 0
-    versions = [{**version, "artifact_id": artifact_id} for version in artifact["versions"]]
+    shared = {"artifact_id": artifact_id, "floor": first_unused_number(db, name)}
+    versions = [{**version, **shared} for version in artifact["versions"]]
     added = 0
     for version in versions:
         if not (found := _find(db, version)):
@@ -49,12 +51,12 @@ def _find(db: sqlite3.Connection, version: Fields) -> Any:
 
 
 def _add_version(db: sqlite3.Connection, version: Fields) -> Any:
-    """It keeps its number if that is above all those here."""
+    """It keeps its number if that is above all those that have been used here."""
     db.execute(
         """INSERT INTO artifact_versions (artifact_id, version, manifest_digest, manifest, metadata,
             size_bytes, producer_run_id, producer_run_name, created_at)
-        SELECT :artifact_id, max(coalesce(max(version) + 1, 0), coalesce(:number, 0)), :digest,
-            :manifest, :metadata, :size, :producer_run_id,
+        SELECT :artifact_id, max(coalesce(max(version) + 1, 0), coalesce(:number, 0), :floor),
+            :digest, :manifest, :metadata, :size, :producer_run_id,
             coalesce((SELECT run_name FROM configs WHERE run_id = :producer_run_id),
                 :producer_run_name), :created_at
         FROM artifact_versions WHERE artifact_id = :artifact_id""",
