@@ -59,10 +59,13 @@ class Project:
         tag: str | Iterable[str] | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> list[RunView]:
-        """Oldest first. A run must have one of the statuses, every tag and every setting."""
+        """Oldest first. A run must have one of the statuses, every tag and every setting.
+
+        Besides the stored statuses, there is `diverged`.
+        """
         with self._source.open() as reading:
-            found = matching(reading.runs, _listed(status), group, _listed(tag), config)
-        return views_of(self._source, found)
+            stored = reading.runs
+        return matching(self._source, stored, _listed(status), group, _listed(tag), config)
 
     def run(self, run: RunLike) -> RunView:
         with self._source.open() as reading:

@@ -11,8 +11,7 @@ import click
 
 from stepwell.notices import notify
 from stepwell.project import Project
-from stepwell.reading.views import RunView
-from stepwell.records.model import Status
+from stepwell.reading.views import STATUSES, RunView
 
 Command = Callable[..., Any]
 
@@ -84,7 +83,7 @@ def _is_spelled(value: Any, text: str) -> bool:
 
 def filter_options(command: Command) -> Command:
     """Adds the options that choose runs, and passes the runs on. Goes below `project_option`."""
-    statuses = click.Choice([*map(str, Status)], case_sensitive=False)
+    statuses = click.Choice(STATUSES, case_sensitive=False)
 
     @click.option("--status", type=statuses, multiple=True, help="Only runs with this status.")
     @click.option("--group", help="Only runs of this group.")

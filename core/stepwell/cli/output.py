@@ -1,13 +1,21 @@
-"""Strict JSON on stdout."""
+"""Strict JSON, and CSV, on stdout."""
 
+import codecs
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import orjson
 
+from stepwell.notices import printable
 from stepwell.records.decoding import spell_floats
+
+# What a spreadsheet would run, in ASCII or full-width signs. A negative number is safe.
+_NEGATIVE = r"-(\d+(\.\d+)?([eE][+-]?\d+)?|Infinity)\Z"
+_FORMULA = rf"(?!{_NEGATIVE})([\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -24,6 +32,23 @@ def print_json_rows(
     for count, row in enumerate(rows, 1):
         write((b",\n" if count > 1 else b"\n") + _encode(dict(zip(columns, row, strict=True))))
     write(b'\n],"row_count":%d}\n' % count)
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    import csv
+
+    is_formula, on_terminal = re.compile(_FORMULA).match, sys.stdout.isatty()
+
+    def cell(value: Any) -> Any:
+        if type(value) is not str:
+            return value
+        text = "'" + value if is_formula(value) else value
+        return printable(text) if on_terminal else text
+
+    # With its own line ending, the writer quotes both kinds of line break.
+    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer))
+    writer.writerows(map(cell, row) for row in chain([columns], rows))
 
 
 def _encode(value: Any, option: int = 0) -> bytes:

@@ -3,7 +3,7 @@
 import click
 
 from stepwell.cli.options import json_option, project_option
-from stepwell.cli.output import print_json_rows
+from stepwell.cli.output import print_csv, print_json_rows
 from stepwell.project import Project
 from stepwell.terminal import print_table
 
@@ -14,11 +14,16 @@ group = click.Group("query", help="Run read-only SQL.")
 @project_option
 @click.option("--sql", required=True, help="One SELECT, WITH or schema PRAGMA.")
 @json_option
-def query_project(project: Project, sql: str, as_json: bool) -> None:
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+def query_project(project: Project, sql: str, as_json: bool, as_csv: bool) -> None:
     """Run one read-only statement on a project's database."""
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
     with project.query_rows(sql) as (columns, rows):
         if as_json:
             asked = {"project": project.name, "query": sql, "columns": columns}
             print_json_rows(asked, columns, rows)
+        elif as_csv:
+            print_csv(columns, rows)
         else:
             print_table(columns, rows)

@@ -14,7 +14,7 @@ from stepwell.errors import BusyError
 from stepwell.notices import printable
 from stepwell.project import Project
 from stepwell.reading.polling import RunCurves
-from stepwell.reading.views import RunView
+from stepwell.reading.views import RunView, is_loss
 from stepwell.records.model import AlertLevel, Status
 
 _COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red")
@@ -120,4 +120,4 @@ class _Screen:
 def _likely_keys(runs: list[RunView]) -> list[str]:
     stats = ((key, run.stats(key)) for run in runs for key in run.summary)
     keys = {key: None for key, s in stats if s and (s.min is not None or s.non_finite)}
-    return sorted(keys, key=lambda key: "loss" not in key.lower())
+    return sorted(keys, key=lambda key: not is_loss(key))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from stepwell.errors import UsageError, not_found
-from stepwell.reading.views import RunView, is_non_finite
+from stepwell.reading.views import DIVERGED, RunView, is_non_finite
 from stepwell.records.model import Status
 
 Goal = Literal["min", "max"]
@@ -33,7 +33,7 @@ class Standing(NamedTuple):
     @property
     def status(self) -> str:
         if self.diverged:
-            return "diverged"
+            return DIVERGED
         return next((r.status for r in self.runs if r.status != Status.FINISHED), Status.FINISHED)
 
 

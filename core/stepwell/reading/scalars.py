@@ -12,17 +12,23 @@ from stepwell.records.decoding import NON_FINITE
 from stepwell.store.schema import columns_of
 
 # SQLite has no NaN, and takes the stored text "NaN" for 0. Aggregates leave NULL out.
-_VIEW = """CREATE TEMP VIEW IF NOT EXISTS scalars AS
-    SELECT row.{run_id} AS run_id, row.run_name,
-        CASE item.path WHEN '$' THEN item.key
-            ELSE stepwell_prefix(item.path) || item.key END AS key,
+_KEY = "stepwell_prefix(item.path) || item.key"
+_VIEW = f"""CREATE TEMP VIEW IF NOT EXISTS scalars AS
+    SELECT row.{{run_id}} AS run_id, row.run_name,
+        CASE item.path WHEN '$' THEN item.key ELSE {_KEY} END AS key,
         row.step, row.timestamp,
         CASE item.atom WHEN 'NaN' THEN NULL WHEN 'Infinity' THEN 9e999 WHEN '-Infinity' THEN -9e999
             ELSE item.atom END AS value
     FROM metrics AS row, json_tree(CAST(row.metrics AS TEXT)) AS item
     WHERE (item.type IN ('integer', 'real') OR item.atom IN ('NaN', 'Infinity', '-Infinity'))
         AND typeof(item.key) = 'text'
-        AND (item.path = '$' OR stepwell_prefix(item.path) IS NOT NULL)"""
+        AND (item.path = '$' OR {_KEY} IS NOT NULL AND NOT (
+            -- A literal key of the same spelling comes first.
+            instr(CAST(row.metrics AS TEXT), json_quote({_KEY})) AND EXISTS (
+                SELECT 1 FROM json_each(CAST(row.metrics AS TEXT))
+                WHERE key = {_KEY} AND type != 'null' AND (type != 'object' OR value = '{{{{}}}}')
+            )
+        ))"""
 _PATH_PART = re.compile(r'\.(?:"((?:[^"\\]|\\.)*)"|([^.\[]*))|(\[)')
 
 

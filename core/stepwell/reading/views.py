@@ -1,6 +1,7 @@
 """Stored runs as users see them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,9 +14,17 @@ from stepwell.reading.summaries import MetricStats, RunSummary, summaries_of
 from stepwell.records.decoding import decode, leaves
 from stepwell.records.model import Status
 
+DIVERGED = "diverged"
+STATUSES = (*map(str, Status), DIVERGED)
+
 
 def is_non_finite(value: Any) -> bool:
     return type(value) is float and not math.isfinite(value)
+
+
+def is_loss(key: str) -> bool:
+    """Mixed precision's `loss_scale` is not one."""
+    return "loss" in (name := key.lower()) and not re.search(r"loss.?scal", name)
 
 
 class _Listing:
@@ -32,24 +41,27 @@ class _Listing:
 
 
 def matching(
+    source: Source,
     stored: Sequence[StoredRun],
     statuses: Sequence[str] | None,
     group: str | None,
     tags: Sequence[str] | None,
     config: Mapping[str, Any] | None,
-) -> list[StoredRun]:
+) -> list["RunView"]:
     for status in statuses or ():
-        if status not in tuple(Status):
-            raise not_found("status", status, map(str, Status))
+        if status not in STATUSES:
+            raise not_found("status", status, STATUSES)
     settings = dict(leaves(config or {}))
-    return [
+    found = [
         run
         for run in stored
-        if (statuses is None or run.status in statuses)
+        if (statuses is None or DIVERGED in statuses or run.status in statuses)
         and group in (None, run.group)
         and all(tag in run.tags for tag in tags or ())
         and (not settings or settings.items() <= dict(leaves(run.config)).items())
     ]
+    views = views_of(source, found)
+    return [run for run in views if statuses is None or run.status in statuses or run.diverged]
 
 
 def views_of(source: Source, stored: Sequence[StoredRun]) -> list["RunView"]:
@@ -92,8 +104,8 @@ class RunView:
 
     @cached_property
     def diverged(self) -> bool:
-        """Whether a key with "loss" in its name ended on NaN or an infinity."""
-        losses = (self.stats(key) for key in self._brief.encoded if "loss" in key.lower())
+        """Whether a loss ended on NaN or an infinity."""
+        losses = map(self.stats, filter(is_loss, self._brief.encoded))
         return any(stats and is_non_finite(stats.last) for stats in losses)
 
     @cached_property

@@ -24,25 +24,32 @@ class DamagedError(Exception):
     """Never reaches a user: whatever is damaged is made again."""
 
 
-def sealed(document: Any) -> bytes:
-    """JSON on one line, behind its checksum."""
+def sealed(document: Any, name: str) -> bytes:
+    """JSON on one line, behind a checksum that holds only in a file of this name."""
     data = orjson.dumps(document)
-    return b"%08x%b\n" % (zlib.crc32(data, VERSION), data)
+    return _checksum(data, name) + data + b"\n"
 
 
-def unsealed(line: bytes) -> Any:
-    data = line[8:-1]
-    if line[:8] != b"%08x" % zlib.crc32(data, VERSION) or not data:
+def unsealed(line: bytes, name: str) -> Any:
+    if line[:8] != _checksum(data := line[8:-1], name):
         raise DamagedError
     return orjson.loads(data)
 
 
+def _checksum(data: bytes, name: str) -> bytes:
+    return b"%08x" % zlib.crc32(data, zlib.crc32(name.encode(), VERSION))
+
+
 def load(path: Path) -> Any:
-    """A sealed document, or None."""
+    """A saved document, or None."""
     try:
-        return unsealed(path.read_bytes())
+        return unsealed(path.read_bytes(), path.name)
     except (OSError, DamagedError):
         return None
+
+
+def save(path: Path, document: Any) -> None:
+    publish(path, [sealed(document, path.name)])
 
 
 def publish(path: Path, parts: Iterable[Any]) -> bool:

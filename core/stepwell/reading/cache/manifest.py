@@ -39,7 +39,7 @@ class Manifest(NamedTuple):
         return cls(revision, [Entry(*entry) for entry in entries])
 
     def save(self, folder: Path) -> None:
-        files.publish(folder / FILE, [files.sealed([self.revision, [*map(list, self.entries)]])])
+        files.save(folder / FILE, [self.revision, [*map(list, self.entries)]])
 
 
 def revision_of(db: sqlite3.Connection, database: Path, opened_at: float) -> str | None:

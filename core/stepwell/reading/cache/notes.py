@@ -28,7 +28,7 @@ class Notes:
     def save(self) -> None:
         for name in self._changed:
             kept = {r: n for r, n in self._files[name].items() if r in self._table.entries_by_run}
-            files.publish(self._table.folder / name, [files.sealed(kept)])
+            files.save(self._table.folder / name, kept)
 
     def _loaded(self, run_id: str) -> str:
         name = f"{self._topic}-{zlib.crc32(run_id.encode()) % _FILES}{files.NOTES}"

@@ -29,7 +29,7 @@ Read = Callable[[int, int], bytes]  # takes an offset and a size
 Place = list[int]  # a piece's offset, size and checksum
 
 
-def encode(block: Block, unreadable: list[int]) -> tuple[list[Any], list[str]]:
+def encode(block: Block, unreadable: list[int], file: str) -> tuple[list[Any], list[str]]:
     """The parts of the file, and the ids of its runs."""
     pieces: list[Any] = []
     end = 0
@@ -66,7 +66,7 @@ def encode(block: Block, unreadable: list[int]) -> tuple[list[Any], list[str]]:
         "counts": [len(column.values) for column in block.columns.values()],
         "places": [n for column in block.columns.values() for n in add(*_parts(column, length))],
     }
-    return [files.sealed(header), *pieces], labels["run_id"]
+    return [files.sealed(header, file), *pieces], labels["run_id"]
 
 
 def _parts(column: Column, length: int) -> list[Any]:
@@ -86,8 +86,8 @@ def _deserialised(data: pa.Buffer, type: pa.DataType) -> pa.Array:
 class Segment:
     """Reads pieces as they are asked for. Raises `DamagedError` or `OSError` if it cannot."""
 
-    def __init__(self, first_line: bytes, read: Read) -> None:
-        self._header = header = files.unsealed(first_line)
+    def __init__(self, file: str, first_line: bytes, read: Read) -> None:
+        self._header = header = files.unsealed(first_line, file)
         self._start = len(first_line)
         self._read = read
         self.rows: int = header["rows"]

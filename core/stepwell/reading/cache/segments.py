@@ -101,12 +101,12 @@ class Segments:
     def _store(self, chunk: Chunk, block: Block, faults: list[int], spool: bool = False) -> Entry:
         """Runs on the decoder's threads."""
         name = _name(chunk)
-        parts, runs = segment.encode(block, faults)
+        parts, runs = segment.encode(block, faults, name)
         if not files.publish(self._folder / name, parts) or spool:
             with self._spool_lock:
                 start = self._spool.seek(0, 2)
                 self._spool.writelines(parts)
-            self._spooled[name] = Segment(parts[0], partial(self._read_spool, start))
+            self._spooled[name] = Segment(name, parts[0], partial(self._read_spool, start))
         return Entry(name, chunk.first, chunk.last, chunk.rows, len(chunk.payloads), 0, runs)
 
     def _load(self, entry: Entry) -> Segment:
@@ -118,7 +118,7 @@ class Segments:
                 return file.read(size)
 
         with open(path, "rb") as file:
-            return Segment(file.readline(), read)
+            return Segment(entry.name, file.readline(), read)
 
     def _read_spool(self, start: int, offset: int, size: int) -> bytes:
         with self._spool_lock:
