@@ -87,6 +87,14 @@ def test_search_finds_exactly_the_traces_that_contain_the_text():
     check()
 
 
+def test_search_for_one_or_two_characters(monkeypatch):
+    monkeypatch.setattr("stepwell.reading.traces._COMMON", 2)
+    texts = ["去东京", "东京很大", "北京", "京😀", '"京']
+    log_run("r", *texts)
+    for wanted in ("东京", "大", "京", "😀", '"', "南"):
+        assert found(search=wanted, sort="step_asc") == [t for t in texts if wanted in t]
+
+
 def test_search_stays_right_when_traces_are_deleted_or_added_behind_the_index(folder):
     log_run("first", "red apple")
     log_run("second", "green apple")

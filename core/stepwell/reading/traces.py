@@ -24,6 +24,7 @@ _ID_MATCHES = (
     "log_id || ':' || trace_index = ?",  # as Trackio shortens it
 )
 _MAX_TRIGRAMS = 24  # more would take longer to look up than they save
+_COMMON = 1000  # hits
 
 Fields = dict[str, Any]
 
@@ -44,8 +45,9 @@ def list_traces(
     values: Fields = {"run_id": run_id, "step": step}
     conditions = [f"{name} = :{name}" for name, value in values.items() if value is not None]
     if text := folded(storable_text(search or "")).strip():
-        values.update(text=text, trigrams=_trigram_query(text), covered=indexed_up_to(db))
-        if values["trigrams"] and values["covered"]:
+        values.update(text=text, covered=indexed_up_to(db))
+        if values["covered"] and (trigrams := _index_query(db, text)):
+            values["trigrams"] = trigrams
             # The plus makes SQLite walk an index in the order asked, and stop at the limit.
             hits = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH :trigrams"
             conditions.append(f"(+rowid > :covered OR +rowid IN ({hits}))")
@@ -56,9 +58,27 @@ def list_traces(
     return list(map(_trace, named_rows(db, query, values)))
 
 
-def _trigram_query(text: str) -> str:
+def _index_query(db: sqlite3.Connection, text: str) -> str | None:
+    """Matches at least the traces that have the text. None if the index would not help."""
+    if len(text) < 3:
+        return _any_trigram_from(db, text)
     trigrams = list(dict.fromkeys(text[at : at + 3] for at in range(len(text) - 2)))
-    return " ".join(map(quoted, trigrams[:: len(trigrams) // _MAX_TRIGRAMS + 1]))
+    # In a phrase of common words, only the trigrams that span two of them are rare.
+    joints = [trigram for trigram in trigrams if trigram[1] == " "][:_MAX_TRIGRAMS]
+    spread = trigrams[:: len(trigrams) // _MAX_TRIGRAMS + 1]
+    return " ".join(map(quoted, dict.fromkeys([*joints, *spread])))
+
+
+def _any_trigram_from(db: sqlite3.Connection, start: str) -> str | None:
+    """For text as short as a Chinese word. If it is common, reading soon fills a page anyway."""
+    db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.terms USING fts5vocab(main, {INDEX}, row)")
+    query = "SELECT term, doc FROM temp.terms WHERE term >= ? AND term <= ?"
+    trigrams, hits = [start.ljust(3)], 0  # a query cannot be empty
+    for trigram, count in db.execute(query, [start, start.ljust(3, "\U0010ffff")]):
+        trigrams.append(trigram)
+        if (hits := hits + count) > _COMMON:
+            return None
+    return " OR ".join(map(quoted, trigrams))
 
 
 def find_trace(db: sqlite3.Connection, trace_id: str, run_id: str | None) -> Fields:

@@ -1,6 +1,7 @@
 """The contents of artifacts' files, each stored once under its SHA-256."""
 
 import os
+import stat
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from stepwell.store.location import Location
 
 SET_ASIDE = ".partial.aside."  # Trackio skips names with ".partial."
 _CHUNK = 4 << 20
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 Advance = Callable[[int], None]
 
@@ -58,14 +60,20 @@ def _start(update: Callable[[bytes], None], chunk: bytes) -> threading.Thread | 
 
 
 def copy_to_new_file(source: BinaryIO, path: str, advance: Advance) -> tuple[str, int]:
-    with open(path, "xb", buffering=0) as target:
-        return hashed_copy(source, target.fileno(), advance)
+    target = os.open(path, _NEW_FILE, 0o666)  # with fewer system calls than `open`
+    try:
+        return hashed_copy(source, target, advance)
+    finally:
+        os.close(target)
 
 
 def holds(path: str, digest: str, size: int) -> bool:
     """Whether there is a plain file at `path` with this content."""
+    if not os.access(path, os.R_OK):  # the usual answer, without the cost of an exception
+        return False
     with suppress(OSError):
-        if os.path.isfile(path) and not os.path.islink(path) and os.path.getsize(path) == size:
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size == size:
             with open(path, "rb", buffering=0) as file:
                 return hashed_copy(file, None)[0] == digest
     return False

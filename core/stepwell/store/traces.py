@@ -76,9 +76,10 @@ def extend_index(db: sqlite3.Connection) -> None:
         )
         db.execute("CREATE INDEX IF NOT EXISTS idx_stepwell_traces_time ON traces (timestamp)")
         db.execute("CREATE INDEX IF NOT EXISTS idx_stepwell_traces_step ON traces (step)")
+    # Padded, so that a trigram starts at each character.
     db.execute(
         f"""INSERT INTO {INDEX} (rowid, search_text)
-        SELECT rowid, search_text FROM traces WHERE rowid > ?""",
+        SELECT rowid, search_text || '  ' FROM traces WHERE rowid > ?""",
         [covered],
     )
     _move_mark(db, (1 << 63) - 1)
