@@ -70,17 +70,17 @@ def scratch():
     return scratch_environment
 
 
+def run_workload(environment, name, *arguments, python=PEER_PYTHON, script="workloads.py"):
+    """Runs a function of workloads.py in a new process, and returns what it measured."""
+    command = [python, HERE / script, name, json.dumps(arguments)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
 @pytest.fixture
 def workload():
-    """Runs a function of workloads.py in a new process, and returns what it measured."""
-
-    def run(environment, name, *arguments, python=PEER_PYTHON, script="workloads.py"):
-        command = [python, HERE / script, name, json.dumps(arguments)]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout.splitlines()[-1])
-
-    return run
+    return run_workload
 
 
 @pytest.fixture

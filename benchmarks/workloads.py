@@ -2,10 +2,8 @@
 
 import importlib
 import json
-import math
 import multiprocessing
 import os
-import random
 import resource
 import sqlite3
 import statistics
@@ -13,19 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-PROJECT = "bench"
+from projects import PROJECT, sample_rows
+
 FOLDER = Path(os.environ["TRACKIO_DIR"])
-
-
-def sample_rows(width, irregular=False):
-    """A thousand rows to cycle through. Irregular ones have a NaN and sparse validation keys."""
-    generator = random.Random(0)
-    rows = [{f"train/m{key}": generator.random() for key in range(width)} for _ in range(1000)]
-    if irregular:
-        rows[500]["train/m0"] = math.nan
-        for row in rows[99::100]:
-            row.update({"val/loss": generator.random(), "val/accuracy": generator.random()})
-    return rows
 
 
 def peak_megabytes():

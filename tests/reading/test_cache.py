@@ -24,7 +24,7 @@ from tests.strategies import same
 from tests.test_export import rebuilt
 
 ODD_VALUES = [
-    *(math.nan, math.inf, -math.inf, None, True, 7, 2**53 + 1, 10**30, 1.23456789e-301),
+    *(math.nan, math.inf, -math.inf, None, True, 7, 2**53 + 1, 10**30, 7e-97),
     *("text", "2020-01-02", "a,b", [1, 2], [0.5, math.nan], {}, {"b": 1.5}, {"b": None, "c": 2}),
 ]
 NAMES = ["one", "two", "with, comma"]
@@ -57,6 +57,8 @@ class History:
             self.take_in: 2,
             self.delete_run: 1,
             self.rename_run: 1,
+            self.collect_garbage: 0.5,
+            self.start_again: 0.3,
             self.edit_by_hand: 2,
             self.back_up_or_restore: 2,
             self.harm_cache: 2,
@@ -113,11 +115,18 @@ class History:
             self.project.delete_run(run)
 
     def rename_run(self):
-        self.finish()
         if run := self.some_run():
-            for table in ("metrics", "configs"):
-                query = f"UPDATE {table} SET run_name = ? WHERE run_id = ?"
-                sql(self.database, query, f"renamed {self.random.random()}", run.id)
+            self.project.rename_run(run, f"renamed {self.random.random()}")
+            self.project.tag_run(run, add=["renamed"])
+
+    def collect_garbage(self):
+        self.finish()
+        self.project.gc(older_than=0)
+
+    def start_again(self):
+        self.finish()
+        self.project.delete()
+        self.log()
 
     def edit_by_hand(self):
         edit = self.random.choice(
@@ -260,6 +269,14 @@ def test_only_new_or_changed_rows_are_decoded(folder, decoded):
     sql(folder / "p.db", """UPDATE metrics SET metrics = '{"x":-1}' WHERE id = 1""")
     assert values() == [-1, *range(1, 201)]
     assert len(decoded) < 250
+
+
+def test_values_that_are_not_finite_do_not_leave_the_fast_decoder(monkeypatch):
+    slowly, exactly = [], decoder.decode_exactly
+    monkeypatch.setattr(decoder, "decode_exactly", lambda c: slowly.append(c.first) or exactly(c))
+    log(logged := [0.5, math.nan, math.inf, -math.inf] * 20)
+    assert same(values(), logged)
+    assert slowly == [1]
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(folder):

@@ -135,4 +135,4 @@ def _against(found: float, usual: float, goal: Goal, tolerance: Tolerance | None
     worse_by = found - usual if goal == "min" else usual - found
     # 0.8 - 0.7 is a little over 0.1.
     passed = worse_by <= allowed or math.isclose(worse_by, allowed)
-    return Verdict("baseline", passed, f"{found} may be up to {allowed:g} worse than {usual}")
+    return Verdict("baseline", passed, f"{found} against {usual}, with a tolerance of {allowed:g}")

@@ -10,7 +10,7 @@ from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.project import Project
 from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of
-from stepwell.reading.views import RunView
+from stepwell.reading.views import RunView, is_non_finite
 from stepwell.terminal import print_table, rounded
 
 _MAX_SETTING_COLUMNS = 6
@@ -138,4 +138,4 @@ def shown_status(run: RunView) -> str:
 
 def _change(before: Any, after: Any) -> str | None:
     numeric = {type(before), type(after)} <= {int, float}
-    return f"{after - before:+.4g}" if numeric else None
+    return f"{after - before:+.4g}" if numeric and not is_non_finite(after - before) else None

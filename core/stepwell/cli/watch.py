@@ -101,7 +101,7 @@ class _Screen:
         for run, alert in self._project.alerts(runs)[-_MAX_ALERTS:]:
             text = f"{alert.timestamp[11:19]}Z {alert.level} {run.name}: {alert.title}"
             style = _ALERT_COLOURS.get(alert.level, "")
-            yield [(printable(text), style), (f" {printable(alert.text or '')}", "dim")]
+            yield [(printable(text), style), (f"  {printable(alert.text or '')}", "dim")]
 
     def _charts(self, runs: list[RunView], columns: int, rows: int) -> Iterator[Line]:
         from stepwell.cli.charts import chart

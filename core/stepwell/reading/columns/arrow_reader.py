@@ -11,15 +11,15 @@ import pyarrow.json
 
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
-from stepwell.reading.columns.block import Column, KeyPath
+from stepwell.reading.columns.block import Column, KeyPath, Rows
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.scan import Chunk
 from stepwell.records.decoding import NON_FINITE, has_long_integer
 
 _MAX_CELLS = 4_000_000  # Arrow fills in every key for every row
 _ARROW_READS = (kinds.BOOL, kinds.INT, kinds.LONG, kinds.FLOAT, kinds.TEXT)
-# Arrow's reader has no spelling for these.
-_STAND_INS = {"NaN": 1.23456789e-301, "Infinity": 1.23456789e-302, "-Infinity": 1.23456789e-303}
+# Arrow's reader has no spelling for these. Each number fits in the place of its word.
+_STAND_INS = {"NaN": 7e-97, "Infinity": 7e-98, "-Infinity": 7e-99}
 
 Columns = dict[KeyPath, Column]
 
@@ -47,10 +47,11 @@ class ArrowReader:
         """None if the chunk does not fit the schema, or a value might come out changed."""
         if not 0 < len(self._known) * chunk.rows <= _MAX_CELLS:
             return None
-        data, replaced = _with_stand_ins(chunk.payloads)
+        data = chunk.payloads
+        readable, replaced = _with_stand_ins(data)
         try:
             table = pyarrow.json.read_json(
-                pa.BufferReader(data),
+                pa.BufferReader(pa.py_buffer(readable)),
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error"),
             )
@@ -71,15 +72,26 @@ class ArrowReader:
         return _without_stand_ins(columns, replaced) if replaced else columns
 
 
-def _with_stand_ins(data: bytes) -> tuple[bytes, int]:
+def _places(data: bytes, text: bytes, rare: int) -> Rows:
+    """Where `text` starts, found by its byte at `rare`. Several times as fast as `bytes.find`."""
+    codes = np.frombuffer(data, np.uint8)
+    places = np.flatnonzero(codes[rare : max(len(data) - len(text) + rare + 1, 0)] == text[rare])
+    for offset, code in enumerate(text):
+        places = places[codes[places + offset] == code]
+    return places
+
+
+def _with_stand_ins(data: bytes) -> tuple[Any, int]:
     """The JSON with numbers for the values that are not finite, and how many those are."""
-    replaced = 0
+    if b"N" not in data and b"I" not in data:
+        return data, 0
+    codes, replaced = np.frombuffer(data, np.uint8).copy(), 0
     for word, number in _STAND_INS.items():
-        if word.lstrip("-")[0].encode() in data:
-            old, new = f':"{word}"'.encode(), f":{number}".encode()
-            size, data = len(data), data.replace(old, new)
-            replaced += (len(data) - size) // (len(new) - len(old))
-    return data, replaced
+        places = _places(data, f':"{word}"'.encode(), rare=2 + word.startswith("-"))
+        for offset, code in enumerate(str(number).ljust(len(word) + 2).encode(), 1):
+            codes[places + offset] = code
+        replaced += len(places)
+    return codes, replaced
 
 
 def _without_stand_ins(columns: Columns, expected: int) -> Columns | None:
@@ -118,7 +130,7 @@ def _leaves(names: list[str], arrays: list[pa.Array], path: KeyPath) -> Iterator
 
 
 def _has_empty_value(data: bytes) -> bool:
-    return b"null" in data or b"{}" in data
+    return bool(len(_places(data, b"null", rare=1)) or len(_places(data, b"{}", rare=0)))
 
 
 def _checked_column(kind: ValueKind, array: pa.Array, data: bytes) -> Column | None:
