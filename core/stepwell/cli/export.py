@@ -10,7 +10,9 @@ from stepwell.terminal import print_table
 
 @click.command()
 @project_option
-@click.option("--to", required=True, metavar="PLACE", help="The folder or file to write.")
+@click.option(
+    "--to", required=True, metavar="PLACE", help="A folder, a file, or s3://BUCKET/PREFIX."
+)
 @click.option(
     "--format", help="Such as static, csv or jsonl. [default: PLACE's ending, or parquet]"
 )

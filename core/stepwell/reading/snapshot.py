@@ -19,6 +19,8 @@ from stepwell.store.schema import TABLES, quoted
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from stepwell.reading.stacked import Batch
+
 OnProgress = Callable[[str, float], None]
 
 _SHOWN_AS = {
@@ -36,6 +38,7 @@ class ProjectSnapshot:
         self.name = reading.location.project
         self.dir = reading.location.folder
         self.runs = [run for run in reading.runs if choice.has_run(run.id)]
+        self.keys = choice.keys
         self.on_progress = on_progress
         self._reading = reading
         self._location = reading.location
@@ -62,6 +65,17 @@ class ProjectSnapshot:
             return wide_table(self._reading, table, self._choice, partial(self.on_progress, name))
         reader = plain.declared_reader(*self._select(name))
         return reader.schema, (pa.Table.from_batches([batch]) for batch in reader)
+
+    def batches(self, name: str) -> Iterator["Batch"]:
+        """Metrics, alerts or traces with real times, and metrics with one row per value.
+
+        A batch of metrics may also hold runs and keys that were not chosen.
+        """
+        from stepwell.reading import stacked
+
+        if name in ("metrics", "system_metrics"):
+            return stacked.metric_batches(self._reading, name, self._choice)
+        return stacked.plain_batches(self.table(name))
 
     def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:
         """Every row of a table, with its JSON columns parsed. Non-finite floats stay spelled out.

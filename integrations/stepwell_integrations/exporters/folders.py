@@ -10,7 +10,11 @@ import stepwell
 def destination(to: str, format: str) -> Path:
     """The folder that `to` names."""
     folder = Path(to).expanduser()
-    if "://" in to or folder.is_file() or (folder.suffix == ".parquet" and not folder.exists()):
+    if "://" in to:
+        raise stepwell.UsageError(
+            f"A {format} export goes to a folder. Only Parquet goes to a URL."
+        )
+    if folder.is_file() or (folder.suffix == ".parquet" and not folder.exists()):
         raise stepwell.UsageError(f"A {format} export is several files: {to!r} must be a folder.")
     return folder
 

@@ -1,6 +1,9 @@
-"""The `parquet` format: one file per table, named as Trackio names them."""
+"""The `parquet` format: one file per table, named as Trackio names them.
 
-from collections.abc import Mapping
+In object storage, Parquet takes the `partitioned` layout instead.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import stepwell
@@ -21,10 +24,18 @@ _UNIQUE_TEXT = ("timestamp", "log_id", "alert_id")
 
 @stepwell.hookimpl
 def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
-    return {"parquet": export}
+    return {"parquet": export, "partitioned": _export_partitioned}
 
 
-def export(snapshot: stepwell.ProjectSnapshot, to: str) -> list[Path]:
+def _export_partitioned(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[str]:
+    from stepwell_integrations.exporters.partitioned import dataset
+
+    return dataset.export(snapshot, to)
+
+
+def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> Sequence[Path | str]:
+    if "://" in to:
+        return _export_partitioned(snapshot, to)
     folder = folders.destination(to, "Parquet")
     files = {table: folder / f"{snapshot.name}{end}.parquet" for table, end in SUFFIXES.items()}
     for file in files.values():

@@ -44,7 +44,7 @@ def encode(block: Block, unreadable: list[int], file: str) -> tuple[list[Any], l
 
     own = {name: block.structure[name].chunk(0) for name in block.structure.column_names}
     writers = pc.binary_slice(own["log_id"].view(pa.binary()), 0, _WRITER_ID_LENGTH)
-    own.update(time=_times(own["timestamp"]), writer=writers)
+    own.update(time=times_of(own["timestamp"]), writer=writers)
     faults = [[own["run_id"][row].as_py(), own["id"][row].as_py()] for row in unreadable]
     labels = {}
     for name in _REPETITIVE:
@@ -179,7 +179,7 @@ def _kind(listed: Any) -> ValueKind:
     return listed if isinstance(listed, str) else tuple(map(_kind, listed))
 
 
-def _times(stamps: pa.Array) -> pa.Array:
+def times_of(stamps: pa.Array) -> pa.Array:
     """Null where another program stored something that is not a time."""
     try:
         return stamps.cast(TIME)
