@@ -66,6 +66,13 @@ def test_lightning_under_top_k(folder, log_model, k, save_last, epochs, latest):
     assert len(blob_names(folder)) == len(epochs)
 
 
+def test_lightning_follows_the_last_file():
+    fit(top(1, save_last=True), epochs=3)
+    paths, aliases = versions("checkpoint")
+    assert sorted(paths) == sorted(map(os.path.abspath, Path("saved").iterdir()))
+    assert Path(aliases["latest"]).name == "last.ckpt"
+
+
 def test_lightning_with_several_savers_and_a_file_that_is_overwritten():
     every_epoch = ModelCheckpoint("saved", "newest", enable_version_counter=False)
     fit(every_epoch, top(1), ModelCheckpoint("worst", monitor="score", mode="max"))
@@ -87,7 +94,7 @@ def test_lightning_prunes_earlier_attempts_but_not_what_a_run_used():
         run.use_artifact("model:latest")
     fit(top(2), epochs=7, ckpt_path=saver.kth_best_model_path)
     assert versions("epoch") == ([1, 2, 6], {"best": 6, "latest": 6})
-    fit(top(1, save_last=True), epochs=1, name="other", log_model=False)
+    fit(epochs=1, name="other", log_model=False)
     assert len(stepwell.Project("p").artifacts()) == 1
 
 

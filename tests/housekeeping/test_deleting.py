@@ -6,6 +6,7 @@ import pytest
 
 import stepwell
 from stepwell import NotFoundError, Project, UsageError
+from stepwell.housekeeping.runs import delete_runs
 from tests.artifacts.files import blob_names, log_text, read_tree, write_tree
 from tests.housekeeping.stores import contents, full_run, pages, pages_of, tables_with
 from tests.programs import cli, python, sql
@@ -15,19 +16,21 @@ def test_a_run_goes_with_its_media_and_its_namesake_stays(folder):
     gone, kept = full_run("a"), full_run("a")
     logs = [f"console-1-{hashlib.sha256(r.id.encode()).hexdigest()}-0001.log" for r in (gone, kept)]
     write_tree(folder / "media/p/a", dict.fromkeys(logs, b""))
+    write_tree(folder / "traces/p/a", {f"{r.id}-1-chat.jsonl": b"" for r in (gone, kept)})
     project, before = Project("p"), tables_with(folder / "p.db", "run_id", kept.id)
     assert project.history().num_rows == 10
     files = contents(folder)
     planned = project.delete_run(gone.id, dry_run=True)
     assert contents(folder) == files
     assert project.delete_run(gone.id) == planned
-    described = ["the finished run 'a' with 5 rows and 1 trace", "5 media files"]
+    described = ["the finished run 'a' with 5 rows and 1 trace", "6 media files"]
     assert [removal.what for removal in planned] == described
     assert not (folder / "cache/p").exists()
     assert tables_with(folder / "p.db", "run_id", gone.id) == {"stepwell_attempts"}
     assert tables_with(folder / "p.db", "run_id", kept.id) == before
     assert pages(folder) == pages_of("a")
     assert [path.name for path in folder.glob("media/p/a/*.log")] == logs[1:]
+    assert os.listdir(folder / "traces/p/a") == [f"{kept.id}-1-chat.jsonl"]
     assert project.history().num_rows == 5
 
 
@@ -87,8 +90,6 @@ def test_nothing_that_a_live_run_has_can_be_deleted(folder):
 
 
 def test_a_run_that_resumes_while_the_user_is_asked_is_not_deleted():
-    from stepwell.housekeeping.runs import delete_runs
-
     full_run("a")
 
     def resume(removals):

@@ -135,7 +135,7 @@ def test_interrupted_removals_are_finished_or_undone(folder):
     blob.rename(f"{blob}{blobs.SET_ASIDE}1")
     write_tree(folder, {"media/.deleted-1/r/1/x.png": b"123", "damaged.db": b"damaged" * 999})
     done = cli("gc", "--older-than", "0", "--json", status=1)
-    assert "'damaged' is not tidied" in done.stderr
+    assert "'damaged' is not fully tidied" in done.stderr
     assert json.loads(done.stdout)["size"] == 3
     assert os.listdir(folder / "media") == ["p"]
     assert blob_names(folder) == {blob.name}

@@ -89,7 +89,7 @@ def gc(project: str | None, older_than: float, dry_run: bool, as_json: bool) -> 
         try:
             rows += [(name, removal) for removal in Project(name).gc(dry_run, older_than)]
         except (StoreError, OSError) as error:  # the other projects can still be tidied
-            notify(f"The project {name!r} is not tidied. {error}")
+            notify(f"The project {name!r} is not fully tidied. {error}")
             status = 1
     total = sum(removal.size for _, removal in rows)
     if as_json:

@@ -1,5 +1,6 @@
 """Changes a run's name and tags. A live run's later rows take the new name."""
 
+import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,12 +22,18 @@ def rename_run(source: Source, wanted: Any, name: str) -> None:
         if any(new_name in (each.name, each.id) for each in reading.runs if each.id != run.id):
             raise UsageError(f"Another run is called {new_name!r}. Choose another name.")
     values = {"id": run.id, "name": new_name, "project": source.location.project}
-    with database.writing(source.location) as target, target.transaction() as db:
-        for table in set(tables_with(db, "run_name")) & set(tables_with(db, "run_id")):
-            chosen = f"run_id = :id AND {own_rows(table)}"
-            db.execute(f"UPDATE {table} SET run_name = :name WHERE {chosen}", values)
-        query = "UPDATE artifact_versions SET producer_run_name = :name WHERE producer_run_id = :id"
-        db.execute(query, values)
+    with database.writing(source.location) as target:
+        target.expect_large_statements()
+        with target.transaction() as db:
+            _rename(db, values)
+
+
+def _rename(db: sqlite3.Connection, values: dict[str, str]) -> None:
+    for table in set(tables_with(db, "run_name")) & set(tables_with(db, "run_id")):
+        chosen = f"run_id = :id AND {own_rows(table)}"
+        db.execute(f"UPDATE {table} SET run_name = :name WHERE {chosen}", values)
+    query = "UPDATE artifact_versions SET producer_run_name = :name WHERE producer_run_id = :id"
+    db.execute(query, values)
 
 
 def tag_runs(

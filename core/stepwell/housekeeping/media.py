@@ -73,8 +73,9 @@ def remove(location: Location, paths: Iterable[str]) -> None:
     paths = list(paths)
     remove_files(paths)
     busy, steps = busy_folders(location), set(map(os.path.dirname, paths))
+    root = f"{media_folder(location)}{os.sep}"
     for folder in (*steps, *set(map(os.path.dirname, steps))):
-        if not f"{folder}{os.sep}".startswith(busy) and folder != str(media_folder(location)):
+        if folder.startswith(root) and not f"{folder}{os.sep}".startswith(busy):
             with suppress(OSError):
                 os.rmdir(folder)
 

@@ -32,13 +32,14 @@ def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list
         runs = {run.id: run for run in (find_exactly(reading, each) for each in wanted)}
         refuse_live(live_runs(location, reading.runs), runs)
         removals = [_describe(reading.db, run) for run in runs.values()]
-        files = _files_of(location, reading.db, runs)
+        files = _media_of(location, reading.db, runs) + _trackios_files(location, runs)
     removals += of_files("media", files)
     if not (runs and approve(removals)):
         return removals
     with database.writing(location) as target:
         replay.replay_into(target, replay.abandoned_journals(location))
         refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
+        target.expect_large_statements()
         with target.transaction() as db:
             deletion.delete_runs(db, location.project, runs)
     media.remove(location, files)
@@ -53,15 +54,21 @@ def _describe(db: sqlite3.Connection, run: StoredRun) -> Removal:
     return Removal("run", f"the {run.status} run {run.name!r} with {held}")
 
 
-def _files_of(location: Location, db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
-    import hashlib
-
-    if not media_folder(location).is_dir():
+def _media_of(location: Location, db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
+    if not (files := media.logged_files(location)):
         return []
     theirs, others = media.keys_by_owner(db, run_ids)
     keys = theirs - others
-    logged = [path for path in media.logged_files(location) if media.key_of(path) in keys]
-    # Trackio names a console log after the hash of the run's id.
+    return [path for path in files if media.key_of(path) in keys]
+
+
+def _trackios_files(location: Location, run_ids: Collection[str]) -> list[str]:
+    """Console logs, which are named after the hash of a run's id, and copies of traces."""
+    import hashlib
+
     hashes = {hashlib.sha256(run_id.encode()).hexdigest() for run_id in run_ids}
-    consoles = media_folder(location).glob("*/console-*.log")
-    return logged + [str(path) for path in consoles if hashes.intersection(path.name.split("-"))]
+    logs = media_folder(location).glob("*/console-*.log")
+    copies = (location.folder / "traces" / location.project).glob("*/*.jsonl")
+    found = [path for path in logs if hashes.intersection(path.name.split("-"))]
+    found += [path for path in copies if path.name.partition("-")[0] in run_ids]
+    return [str(path) for path in found if not path.parent.is_symlink()]

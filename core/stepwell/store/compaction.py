@@ -20,7 +20,7 @@ def spare_bytes(location: Location) -> int:
             db.execute(f"PRAGMA main.{name}").fetchone()[0]
             for name in ("freelist_count", "page_count", "page_size")
         )
-        is_due = free > pages * _WORTHWHILE or traces.index_holds_deleted(db)
+        is_due = free > pages * _WORTHWHILE or traces.index_is_stale(db)
     return max(free, 1) * page_size if is_due else 0
 
 
@@ -30,10 +30,10 @@ def compact(location: Location) -> int:
         return 0
     before = database.size_on_disk(location)
     with database.writing(location) as target:
-        # The index is rebuilt in the room of the old one.
+        target.expect_large_statements()
         with target.transaction() as db:
             traces.drop_deleted_from_index(db)
-        target.db.executescript("PRAGMA temp_store = FILE; PRAGMA cache_spill = ON")
+        target.db.execute("PRAGMA cache_spill = ON")
         try:
             if location.on_network:
                 _replace_with_compact_copy(location, target.db, target.confirm_lock)

@@ -26,6 +26,10 @@ class WritableDatabase:
         self.db = db
         self.confirm_lock = confirm_lock
 
+    def expect_large_statements(self) -> None:
+        """What it takes to undo one would otherwise be held in memory."""
+        self.db.execute("PRAGMA temp_store = FILE")
+
     @contextmanager
     def transaction(self, script: str = "") -> Iterator[sqlite3.Connection]:
         """A transaction that begins with `script`."""

@@ -87,17 +87,26 @@ def extend_index(db: sqlite3.Connection) -> None:
 
 def delete_of_run(db: sqlite3.Connection, run_id: str) -> None:
     covered = indexed_up_to(db)
-    if db.execute("DELETE FROM traces WHERE run_id = ?", [run_id]).rowcount and covered:
-        db.execute("REPLACE INTO project_metadata VALUES (?, 1)", [_STALE_KEY])
+    deleted = db.execute("DELETE FROM traces WHERE run_id = ?", [run_id]).rowcount
+    if deleted and covered:
+        count = _deleted_count(db) + deleted
+        db.execute("REPLACE INTO project_metadata VALUES (?, ?)", [_STALE_KEY, count])
         _move_mark(db, covered)
 
 
-def index_holds_deleted(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM project_metadata WHERE key = ?", [_STALE_KEY]).fetchone())
+def _deleted_count(db: sqlite3.Connection) -> int:
+    row = db.execute("SELECT value FROM project_metadata WHERE key = ?", [_STALE_KEY]).fetchone()
+    return int(row[0]) if row else 0
+
+
+def index_is_stale(db: sqlite3.Connection) -> bool:
+    """Whether a tenth of the index is for deleted traces, which makes it worth building again."""
+    deleted = _deleted_count(db)
+    return deleted > 0 and deleted * 9 >= db.execute("SELECT count(*) FROM traces").fetchone()[0]
 
 
 def drop_deleted_from_index(db: sqlite3.Connection) -> None:
-    if index_holds_deleted(db):
+    if index_is_stale(db):
         db.execute("DELETE FROM project_metadata WHERE key IN (?, ?)", [_STALE_KEY, _MARK_KEY])
         extend_index(db)
 
