@@ -37,11 +37,11 @@ class Scored(Model):
         self.log("score", SCORES[self.current_epoch])
 
 
-def fit(*savers, epochs=6, log_model=True, ckpt_path=None, name="model", **options):
+def fit(*savers, epochs=6, log_model=True, ckpt_path=None, name="model", model=None, **options):
     callback = lightning.StepwellCallback("p", log_model=log_model, checkpoint_name=name)
     callbacks = [callback, *savers]
     trainer = Trainer(callbacks=callbacks, max_epochs=epochs, logger=False, **QUIET, **options)
-    trainer.fit(Scored(), ckpt_path=ckpt_path)
+    trainer.fit(model or Scored(), ckpt_path=ckpt_path)
 
 
 def top(k, **options):
@@ -52,7 +52,7 @@ def top(k, **options):
     ("log_model", "k", "save_last", "epochs", "latest"),
     [
         (True, 2, False, [1, 4], 4),
-        (True, 1, False, [1], 1),
+        (True, 1, True, [1], 1),
         (True, 2, "link", [1, 4], 4),
         ("all", 2, False, [0, 1, 2, 3, 4], 4),
     ],
@@ -66,11 +66,18 @@ def test_lightning_under_top_k(folder, log_model, k, save_last, epochs, latest):
     assert len(blob_names(folder)) == len(epochs)
 
 
-def test_lightning_follows_the_last_file():
-    fit(top(1, save_last=True), epochs=3)
-    paths, aliases = versions("checkpoint")
-    assert sorted(paths) == sorted(map(os.path.abspath, Path("saved").iterdir()))
-    assert Path(aliases["latest"]).name == "last.ckpt"
+def test_lightning_stores_the_last_file_only_when_it_is_the_only_copy():
+    class ScoredInTraining(Model):
+        def training_step(self, batch, batch_idx):
+            self.log("score", SCORES[self.global_step])
+            return super().training_step(batch, batch_idx)
+
+    saver = top(2, save_last=True, every_n_train_steps=1)
+    fit(saver, epochs=3, model=ScoredInTraining(validation_batches=0))
+    assert versions("step") == ([2, 5, 6], {"best": 2, "latest": 6})
+    assert versions("score")[0] == [1.0, 2.0, None]
+    last = downloaded("model:latest") / "model.ckpt"
+    assert last.read_bytes() == Path("saved/last.ckpt").read_bytes()
 
 
 def test_lightning_with_several_savers_and_a_file_that_is_overwritten():

@@ -72,6 +72,13 @@ class Checkpoints:
             run.alias_artifact(f"{self._name}:{self._best}", "best")
         self.prune(run)
 
+    def skip(self, run: Run, path: str) -> None:
+        """This file now repeats the checkpoint that was just logged."""
+        if replaced := self._digests.pop(path := _absolute(path), None):
+            self._seen.discard(path)
+            self._replaced.add(replaced)
+        self.prune(run)
+
     @_harmless
     def prune(self, run: Run) -> None:
         if not self._prunes or run.id != self._run_id:

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 from types import FrameType
 from typing import Any, Literal, Self
 
@@ -45,6 +46,7 @@ class LightningLogger:
             checkpoint_name: The name of their artifact, by default `model-<run id>`.
         """
         self._checkpoints = Checkpoints(log_model, checkpoint_name)
+        self._last_save: tuple[str, int] | None = None
         self.link = RunLink(project, name, id, config, group=group, tags=tags, dir=dir, **options)
         self.batch_counts: dict[str, int] = {}
         self._batch_offsets: dict[str, int] = {}
@@ -99,21 +101,18 @@ class LightningLogger:
             return
         saver, frame = checkpoint_callback, _caller("_save_checkpoint")
         trainer = frame and frame.f_locals.get("trainer")
-        savers = trainer.checkpoint_callbacks if trainer else [saver]
-        # Without a monitor, `best_model_path` is merely the newest.
-        best = next((s.best_model_path for s in savers if getattr(s, "monitor", None)), None)
-        path = saver._last_checkpoint_saved
-        facts = {"step": saver._last_global_step_saved}
-        if trainer:
-            facts["epoch"] = trainer.current_epoch
-        if path in saver.best_k_models:
-            facts |= {"monitor": saver.monitor, "score": float(saver.best_k_models[path])}
-        arguments = (self.link.open(), path, facts, best)
+        path, save = saver._last_checkpoint_saved, (saver.state_key, saver._last_global_step_saved)
+        if path == saver.last_model_path and save == self._last_save:  # `save_last`'s second copy
+            job = partial(self._checkpoints.skip, self.link.open(), path)
+        else:
+            facts, best = _facts_of(saver, trainer), _best_path(saver, trainer)
+            job = partial(self._checkpoints.log, self.link.open(), path, facts, best)
+        self._last_save = save
         # AsyncCheckpointIO has yet to write the file. Its one thread takes jobs in order.
         if executor := trainer and getattr(trainer.strategy.checkpoint_io, "_executor", None):
-            executor.submit(self._checkpoints.log, *arguments)
+            executor.submit(job)
         else:
-            self._checkpoints.log(*arguments)
+            job()
 
     def save(self) -> None:
         """Every row is already safe."""
@@ -123,6 +122,7 @@ class LightningLogger:
         # "finished" comes from SLURM's signal handler, and training goes on after it.
         if is_rank_zero() and status != "finished":
             self._batch_offsets.clear()
+            self._last_save = None
             failed = status == "failed"
             if self.link.is_open and not failed:  # Lightning prunes after it has told us of a save
                 self._checkpoints.prune(self.link.open())
@@ -143,6 +143,21 @@ class LightningLogger:
 def is_rank_zero() -> bool:
     """Asked at each call: the strategy corrects the rank after the logger is made."""
     return getattr(rank_zero_only, "rank", 0) == 0
+
+
+def _facts_of(saver: Any, trainer: Any) -> dict[str, Any]:
+    facts = {"step": saver._last_global_step_saved}
+    if trainer:
+        facts["epoch"] = trainer.current_epoch
+    if (score := saver.best_k_models.get(saver._last_checkpoint_saved)) is not None:
+        facts |= {"monitor": saver.monitor, "score": float(score)}
+    return facts
+
+
+def _best_path(saver: Any, trainer: Any) -> str | None:
+    """Without a monitor, `best_model_path` is merely the newest."""
+    savers = trainer.checkpoint_callbacks if trainer else [saver]
+    return next((each.best_model_path for each in savers if getattr(each, "monitor", None)), None)
 
 
 def _caller(function: str) -> FrameType | None:
