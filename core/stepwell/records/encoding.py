@@ -34,11 +34,11 @@ def encode_quickly(row: object) -> bytes | None:
         payload = orjson.dumps(row, _from_plain_array, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
         return None
-    # orjson writes NaN as null. A row under MAX_ITEMS bytes is within every size limit.
-    # `rfind` skips through digits twice as fast as `in`.
-    if payload[0] != 0x7B or len(payload) > MAX_ITEMS or payload.rfind(b"null") >= 0:
+    if payload[0] != 0x7B or len(payload) > MAX_ITEMS:  # a shorter row is within every size limit
         return None
-    return payload
+    # orjson writes NaN as null. Looking for its "u" first is several times quicker, and `rfind`
+    # skips through digits twice as fast as `in`.
+    return None if 0x75 in payload and payload.rfind(b"null") >= 0 else payload
 
 
 def _from_plain_array(array: Any) -> Any:
