@@ -34,6 +34,14 @@ def test_runs_are_filtered(sweep):
         sweep.runs(status="finishd")
 
 
+def test_runs_are_found_by_id_name_or_view(sweep):
+    run = sweep.run("oom")
+    assert sweep.run(run.id).status == sweep.run(run).status == "failed"
+    assert [*sweep.curves([run.id, "empty", run])] == [run.id, sweep.run("empty").id]
+    with pytest.raises(stepwell.NotFoundError, match="'oom'"):
+        sweep.curves([run, "ooom"])
+
+
 def test_summaries_have_extremes_and_their_steps(sweep):
     run = sweep.run("lr0.1-s0")
     assert run.summary == {"val/loss": 0.2, "val/acc": 0.8}

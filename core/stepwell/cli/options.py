@@ -59,9 +59,12 @@ def run_option(required: bool = True) -> Callable[[Command], Command]:
 
 
 def named_run(project: Project, name: str) -> RunView:
-    found = project.run(name)
-    if found.id != name and (count := sum(run.name == name for run in project.runs())) > 1:
-        notify(f"{count} runs are called {name!r}. This is the latest, with the id {found.id}.")
+    twins = [run.id for run in project.runs() if run.name == name or run.id == name]
+    found = project.run(twins[0] if len(twins) == 1 else name)
+    if found.id != name and len(twins) > 1:
+        notify(
+            f"{len(twins)} runs are called {name!r}. This is the latest, with the id {found.id}."
+        )
     return found
 
 

@@ -9,7 +9,7 @@ from stepwell.cli import options
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.project import Project
-from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of
+from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of, leaderboard
 from stepwell.reading.views import RunView, is_non_finite
 from stepwell.terminal import print_table, rounded
 
@@ -44,7 +44,7 @@ def top(
 ) -> None:
     """Rank runs by a metric, best first."""
     keys = [key.strip() for each in group_by for key in each.split(",")]
-    standings = project.top(metric, runs, goal, value, keys)
+    standings = leaderboard(runs, metric, goal, value, keys)
     if not (goal := goal or goal_of(metric)):
         notify(f"Lowest {metric!r} first. Pass --goal max if higher is better.")
     shown = standings[: limit or None]

@@ -1,5 +1,6 @@
 """The runs of a project, from its small tables."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,32 +43,44 @@ class StoredRun(NamedTuple):
 
 
 def stored_runs(db: sqlite3.Connection, live_writers: set[str]) -> list[StoredRun]:
-    """Oldest first. An attempt that has not ended and has no live writer has crashed."""
+    """Oldest first."""
+    runs = configured_runs(db, live_writers)
+    for find in (_runs_with_rows, _runs_with_artifacts):
+        for run_id, name, created_at in find(db, runs):
+            runs[run_id] = StoredRun(run_id, name, created_at, None, (), None, {}, {}, [])
+    return sorted(runs.values(), key=lambda run: run.created_at)
+
+
+def configured_runs(
+    db: sqlite3.Connection, live_writers: set[str], ids: Sequence[str] | None = None
+) -> dict[str, StoredRun]:
+    """By id. An attempt that has not ended and has no live writer has crashed."""
+    chosen = "1" if ids is None else "run_id IN (SELECT value FROM json_each(:ids))"
+    arguments = {"ids": json.dumps(ids), "deleted": DELETED}
     attempts: dict[str, list[StoredAttempt]] = defaultdict(list)
     for run_id, attempt_id, status, *rest in db.execute(
-        """SELECT run_id, attempt_id, status, started_at, heartbeat_at, finished_at, from_step,
-        error FROM stepwell_attempts WHERE status != ? ORDER BY started_at""",
-        [DELETED],
+        f"""SELECT run_id, attempt_id, status, started_at, heartbeat_at, finished_at, from_step,
+        error FROM stepwell_attempts WHERE status != :deleted AND {chosen} ORDER BY started_at""",
+        arguments,
     ):
         if status == Status.RUNNING and attempt_id not in live_writers:
             status = Status.CRASHED
         attempts[run_id].append(StoredAttempt(attempt_id, Status(status), *rest))
     runs: dict[str, StoredRun] = {}
     for run_id, name, created_at, group, tags, parent_id, config, summary in db.execute(
-        """SELECT run_id, run_name, created_at, run_group, tags, parent_id, config, summary
-        FROM configs LEFT JOIN stepwell_runs USING (run_id)"""
+        f"""SELECT run_id, run_name, created_at, run_group, nullif(tags, '[]'), parent_id, config,
+        nullif(summary, '{{}}') FROM configs LEFT JOIN stepwell_runs USING (run_id)
+        WHERE {chosen}""",
+        arguments,
     ):
         settings = decode(config)
         internal = {key: settings.pop(key, None) for key in _INTERNAL_KEYS}
         group = group or internal["_Group"]
-        labels, chosen = tuple(decode(tags or "[]")), decode(summary or "{}")
+        labels, values = tuple(decode(tags)) if tags else (), decode(summary) if summary else {}
         runs[run_id] = StoredRun(
-            run_id, name, created_at, group, labels, parent_id, settings, chosen, attempts[run_id]
+            run_id, name, created_at, group, labels, parent_id, settings, values, attempts[run_id]
         )
-    for find in (_runs_with_rows, _runs_with_artifacts):
-        for run_id, name, created_at in find(db, runs):
-            runs[run_id] = StoredRun(run_id, name, created_at, None, (), None, {}, {}, [])
-    return sorted(runs.values(), key=lambda run: run.created_at)
+    return runs
 
 
 def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwell.errors import FormatError, StoreError
 from stepwell.notices import Warnings
-from stepwell.reading.runs import StoredRun, find_run, stored_runs
+from stepwell.reading.runs import StoredRun, configured_runs, find_run, stored_runs
 from stepwell.store import database, replay
 from stepwell.store.journal.found import live_writers
 from stepwell.store.location import Location
@@ -33,8 +33,12 @@ class Reading:
 
     @cached_property
     def runs(self) -> list[StoredRun]:
+        return stored_runs(self.db, self._live_writers)
+
+    @cached_property
+    def _live_writers(self) -> set[str]:
         # Before and after, so that a run that ends or starts just now does not look crashed.
-        return stored_runs(self.db, self._live_before | live_writers(self.location))
+        return self._live_before | live_writers(self.location)
 
     def table(
         self, name: str, report: Callable[[float], None] = lambda share: None
@@ -51,19 +55,18 @@ class Reading:
 
     def find(self, run: Any) -> StoredRun:
         """By id, by name, or as anything with an `id`."""
-        wanted = str(getattr(run, "id", run))
-        return self._by_id.get(wanted) or find_run(self.runs, wanted, self.location.project)
+        return self.find_all([run])[0]
 
     def find_all(self, runs: Any) -> list[StoredRun]:
         """One run, several, or with None all."""
         if runs is None:
             return self.runs
         several = [runs] if isinstance(runs, str) or hasattr(runs, "id") else runs
-        return list({run.id: run for run in map(self.find, several)}.values())
-
-    @cached_property
-    def _by_id(self) -> dict[str, StoredRun]:
-        return {run.id: run for run in self.runs}
+        wanted = [str(getattr(run, "id", run)) for run in several]
+        # Ids are found without listing what may be thousands of runs.
+        by_id = configured_runs(self.db, self._live_writers, wanted)
+        found = (by_id.get(w) or find_run(self.runs, w, self.location.project) for w in wanted)
+        return list({run.id: run for run in found}.values())
 
     def metrics(self, system: bool = False) -> "CachedTable":
         return self.table("system_metrics" if system else "metrics")
