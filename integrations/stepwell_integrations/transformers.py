@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +15,7 @@ import stepwell
 from stepwell_integrations.adapters.checkpoints import Checkpoints
 from stepwell_integrations.adapters.faults import guarded
 from stepwell_integrations.adapters.link import RunLink
+from stepwell_integrations.adapters.trainer_keys import key_for
 
 __all__ = ["StepwellCallback"]
 
@@ -144,7 +144,7 @@ class StepwellCallback(TrainerCallback):
     def _log(self, args: Any, state: Any, logs: Mapping[str, Any] | None, model: Any) -> None:
         if not logs:
             return
-        row = {_key_for(key): value for key, value in logs.items()}
+        row = {key_for(key): value for key, value in logs.items()}
         if self._bookmark is not None:
             run = self.link.open()
             run.log(row, state.global_step)
@@ -175,12 +175,6 @@ class StepwellCallback(TrainerCallback):
         self.link.configure(settings | (state.trial_params or {}))
         if model is not None:
             self.link.configure(_model_settings(model))
-
-
-@lru_cache(maxsize=4096)
-def _key_for(key: str) -> str:
-    stage, _, rest = key.partition("_")
-    return f"{stage}/{rest}" if rest and stage in ("eval", "test") else f"train/{key}"
 
 
 def _checkpoint_folder(args: Any, state: Any, run_id: str) -> str:

@@ -111,12 +111,9 @@ def test_a_bad_row_leaves_nothing_of_its_run(row):
     assert [run.id for run in Project("p").runs()] == ["earlier"]
 
 
-def test_media_paths_stay_inside_both_folders(folder, tmp_path):
-    source = tmp_path / "media"
-    (source / "run/0").mkdir(parents=True)
-    (source / "run/0/a.png").write_bytes(b"png")
-    (tmp_path / "secret").write_text("secret")
-    (source / "link").symlink_to(tmp_path / "secret")
+def test_media_paths_stay_inside_the_project(folder, tmp_path):
+    Path("a.png").write_bytes(b"png")
+    source = {"run/0/a.png": Path("a.png")}
     paths = ["old/run/0/a.png", "old/../secret", str(tmp_path / "secret"), "old/link"]
     with Intake("p") as intake:
         with intake.run("r", "run", media=source) as run:

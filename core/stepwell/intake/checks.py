@@ -11,7 +11,7 @@ import orjson
 from stepwell.errors import UsageError
 from stepwell.records.configs import ConfigSnapshot
 from stepwell.records.decoding import dump
-from stepwell.records.encoding import MAX_ROW_BYTES, Snapshot, storable_text
+from stepwell.records.encoding import MAX_ROW_BYTES, Snapshot, encode_quickly, storable_text
 from stepwell.records.model import timestamp
 
 Time = str | float  # ISO 8601, or seconds since 1970
@@ -63,7 +63,7 @@ def time(value: Time | None) -> str:
 def json_object(value: Document) -> str:
     """Strict JSON. JSON that is strict already is kept as it is."""
     if not isinstance(value, str | bytes):
-        return Snapshot(value).payload.decode()
+        return (encode_quickly(value) or Snapshot(value).payload).decode()
     if len(value) > MAX_ROW_BYTES:
         raise UsageError(f"A row has more than the {MAX_ROW_BYTES >> 20} MB of JSON allowed.")
     try:
@@ -88,8 +88,8 @@ def settings(value: Document | None) -> str | None:
     return None if value is None else json_object(value)
 
 
-def fingerprint(*parts: object) -> str:
+def fingerprint(*parts: object, data: bytes = b"") -> str:
     """An id, shaped like a run's, that is the same whenever these are."""
     import hashlib
 
-    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
+    return hashlib.sha256(repr(parts).encode(errors="replace") + data).hexdigest()[:32]

@@ -1,6 +1,7 @@
 """Brings in media files and artifact blobs. Nothing that is here is overwritten."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from stepwell.records.decoding import dump, parse
 from stepwell.records.manifests import SHA256
 from stepwell.store import blobs, media
 from stepwell.store.location import Location
-from stepwell.store.media import file_within, is_plain_path
+from stepwell.store.media import is_plain_path
 from stepwell.store.merging.delivery import Receipt
 
 
@@ -34,24 +35,24 @@ class Files:
             self.differing.append(name)  # other media files have names that are never used twice
         return f"{self._location.project}/{name}"
 
-    def rehomed(self, payload: str, folder: Path | None) -> str:
-        """JSON whose media are this project's. Those that `folder` holds are copied."""
+    def rehomed(self, payload: str, sources: Mapping[str, Path] | None) -> str:
+        """JSON whose media are this project's. Those in `sources` are copied."""
         if '"file_path"' not in payload:
             return payload
         value = parse(payload.encode())
-        changed = [self._rehome(each, folder) for each in media.media_values(value)]
+        changed = [self._rehome(each, sources) for each in media.media_values(value)]
         return dump(value) if any(changed) else payload
 
-    def _rehome(self, value: dict[str, Any], folder: Path | None) -> bool:
+    def _rehome(self, value: dict[str, Any], sources: Mapping[str, Path] | None) -> bool:
         given = value["file_path"]
         project, _, name = given.replace("\\", "/").partition("/")
         if not (project and is_plain_path(name)):
             self.refused.append(given)
             value["file_path"] = None
             return True
-        if folder and (source := file_within(folder, name)):
-            self.add_media(name, source)
-        elif folder and not _is_kept(media.media_folder(self._location) / name):
+        if sources and name in sources:
+            self.add_media(name, sources[name])
+        elif sources is not None and not _is_kept(media.media_folder(self._location) / name):
             self.absent.append(name)
         value["file_path"] = f"{self._location.project}/{name}"
         return bool(value["file_path"] != given)

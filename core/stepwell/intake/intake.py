@@ -1,18 +1,21 @@
 """`stepwell.Intake`."""
 
-from collections.abc import Callable, Iterable
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from stepwell.errors import UsageError
-from stepwell.intake import checks
+from stepwell.intake import checks, sources
 from stepwell.intake.checks import Document, Time
 from stepwell.intake.files import Files
 from stepwell.intake.run import IncomingRun
 from stepwell.intake.spool import Held, Spool
 from stepwell.intake.versions import IncomingVersion, checked_version
 from stepwell.records.manifests import check_name
+from stepwell.store import database
 from stepwell.store.location import Folder, Location, check_project_name, data_folder
 from stepwell.store.merging import delivery
 
@@ -58,7 +61,7 @@ class Intake:
         group: str | None = None,
         tags: Iterable[str] = (),
         parent_id: str | None = None,
-        media: Path | None = None,
+        media: Mapping[str, Path] | None = None,
         replace: bool = False,
     ) -> IncomingRun:
         """Begin a run, or more of one that is here. Any number can be open at once.
@@ -66,7 +69,7 @@ class Intake:
         A run that is here keeps its name, group, tags and the values of its config and summary,
         unless its attempts have moved on. With `replace`, what is given replaces them, but
         for the name.
-        `media` is the source's folder for one project; the files that rows refer to are copied.
+        `media` has the source's files by `{run name}/{step}/{file}`; those in rows are copied.
         """
         if not (id and name):
             raise UsageError("A run needs an id and a name.")
@@ -129,6 +132,17 @@ class Intake:
             weight = sum(2000 + len(version["manifest"]) for version in sound)
             self._accept([self._spool.put(("artifact", {**artifact, "versions": sound}), weight)])
 
+    def highest_log_id(self, prefix: str) -> str | None:
+        """Of the stored rows whose ids start like this. It tells how far an earlier import got."""
+        query = "SELECT max(log_id) FROM metrics WHERE log_id BETWEEN ? AND ?"
+        with database.reading(self._location) as db:
+            found: str | None = db.execute(query, [prefix, prefix + "\U0010ffff"]).fetchone()[0]
+        return found
+
+    def open_project(self, file: Path) -> AbstractContextManager[sqlite3.Connection]:
+        """A read-only snapshot of another `.db`, with every table, and its journals' rows."""
+        return sources.opened(file, self._location)
+
     def note(self, sentence: str) -> None:
         """Tell the user what was skipped or changed."""
         self.receipt.notes.append(sentence)
@@ -137,6 +151,11 @@ class Intake:
     def stable_id(*parts: object) -> str:
         """An id for a run or row that has none: the same whenever `parts` are."""
         return checks.fingerprint(*parts)
+
+    @staticmethod
+    def encode(values: Document) -> str:
+        """A row's JSON, as `log()` would store it."""
+        return checks.json_object(values)
 
     def flush(self) -> None:
         """Store the runs that are closed, and the artifacts."""

@@ -14,6 +14,7 @@ from stepwell.records.decoding import dump, parse
 from stepwell.records.model import AlertLevel, Status
 from stepwell.records.traces import TRACE_TYPE, search_text, split_traces
 from stepwell.store import traces
+from stepwell.store.media import run_folder_name
 
 _PARCEL_ROWS = 16_000
 _PARCEL_BYTES = 8 << 20
@@ -28,7 +29,7 @@ class IncomingRun:
         facts: dict[str, Any],
         spool: Spool,
         files: Files,
-        media: Path | None,
+        media: Mapping[str, Path] | None,
         on_close: Callable[[list[Held]], None],
     ) -> None:
         self.id: str = facts["id"]
@@ -107,6 +108,12 @@ class IncomingRun:
         trusted: bool = False,
     ) -> None:
         self._put_rows("system_metrics", list(self._checked(timestamps, metrics, log_ids, trusted)))
+
+    def add_media(self, step: int, content: bytes, extension: str) -> str:
+        """Store a file, once. Returns the `file_path` by which a row refers to it."""
+        name = f"{checks.fingerprint(self.id, data=content)}.{extension}"
+        folder = run_folder_name(self._facts["name"])
+        return self._files.add_media(f"{folder}/{step}/{name}", content)
 
     def add_alert(
         self,

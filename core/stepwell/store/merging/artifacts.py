@@ -31,7 +31,8 @@ def merge_artifact(db: sqlite3.Connection, artifact: Fields, notes: list[str]) -
     versions = [{**version, **shared} for version in artifact["versions"]]
     added = 0
     for version in versions:
-        if not (found := _find(db, version)):
+        version["is_new"] = not (found := _find(db, version))
+        if version["is_new"]:
             added += 1
             found = _add_version(db, version)
             if version["number"] not in (None, found[1]):
@@ -81,23 +82,27 @@ def _add_link(db: sqlite3.Connection, link: Fields) -> None:
 
 
 def _point_aliases(db: sqlite3.Connection, versions: list[Fields]) -> Iterator[str]:
-    """An alias only moves on to a newer version; and, but for `latest`, only from a version that
-    the other side has too. Yields those that stay for that reason."""
-    shared = {version["id"] for version in versions}
+    """`latest` goes to the newer version. Another alias moves only to a version that has just
+    come, from one that came the same way. Yields those that stay behind."""
+    from_there = {(version["id"], version["created_at"]) for version in versions}
     for version in versions:
         for alias in version["aliases"]:
             fields = {**version, "alias": alias}
-            held_by, since = db.execute(
+            held = db.execute(
                 """SELECT v.id, v.created_at FROM artifact_aliases a
                 JOIN artifact_versions v ON v.id = a.artifact_version_id
                 WHERE a.artifact_id = :artifact_id AND alias = :alias""",
                 fields,
-            ).fetchone() or (None, "")
-            if held_by is not None and held_by not in shared and alias != LATEST:
-                yield alias
-            elif held_by != version["id"] and since < version["created_at"]:
+            ).fetchone()
+            if held and alias == LATEST:
+                moves = version["is_new"] and held[1] < version["created_at"]
+            else:
+                moves = not held or (version["is_new"] and held in from_there)
+            if moves:
                 db.execute(
                     """REPLACE INTO artifact_aliases (artifact_id, alias, artifact_version_id)
                     VALUES (:artifact_id, :alias, :id)""",
                     fields,
                 )
+            elif held[0] != version["id"] and alias != LATEST:
+                yield alias

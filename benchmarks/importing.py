@@ -1,0 +1,54 @@
+"""Workloads for test_import.py. Each runs in a new process and prints what it measured."""
+
+import json
+import os
+import random
+import sqlite3
+import sys
+import time
+
+KEYS = [f"train/metric_{number}" for number in range(10)]
+
+
+def write_csv(file, count):
+    with open(file, "w") as output:
+        output.write(",".join(["step", *KEYS]) + "\n")
+        for step in range(count):
+            output.write(",".join([str(step), *(str(random.random()) for _ in KEYS)]) + "\n")
+
+
+def write_events(folder, count):
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    os.mkdir(folder)
+    with open(f"{folder}/events.out.tfevents.1.host", "wb") as file:
+        writer = RecordWriter(file)
+        writer.write(Event(wall_time=1.7e9, file_version="brain.Event:2").SerializeToString())
+        for number in range(count):
+            step, key = divmod(number, len(KEYS))
+            event = Event(wall_time=1.7e9 + step, step=step)
+            event.summary.value.add(tag=KEYS[key], simple_value=random.random())
+            writer.write(event.SerializeToString())
+
+
+def import_with(tracker, source):
+    module = __import__(tracker)
+    start = time.perf_counter()
+    (module.import_runs if tracker == "stepwell" else module.import_csv)(source, "p")
+    seconds = time.perf_counter() - start
+    db = sqlite3.connect(f"{os.environ['TRACKIO_DIR']}/p.db")
+    return {"seconds": seconds, "rows": db.execute("SELECT count(*) FROM metrics").fetchone()[0]}
+
+
+def load_with_tensorboard(folder):
+    """Only into memory, while Stepwell also stores what it reads."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    start = time.perf_counter()
+    loaded = EventAccumulator(folder, {"scalars": 0}).Reload()
+    return {"seconds": time.perf_counter() - start, "rows": len(loaded.Scalars(KEYS[-1]))}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))

@@ -1,0 +1,58 @@
+"""JSON Lines: an object on each line."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import stepwell
+from stepwell_integrations.importers.histories import files, records
+from stepwell_integrations.importers.histories.identity import Stretch
+from stepwell_integrations.importers.skipping import Skipped
+
+_MAX_LINE = 64 << 20
+
+
+def read(
+    source: Path,
+    intake: stepwell.Intake,
+    name: str | None = None,
+    step_column: str | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+) -> None:
+    codec = files.checked_encoding(encoding)
+
+    def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
+        skipped = Skipped()
+        objects = _objects(file, codec, skipped, intake)
+        yield from records.stretches(file, objects, step_column, time_format)
+        if reports:
+            skipped.report(intake, file)
+
+    files.add_each("jsonl", source, intake, name, lambda file: partial(stretches, file))
+
+
+def _objects(
+    file: Path, encoding: str, skipped: Skipped, intake: stepwell.Intake
+) -> Iterator[dict[str, Any]]:
+    size, done, found = file.stat().st_size, 0, False
+    with file.open(encoding=encoding) as text:
+        for number, line in enumerate(iter(partial(text.readline, _MAX_LINE), ""), 1):
+            if len(line) == _MAX_LINE:
+                raise stepwell.UsageError(f"Line {number} of {file} is over {_MAX_LINE >> 20} MB.")
+            try:
+                value = json.loads(line)  # not orjson, which refuses NaN and rounds long integers
+            except (ValueError, RecursionError):
+                value = None
+            if type(value) is dict:
+                found = True
+                yield value
+            elif line.strip():
+                skipped.add("line(s) that hold no JSON object", f"line {number}")
+            done += len(line)
+            if not number % 5000:
+                intake.progress(file.name, min(done / size, 1))
+    if not found:
+        raise stepwell.UsageError(f"{file} is not JSON Lines: no line holds a whole JSON object.")

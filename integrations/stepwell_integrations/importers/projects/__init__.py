@@ -1,0 +1,1 @@
+"""Whole projects of Stepwell or Trackio: databases and Parquet exports."""
