@@ -74,6 +74,8 @@ class ArrowReader:
 
 def _places(data: bytes, text: bytes, rare: int) -> Rows:
     """Where `text` starts, found by its byte at `rare`. Several times as fast as `bytes.find`."""
+    if text[rare] not in data:
+        return np.zeros(0, np.int64)
     codes = np.frombuffer(data, np.uint8)
     places = np.flatnonzero(codes[rare : max(len(data) - len(text) + rare + 1, 0)] == text[rare])
     for offset, code in enumerate(text):
