@@ -49,7 +49,7 @@ def log_rich_values(tracker, count, kind):
 
 
 def export(tracker, format):
-    """Trackio has no text format, so it writes its static layout for every `format`."""
+    """Trackio lacks the other formats, so it writes its static layout for each."""
     import pyarrow.parquet  # noqa: F401 - not timed
 
     module, place = importlib.import_module(tracker), FOLDER / "exported"

@@ -27,7 +27,9 @@ def test_rich_values(compare, workload, scratch, short, kind):
     compare(label, partial(cost, "stepwell"), partial(cost, "trackio"), unit="ms", must=1)
 
 
-@pytest.mark.parametrize(("format", "must"), [("static", 6), ("csv", 3), ("jsonl", 3)])
+@pytest.mark.parametrize(
+    ("format", "must"), [("static", 6), ("csv", 3), ("jsonl", 3), ("partitioned", 3)]
+)
 def test_export_formats(compare, workload, scratch, short, format, must):
     count = 10_000 if short else 300_000
     with scratch() as environment:

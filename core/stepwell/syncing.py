@@ -10,7 +10,7 @@ from stepwell.plugins.host import installed_plugins
 from stepwell.project import Project
 from stepwell.store.location import Folder, data_folder, project_names
 
-_TRACKIO_OPTIONS = ("force", "frontend_dir", "run_in_background")
+_TRACKIO_OPTIONS = ("frontend_dir", "run_in_background")
 
 
 def sync(project: str | None = None, *, dir: Folder = None, **options: Any) -> str | None:

@@ -1,0 +1,162 @@
+"""A Space or a dataset on the Hub, as it was when opened."""
+
+import hashlib
+import io
+import json
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile, errors
+
+import stepwell
+from stepwell_integrations.exporters.static import CONTENTS
+
+Content = Path | bytes
+
+README = "README.md"
+_ID = r"\w[\w.-]*/\w[\w.-]*"
+_MADE_WITH_IT = {".gitattributes", README}
+_TEMPLATE = {"index.html", "style.css"}  # of a new static Space
+# Well below the Hub's limits for one commit: 25,000 large files, and 1 GB of small ones.
+_COMMIT_FILES = 2000
+_COMMIT_BYTES = 500 << 20
+
+
+def checked_id(text: str) -> str:
+    if not re.fullmatch(_ID, text, re.ASCII):
+        raise stepwell.UsageError(f"{text!r} is not a name on the Hub, which is USER/NAME.")
+    return text
+
+
+class Repository:
+    def __init__(self, kind: Literal["space", "dataset"], id: str) -> None:
+        self.api = HfApi(library_name="stepwell", library_version=stepwell.__version__)
+        self.kind = kind
+        self.id = checked_id(id)
+        self.url = f"{self.api.endpoint}/{kind}s/{id}"
+        self.info: Any = None
+        self._files: dict[str, RepoFile] = {}
+        self._head: str | None = None
+        try:
+            self._look()
+        except errors.RepositoryNotFoundError:
+            self.info = None
+
+    @property
+    def is_ours(self) -> bool:
+        return CONTENTS in self._files
+
+    def document(self, name: str) -> Any:
+        """A JSON file's content, or None."""
+        if name not in self._files:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            file = self.api.hf_hub_download(
+                self.id, name, repo_type=self.kind, revision=self._head, local_dir=folder
+            )
+            return json.loads(Path(file).read_bytes())
+
+    def check(self, public: bool, force: bool) -> None:
+        """Refuses to show data to more people than was asked, or to overwrite other work."""
+        if self.info is None:
+            return
+        # A protected Space has private files, but anyone can open it.
+        is_private = self.info.private and getattr(self.info, "visibility", None) != "protected"
+        if not is_private and not public:
+            raise stepwell.UsageError(
+                f"{self.url} is open to everyone. Add --public, or make it private."
+            )
+        if not (self.is_ours or force or self._is_unused()):
+            raise stepwell.UsageError(
+                f"{self.url} holds files that Stepwell did not put there. "
+                "Choose another name, or add --force."
+            )
+        if is_private and public:
+            stepwell.notify(f"{self.url} stays private. To open it, use its settings page.")
+
+    def create(self, public: bool, sdk: str | None = None) -> None:
+        """Without `exist_ok`, which would accept one that has just been made public."""
+        if self.info is None:
+            self.api.create_repo(self.id, repo_type=self.kind, private=not public, space_sdk=sdk)
+            self._look()
+
+    def publish(self, files: Mapping[str, Content], readme: str, owned: tuple[str, ...]) -> None:
+        """Commits what differs, in order, and removes other files whose names start as `owned`."""
+        if not self.is_ours:  # afterwards the README is its owner's to edit
+            files = {README: readme.encode(), **files}
+        # First, so that a sync that breaks off leaves a repository that is known to be ours.
+        ordered = {CONTENTS: files[CONTENTS], **files}
+        changed = {name: each for name, each in ordered.items() if not self._holds(name, each)}
+        gone = [name for name in self._files if name.startswith(owned) and name not in files]
+        if not changed and not gone:
+            stepwell.notify(f"{self.url} is up to date.")
+            return
+        *earlier, last = _batches(changed)
+        for batch in earlier:
+            self._commit(batch, [])
+        self._commit(last, gone)
+        size = sum(map(_size, changed.values())) / 1e6
+        stepwell.notify(f"Sent {len(changed):,} file(s), {size:,.1f} MB, to {self.url}")
+
+    def _look(self) -> None:
+        self.info = self.api.repo_info(self.id, repo_type=self.kind)
+        self._head = self.info.sha
+        tree = self.api.list_repo_tree(
+            self.id, recursive=True, revision=self._head, repo_type=self.kind
+        )
+        self._files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+
+    def _is_unused(self) -> bool:
+        if others := self._files.keys() - _MADE_WITH_IT:
+            commits = self.api.list_repo_commits(self.id, repo_type=self.kind)
+            return others <= _TEMPLATE and len(commits) == 1
+        return True
+
+    def _holds(self, name: str, content: Content) -> bool:
+        held = self._files.get(name)
+        if held is None or held.size != _size(content):
+            return False
+        if name.startswith("artifacts/blobs/"):  # named by their digests
+            return True
+        start = hashlib.sha256() if held.lfs else hashlib.sha1(b"blob %d\0" % held.size)
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+            digest = hashlib.file_digest(file, lambda: start).hexdigest()
+        return digest == (held.lfs.sha256 if held.lfs else held.blob_id)
+
+    def _commit(self, files: Mapping[str, Content], gone: list[str]) -> None:
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
+            *(CommitOperationAdd(name, content) for name, content in files.items()),
+            *(CommitOperationDelete(name, is_folder=False) for name in gone),
+        ]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "It seems that you are about to commit a data file")
+            commit = self.api.create_commit(
+                self.id,
+                operations,
+                commit_message="Sync from Stepwell",
+                repo_type=self.kind,
+                parent_commit=self._head,
+            )
+        self._head = commit.oid
+
+
+def _size(content: Content) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
+def _batches(files: Mapping[str, Content]) -> Iterator[dict[str, Content]]:
+    """Only media and blobs are spread over commits. The tables change together, in the last."""
+    batch: dict[str, Content] = {}
+    size = 0
+    for name, content in files.items():
+        is_full = len(batch) >= _COMMIT_FILES or size >= _COMMIT_BYTES
+        if is_full and name.startswith(("media/", "artifacts/")):
+            yield batch
+            batch, size = {}, 0
+        batch[name] = content
+        size += _size(content)
+    yield batch
