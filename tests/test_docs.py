@@ -72,13 +72,15 @@ def test_the_command_page_has_every_command_with_its_options():
     shared = {"--dir", "--project", "--json", "--space", "--token"}
     documented = {name: set(re.findall(r"--[a-z-]+", rest)) - shared for name, rest in rows}
     assert documented == {
-        name: {
-            max(option.opts, key=len)
+        words: {
+            name
             for option in command.params
             if isinstance(option, click.Option) and not option.hidden
+            for name in option.opts + option.secondary_opts
+            if name.startswith("--")
         }
         - shared
-        for name, command in commands(root)
+        for words, command in commands(root)
     }
 
 
