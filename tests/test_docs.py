@@ -69,12 +69,12 @@ def test_the_command_page_has_every_command_with_its_options():
     rows = re.findall(
         r"^\| `([a-z][a-z -]*?)(?: [A-Z\[].*?)?` \|(.*)", read("cli.md"), re.MULTILINE
     )
-    shared = {"--dir", "--project", "--json", "--space", "--token"}
+    shared = {"--dir", "--project", "--json", "--space", "--token", "--help"}
     documented = {name: set(re.findall(r"--[a-z-]+", rest)) - shared for name, rest in rows}
     assert documented == {
         words: {
             name
-            for option in command.params
+            for option in command.get_params(click.Context(command))
             if isinstance(option, click.Option) and not option.hidden
             for name in option.opts + option.secondary_opts
             if name.startswith("--")
