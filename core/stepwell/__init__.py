@@ -15,7 +15,8 @@ from stepwell.media.image import Image
 from stepwell.media.table import Table
 from stepwell.media.video import Video
 from stepwell.notices import notify, printable
-from stepwell.plugins.hookspecs import Collector, Exporter, Importer, SyncTarget, hookimpl
+from stepwell.outbox.outbox import Outbox
+from stepwell.plugins.hookspecs import Collector, Exporter, Importer, Remote, SyncTarget, hookimpl
 from stepwell.plugins.host import describe_error
 from stepwell.project import Project, delete_project
 from stepwell.reading.snapshot import ProjectSnapshot
@@ -63,9 +64,11 @@ __all__ = [
     "Intake",
     "Markdown",
     "NotFoundError",
+    "Outbox",
     "Project",
     "ProjectSnapshot",
     "QueryError",
+    "Remote",
     "Row",
     "Run",
     "RunView",

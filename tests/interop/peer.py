@@ -28,15 +28,19 @@ result = None
 """
 
 
-def trackio(folder, source):
-    """What `source` leaves in `result`. It can `ask` Trackio's command line."""
+def environment(folder):
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "TRACKIO_"))}
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
     places = {"TRACKIO_DIR": folder, "HF_HOME": folder.parent / "hf", "PYTHONPATH": ROOT}
+    return kept | offline | places
+
+
+def trackio(folder, source):
+    """What `source` leaves in `result`. It can `ask` Trackio's command line."""
     script = f"{_START}{textwrap.dedent(source)}\nprint(json.dumps(result))"
     done = subprocess.run(
         [PYTHON, "-c", script],
-        env=kept | offline | places,
+        env=environment(folder),
         cwd=folder.parent,
         capture_output=True,
         text=True,

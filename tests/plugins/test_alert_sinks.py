@@ -38,6 +38,19 @@ def hook(monkeypatch):
         server.shutdown()
 
 
+def test_one_alert_can_have_its_own_webhook(hook, folder):
+    with stepwell.init("p") as run:
+        stepwell.alert("Posted", webhook_url=hook.url)
+        run.alert("Only stored")
+        run.flush()
+        stored = b"".join(path.read_bytes() for path in folder.rglob("*.journal"))
+    assert [post["title"] for post in hook.posts] == ["Posted"]
+    assert b"Posted" in stored
+    assert (
+        SECRET.encode() not in stored + (folder / "p.db").read_bytes() + repr(hook.posts).encode()
+    )
+
+
 def test_an_alert_is_printed_as_plain_text(capsys):
     with stepwell.init("p", "a") as run:
         run.alert("Loss \x1b[2J", "rose\nagain", "error", step=4)

@@ -7,8 +7,9 @@ from typing import Any, Self
 from stepwell.artifacts import references, transfer
 from stepwell.artifacts.folders import files_under
 from stepwell.errors import UsageError, not_found
+from stepwell.plugins.hookspecs import Remote
 from stepwell.records.manifests import MAX_FILES, Entry, check_name, check_path
-from stepwell.store.location import Location
+from stepwell.store.location import Folder, Location, data_folder
 
 FilePath = str | os.PathLike[str]
 Fields = dict[str, Any]
@@ -35,12 +36,20 @@ class Artifact:
         self._location: Location | None = None
         self._look_up: Callable[[float | None], Fields] | None = None
         self._stored: Fields | None = None
+        self._remote: Remote | None = None  # has the files that are not here
         self._digest: str | None = None
 
     @classmethod
     def _from_store(cls, location: Location, stored: Fields) -> Self:
         artifact = cls(stored["name"], stored["type"], stored["description"], stored["metadata"])
         artifact._location, artifact._stored = location, stored
+        return artifact
+
+    @classmethod
+    def on_server(cls, remote: Remote, project: str, facts: Fields, dir: Folder = None) -> Self:
+        """A version whose files come from `remote`, unless the data folder has them too."""
+        artifact = cls._from_store(Location(data_folder(dir), project), facts)
+        artifact._remote = remote
         return artifact
 
     def add_file(self, local_path: FilePath, name: str | None = None) -> None:
@@ -105,6 +114,11 @@ class Artifact:
         return stored and stored[name]
 
     @property
+    def facts(self) -> Fields:
+        """All that is stored about this version, as `stepwell get artifact --json` prints it."""
+        return dict(self.wait()._stored or {})
+
+    @property
     def version(self) -> str | None:
         """Such as "v0". Like the properties below, it is empty until the artifact is logged."""
         return f"v{self._field('version')}" if self._location else None
@@ -159,7 +173,7 @@ class Artifact:
         wanted = [entry for entry in chosen if not (skip_references and "ref" in entry)]
         folder = _absolute(root or f"artifacts/{self.project}/{self.name}-{self.version}")
         os.makedirs(folder, exist_ok=True)
-        transfer.copy_out(self._location, wanted, folder, self.name)
+        transfer.copy_out(self._location, wanted, folder, self.name, self._remote)
         return folder
 
     def __repr__(self) -> str:

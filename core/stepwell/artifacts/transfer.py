@@ -1,12 +1,14 @@
 """Copies an artifact's files into the store, and out of it."""
 
+import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from stepwell.artifacts import references
 from stepwell.errors import StoreError, UsageError
+from stepwell.plugins.hookspecs import Remote
 from stepwell.records.manifests import Entry, check_path
 from stepwell.store.blobs import Advance, Staging, blob_path, copy_to_new_file, holds
 from stepwell.store.location import Location
@@ -14,6 +16,8 @@ from stepwell.terminal import progress_bar
 
 _FILE_WEIGHT = 64 << 10  # opening a file takes as long as copying this many bytes
 _SHOWN_FROM = 64 << 20
+
+Opener = Callable[[Entry], AbstractContextManager[BinaryIO]]
 
 
 def copy_in(staging: Staging, files: Mapping[str, str], total: int, name: str) -> list[Entry]:
@@ -27,14 +31,21 @@ def copy_in(staging: Staging, files: Mapping[str, str], total: int, name: str) -
     return entries
 
 
-def copy_out(location: Location, entries: list[Entry], root: str, name: str) -> None:
+def copy_out(
+    location: Location, entries: list[Entry], root: str, name: str, remote: Remote | None
+) -> None:
     paths = [check_path(entry["path"]) for entry in entries]
     for folder in {path.rpartition("/")[0] for path in paths}:
         _make_folder(root, folder)
     total = sum(entry["size"] for entry in entries)
     with _progress(f"Fetching {name}", total, len(entries)) as advance:
         for entry in entries:
-            _fetch(location, entry, f"{root}/{entry['path']}", advance)
+            _fetch(
+                functools.partial(_open, location, remote),
+                entry,
+                f"{root}/{entry['path']}",
+                advance,
+            )
             advance(_FILE_WEIGHT)
 
 
@@ -45,14 +56,14 @@ def _make_folder(root: str, folder: str) -> None:
     os.makedirs(place, exist_ok=True)
 
 
-def _fetch(location: Location, entry: Entry, target: str, advance: Advance) -> None:
+def _fetch(open_entry: Opener, entry: Entry, target: str, advance: Advance) -> None:
     """A copy, never a link, so that editing it is safe. It appears only once it is verified."""
     expected = references.known_sha256(entry) if "ref" in entry else entry["digest"]
     if expected and holds(target, expected, entry["size"]):
         return advance(entry["size"])
     partial = f"{target.rpartition('/')[0]}/.partial.{os.urandom(8).hex()}"
     try:
-        with _open(location, entry) as source:
+        with open_entry(entry) as source:
             digest, _ = copy_to_new_file(source, partial, advance)
         if expected not in (None, digest):
             origin = entry.get("ref") or f"The stored copy of {entry['path']!r}"
@@ -64,12 +75,16 @@ def _fetch(location: Location, entry: Entry, target: str, advance: Advance) -> N
         raise
 
 
-def _open(location: Location, entry: Entry) -> AbstractContextManager[BinaryIO]:
+def _open(
+    location: Location, remote: Remote | None, entry: Entry
+) -> AbstractContextManager[BinaryIO]:
     if "ref" in entry:
         return references.opened(entry)
     try:
         return open(blob_path(location, entry["digest"]), "rb", buffering=0)
     except FileNotFoundError:
+        if remote:
+            return remote.open_blob(location.project, entry["digest"])
         raise StoreError(
             f"The stored copy of {entry['path']!r} is missing from {location.artifacts}. "
             "Restore that folder, or log the file again."

@@ -2,7 +2,7 @@
 
 import click
 
-from stepwell.cli.options import Command, json_option, project_option, run_option
+from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.project import Project
@@ -13,7 +13,7 @@ _LINK_FIELDS = ("run", "direction", "artifact", "type")
 
 
 @click.command("artifacts")
-@project_option
+@any_project_option
 @run_option(required=False)
 @json_option
 def list_artifacts(project: Project, run: RunView | None, as_json: bool) -> None:
@@ -37,7 +37,7 @@ def _spec(name: str, version: str | None) -> str:
 
 
 @click.command("artifact")
-@project_option
+@any_project_option
 @_version_options
 @click.option("--download", metavar="FOLDER", help="Also put verified copies of its files there.")
 @json_option
@@ -48,7 +48,7 @@ def get_artifact(
     artifact = project.artifact(_spec(name, version))
     if download:
         notify(f"{artifact.name}:{artifact.version} is in {artifact.download(download)}.")
-    facts = dict(artifact._stored or {})
+    facts = artifact.facts
     if as_json:
         print_json(facts)
         return
@@ -60,7 +60,7 @@ def get_artifact(
 
 
 @click.command("lineage")
-@project_option
+@any_project_option
 @_version_options
 @json_option
 def get_lineage(project: Project, name: str, version: str | None, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from stepwell.cli import listing
-from stepwell.cli.options import Command, json_option, project_option, run_option
+from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.errors import not_found
 from stepwell.project import Project
@@ -22,7 +22,7 @@ Point = dict[str, Any]
 
 
 @group.command("project")
-@project_option
+@any_project_option
 @json_option
 def get_project(project: Project, as_json: bool) -> None:
     """A project's runs, and how far each got."""
@@ -38,7 +38,7 @@ def get_project(project: Project, as_json: bool) -> None:
 
 
 @group.command("run")
-@project_option
+@any_project_option
 @run_option()
 @json_option
 def get_run(project: Project, run: RunView, as_json: bool) -> None:
@@ -99,7 +99,7 @@ def _points(
 
 
 @group.command("metric")
-@project_option
+@any_project_option
 @run_option()
 @click.option("--metric", "-m", required=True, help="The key. A nested value is a/b.")
 @_window_options
@@ -116,7 +116,7 @@ def get_metric(project: Project, run: RunView, metric: str, as_json: bool, **win
 
 
 @group.command("snapshot")
-@project_option
+@any_project_option
 @run_option()
 @_window_options
 @json_option
@@ -135,7 +135,7 @@ def get_snapshot(project: Project, run: RunView, as_json: bool, **window: Any) -
 
 
 @group.command("system-metric")
-@project_option
+@any_project_option
 @run_option()
 @click.option("--metric", "-m", help="The key. [default: all]")
 @json_option

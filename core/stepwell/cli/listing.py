@@ -5,11 +5,13 @@ from datetime import datetime
 import click
 
 from stepwell.cli.options import (
+    any_project_option,
+    chosen_server,
     filter_options,
     folder_option,
     json_option,
-    project_option,
     run_option,
+    space_option,
 )
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
@@ -28,12 +30,14 @@ RUN_FIELDS = ("name", "status", "created_at", "group", "id")
 
 @group.command()
 @folder_option
+@space_option
 @json_option
 def projects(as_json: bool) -> None:
     """The projects in the data folder."""
     folder = data_folder()
-    names = project_names(folder)
-    if not names:
+    server = chosen_server()
+    names = server.project_names() if server else project_names(folder)
+    if not (names or server):
         notify(f"No projects in {folder}. {trackio_hint(folder) or 'Try `stepwell demo`.'}")
     if as_json:
         print_json({"projects": names})
@@ -42,7 +46,7 @@ def projects(as_json: bool) -> None:
 
 
 @group.command()
-@project_option
+@any_project_option
 @filter_options
 @json_option
 def runs(project: Project, runs: list[RunView], as_json: bool) -> None:
@@ -56,7 +60,7 @@ def runs(project: Project, runs: list[RunView], as_json: bool) -> None:
 
 def _add_key_listing(name: str, system: bool) -> None:
     @group.command(name, help=f"The {name.replace('-', ' ')} of a run, or of all runs.")
-    @project_option
+    @any_project_option
     @run_option(required=False)
     @json_option
     def keys(project: Project, run: RunView | None, as_json: bool) -> None:
@@ -73,7 +77,7 @@ _add_key_listing("system-metrics", system=True)
 
 
 @group.command()
-@project_option
+@any_project_option
 @run_option(required=False)
 @click.option("--level", type=click.Choice([*map(str, AlertLevel)], case_sensitive=False))
 @click.option("--since", type=parse_time, metavar="TIME", help="Only after this ISO time.")

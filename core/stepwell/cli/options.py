@@ -3,17 +3,21 @@
 import json
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import wraps
 from typing import Any
 
 import click
 
 from stepwell.notices import notify
+from stepwell.plugins.hookspecs import Remote
+from stepwell.plugins.remotes import remote_at
 from stepwell.project import Project
 from stepwell.reading.views import STATUSES, RunView
 
 Command = Callable[..., Any]
+
+_SPACE = "stepwell.space"
 
 
 def _use_folder(context: click.Context, option: click.Parameter, folder: str | None) -> None:
@@ -29,16 +33,51 @@ folder_option = click.option(
     help="The data folder. [default: STEPWELL_DIR, TRACKIO_DIR or the user's data folder]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON.")
+_project_name_option = click.option("--project", "-p", required=True, help="The project's name.")
 
 
 def project_option(command: Command) -> Command:
     """Adds `--dir` and `--project`, and passes the project on, opened."""
 
     @folder_option
-    @click.option("--project", "-p", required=True, help="The project's name.")
+    @_project_name_option
     @wraps(command)
     def with_project(project: str, **options: Any) -> Any:
         return command(project=Project(project), **options)
+
+    return with_project
+
+
+def _use_space(context: click.Context, option: click.Parameter, space: str | None) -> None:
+    if space is not None:  # in `meta`, since Trackio also takes it before the command
+        context.meta[_SPACE] = space
+
+
+space_option = click.option(
+    "--space",
+    metavar="ID_OR_URL",
+    expose_value=False,
+    callback=_use_space,
+    help="With query, list and get: read from this Space or server.",
+)
+
+
+def chosen_server() -> Remote | None:
+    space = click.get_current_context().meta.get(_SPACE)
+    return None if space is None else remote_at(space)
+
+
+def any_project_option(command: Command) -> Command:
+    """As `project_option`, with `--space` too."""
+
+    @folder_option
+    @space_option
+    @_project_name_option
+    @wraps(command)
+    def with_project(project: str, **options: Any) -> Any:
+        server = chosen_server()
+        with server.open_project(project) if server else nullcontext(Project(project)) as opened:
+            return command(project=opened, **options)
 
     return with_project
 

@@ -2,7 +2,7 @@
 
 import click
 
-from stepwell.cli.options import json_option, project_option
+from stepwell.cli.options import any_project_option, json_option
 from stepwell.cli.output import print_csv, print_json_rows
 from stepwell.project import Project
 from stepwell.terminal import print_table
@@ -11,7 +11,7 @@ group = click.Group("query", help="Run read-only SQL.")
 
 
 @group.command("project")
-@project_option
+@any_project_option
 @click.option("--sql", required=True, help="One SELECT, WITH or schema PRAGMA.")
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")

@@ -2,7 +2,7 @@
 
 import click
 
-from stepwell.cli.options import json_option, project_option, run_option
+from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.errors import not_found
 from stepwell.notices import printable
@@ -12,7 +12,7 @@ from stepwell.terminal import print_table
 
 
 @click.command("reports")
-@project_option
+@any_project_option
 @run_option(required=False)
 @json_option
 def list_reports(project: Project, run: RunView | None, as_json: bool) -> None:
@@ -26,7 +26,7 @@ def list_reports(project: Project, run: RunView | None, as_json: bool) -> None:
 
 
 @click.command("report")
-@project_option
+@any_project_option
 @run_option()
 @click.option("--report", "key", required=True, help="The key that it was logged under.")
 @json_option

@@ -21,7 +21,7 @@ from stepwell.cli import (
     watch,
 )
 from stepwell.cli.importing import import_command
-from stepwell.cli.options import folder_option
+from stepwell.cli.options import chosen_server, folder_option, space_option
 from stepwell.cli.sync import sync
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
@@ -65,8 +65,12 @@ class _CommandsWithPlugins(click.Group):
 )
 @click.version_option(stepwell.__version__, message="stepwell %(version)s")
 @folder_option
-def root() -> None:
+@space_option
+@click.pass_context
+def root(context: click.Context) -> None:
     """Look at, query and export the runs that Stepwell has tracked."""
+    if context.invoked_subcommand not in ("query", "list", "get") and chosen_server():
+        raise click.UsageError("--space works only with query, list and get.")
 
 
 for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):

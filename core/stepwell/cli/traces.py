@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from stepwell.cli.options import json_option, project_option, run_option
+from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.project import Project
@@ -16,7 +16,7 @@ _COUNT = click.IntRange(0, 1 << 62)
 
 
 @click.command("traces")
-@project_option
+@any_project_option
 @run_option(required=False)
 @click.option("--search", metavar="TEXT", help="Only those with this text, in any letter case.")
 @click.option("--step", type=int, help="Only those at this step.")
@@ -51,7 +51,7 @@ def _dicts(items: Any) -> list[dict[str, Any]]:
 
 
 @click.command("trace")
-@project_option
+@any_project_option
 @run_option(required=False)
 @click.option("--trace-id", required=True, help="The id, or a part of it that no other has.")
 @json_option

@@ -3,7 +3,9 @@
 import json
 from array import array
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -11,7 +13,13 @@ import orjson
 from stepwell.errors import UsageError
 from stepwell.records.configs import ConfigSnapshot
 from stepwell.records.decoding import dump
-from stepwell.records.encoding import MAX_ROW_BYTES, Snapshot, encode_quickly, storable_text
+from stepwell.records.encoding import (
+    MAX_DEPTH,
+    MAX_ROW_BYTES,
+    Snapshot,
+    encode_quickly,
+    storable_text,
+)
 from stepwell.records.model import timestamp
 
 Time = str | float  # ISO 8601, or seconds since 1970
@@ -76,9 +84,44 @@ def json_object(value: Document) -> str:
         parsed = None
     if type(parsed) is not dict:
         raise UsageError(f"Expected a JSON object, not {value!r:.60}.")
+    if _is_too_deep(parsed):
+        raise UsageError(f"A value is nested deeper than the {MAX_DEPTH} levels allowed.")
     # Readers take a line for a row.
     payload = value if isinstance(value, str) else value.decode()
     return dump(json.loads(payload)) if "\n" in payload or "\r" in payload else payload
+
+
+def json_objects(values: Sequence[Document]) -> list[str]:
+    """`json_object` of each. Plain rows, as a client sends them, need no loop in Python."""
+    texts: Any = values
+    with suppress(TypeError, ValueError):
+        whole = "".join(texts)
+        if (
+            max(map(len, texts)) <= MAX_ROW_BYTES
+            and "\n" not in whole
+            and "\r" not in whole
+            and set(map(type, map(orjson.loads, texts))) == {dict}
+            and _most_containers(texts, whole) <= MAX_DEPTH
+        ):
+            return list(texts)
+    return list(map(json_object, values))
+
+
+def _most_containers(objects: Sequence[str], whole: str) -> int:
+    """No fewer than any one of them has."""
+    if "[" not in whole and whole.count("{") == len(objects):
+        return 1
+    return sum(max(map(str.count, objects, repeat(bracket))) for bracket in "{[")
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 8):  # a row, a table and its cells add a few to the user's own
+        inside = (each.values() if type(each) is dict else each for each in level)
+        level = [item for items in inside for item in items if type(item) in (dict, list)]
+        if not level:
+            return False
+    return True
 
 
 def settings(value: Document | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Brings in media files and artifact blobs. Nothing that is here is overwritten."""
+"""Brings in media files and artifact blobs."""
 
 import os
 from collections.abc import Mapping
@@ -24,11 +24,11 @@ class Files:
         self.refused: list[str] = []
         self.differing: list[str] = []
 
-    def add_media(self, name: str, source: bytes | Path) -> str:
+    def add_media(self, name: str, source: bytes | Path, replace: bool = False) -> str:
         if not is_plain_path(name):
             raise UsageError(f"A media path is relative, with no empty or '..' part, not {name!r}.")
         path = media.media_folder(self._location) / name
-        if not _is_kept(path):
+        if replace or not _is_kept(path):
             media.store_file(self._location, source, name)
             self._receipt.added["files"] += 1
         elif name.startswith(f"{media.SAVED_FILES}/") and not _is_same(source, path):

@@ -63,12 +63,15 @@ class Intake:
         parent_id: str | None = None,
         media: Mapping[str, Path] | None = None,
         replace: bool = False,
+        revision: int | None = None,
     ) -> IncomingRun:
         """Begin a run, or more of one that is here. Any number can be open at once.
 
         A run that is here keeps its name, group, tags and the values of its config and summary,
         unless its attempts have moved on. With `replace`, what is given replaces them, but
         for the name.
+        A `revision` says that the run itself reports this state: a higher one replaces a lower,
+        and an attempt that is running counts as alive for a while.
         `media` has the source's files by `{run name}/{step}/{file}`; those in rows are copied.
         """
         if not (id and name):
@@ -84,16 +87,18 @@ class Intake:
             "parent_id": checks.optional_text(parent_id, "A run's id"),
             "attempts": [],
             "replace": replace,
+            "revision": checks.optional_step(revision),
             "restore": self._restore,
         }
         return IncomingRun(facts, self._spool, self._files, media, self._accept)
 
-    def add_media(self, name: str, content: bytes | Path) -> str:
-        """Store a file as `{run name}/{step}/{file}` or `files/...`, unless one is there.
+    def add_media(self, name: str, content: bytes | Path, replace: bool = False) -> str:
+        """Store a file as `{run name}/{step}/{file}` or `files/...`, over one that is there only
+        with `replace`.
 
         Returns the `file_path` by which a row refers to it.
         """
-        return self._files.add_media(name, content)
+        return self._files.add_media(name, content, replace)
 
     def has_blob(self, digest: str) -> bool:
         return self._files.has_blob(digest)

@@ -157,14 +157,19 @@ class IncomingRun:
             *(dump(parts.get("spans", [])), search_text(id, key, parts)),
         )
 
-    def add_artifact_record(self, record: Mapping[str, Any], timestamp: Time | None = None) -> None:
+    def add_artifact_record(
+        self, record: Mapping[str, Any], timestamp: Time | None = None, id: str | None = None
+    ) -> str:
         """Have the run make or use a version, with all the effects that this has in a live run.
 
         `record` is as in a journal: `direction` "input", `name` and `digest`; or "output", `name`,
-        `type`, `manifest`, and perhaps `description`, `metadata`, `aliases` and `overwrite`.
+        `type`, `manifest`, and perhaps `description`, `metadata`, `aliases` and `overwrite`; or
+        `change` "alias" or "discard". One with an `id` counts once. Returns the version's digest.
         """
-        checked = dump(versions.checked_record(record, self._files))
-        self._held.append(self._spool.put(("record", [checks.time(timestamp), checked]), 1000))
+        checked = versions.checked_record(record, self._files)
+        content = [checks.time(timestamp), dump(checked), checks.optional_text(id, "A record's id")]
+        self._held.append(self._spool.put(("record", content), 1000))
+        return str(checked["digest"])
 
     def close(self) -> None:
         """The run is whole. It is stored soon, and at the latest when the intake closes."""
@@ -194,7 +199,7 @@ class IncomingRun:
     ) -> tuple[list[Any], list[str], list[str]]:
         if trusted:
             return list(log_ids or [None] * len(metrics)), list(timestamps), list(metrics)
-        payloads = list(map(checks.json_object, metrics))
+        payloads = checks.json_objects(metrics)
         return checks.ids(log_ids, len(payloads)), checks.times(timestamps), payloads
 
     def _put_rows(self, table: str, columns: list[list[Any]]) -> None:

@@ -50,6 +50,8 @@ def checked_version(version: IncomingVersion, files: Files, blobs: Path | None) 
 
 
 def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
+    if "change" in record:
+        return _checked_change(record)
     fields: Fields = {
         "direction": _direction(record),
         "name": manifests.check_name(record.get("name")),
@@ -66,6 +68,17 @@ def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
         "overwrite": bool(record.get("overwrite")),
         "manifest": manifest,
         "digest": manifests.manifest_digest(manifest),
+    }
+
+
+def _checked_change(record: Mapping[str, Any]) -> Fields:
+    if (change := record["change"]) not in ("alias", "discard"):
+        raise UsageError(f"A change is 'alias' or 'discard', not {change!r:.60}.")
+    return {
+        "change": change,
+        "name": manifests.check_name(record.get("name")),
+        "digest": checks.text(record.get("digest"), "A version's digest"),
+        "alias": manifests.check_alias(record.get("alias")) if change == "alias" else None,
     }
 
 

@@ -44,6 +44,7 @@ class Events:
         alerts = records.of_kind(Kind.ALERT)
         for timestamp, payload in zip(alerts.timestamps, alerts.payloads, strict=True):
             fields = parse(payload.encode())
+            fields["webhook_url"] = self._run._webhooks.pop(fields.pop("webhook", None), None)
             alert = Alert(**{**fields, "level": AlertLevel(fields["level"])}, timestamp=timestamp)
             self._fire("alert_raised", len(payload) + 500, alert=alert)
 

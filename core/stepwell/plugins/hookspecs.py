@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol
 
 import pluggy
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
     from pathlib import Path
 
     import click
 
+    from stepwell.outbox.outbox import Outbox
     from stepwell.reading.snapshot import ProjectSnapshot
     from stepwell.records.model import Alert, Row
     from stepwell.tracking.run import Run
@@ -59,6 +61,36 @@ class SyncTarget(NamedTuple):
     send: Callable[..., str | None]
     options: Sequence[click.Option]
     default: bool = False
+
+
+class Remote(Protocol):
+    """A server. Making one does not yet call it."""
+
+    destination: str  # its address without credentials, which marks what waits for it
+
+    def start(self, outbox: Outbox) -> None:
+        """Begin to send, in the background, whatever comes into a run's outbox."""
+
+    def finish(self, deadline: float) -> None:
+        """Send the rest, until `time.monotonic()` reaches `deadline`, and say what is left."""
+
+    def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
+        """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`."""
+
+    def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
+        """A version, with the fields of `stepwell get artifact --json`."""
+
+    def open_blob(self, project: str, digest: str) -> BinaryIO: ...
+
+    def project_names(self) -> list[str]: ...
+
+    def open_project(self, name: str) -> AbstractContextManager[Any]:
+        """What `query`, `list` and `get` use in place of a `Project`."""
+
+
+@hookspec
+def stepwell_remotes() -> Mapping[str, Callable[[str], Remote]] | None:
+    """Makes the server that `server_url` or `space_id` names, by the name of that option."""
 
 
 @hookspec

@@ -10,6 +10,7 @@ from stepwell.errors import not_found
 from stepwell.records.decoding import decode
 from stepwell.records.model import Status
 from stepwell.store.commit import DELETED
+from stepwell.store.merging.contacts import heard_lately
 from stepwell.store.schema import columns_of, quoted
 
 # What Trackio adds to a config.
@@ -54,7 +55,8 @@ def stored_runs(db: sqlite3.Connection, live_writers: set[str]) -> list[StoredRu
 def configured_runs(
     db: sqlite3.Connection, live_writers: set[str], ids: Sequence[str] | None = None
 ) -> dict[str, StoredRun]:
-    """By id. An attempt that has not ended and has no live writer has crashed."""
+    """By id. An attempt that has not ended and has no live writer, here or elsewhere, has
+    crashed."""
     chosen = "1" if ids is None else "run_id IN (SELECT value FROM json_each(:ids))"
     arguments = {"ids": json.dumps(ids), "deleted": DELETED}
     attempts: dict[str, list[StoredAttempt]] = defaultdict(list)
@@ -64,7 +66,7 @@ def configured_runs(
         arguments,
     ):
         if status == Status.RUNNING and attempt_id not in live_writers:
-            status = Status.CRASHED
+            status = Status.RUNNING if heard_lately(db, attempt_id) else Status.CRASHED
         attempts[run_id].append(StoredAttempt(attempt_id, Status(status), *rest))
     runs: dict[str, StoredRun] = {}
     for run_id, name, created_at, group, tags, parent_id, config, summary in db.execute(

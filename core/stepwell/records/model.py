@@ -16,6 +16,7 @@ class Kind:
     SUMMARY = "u"
     PROVENANCE = "p"
     ARTIFACT = "f"
+    SAVED = "w"
     END = "e"
 
 
@@ -47,6 +48,7 @@ class Alert(NamedTuple):
     level: AlertLevel
     step: int | None
     timestamp: str
+    webhook_url: str | None = None  # given for this alert alone; a credential, so never stored
 
 
 class Attempt(NamedTuple):
@@ -60,6 +62,7 @@ class Attempt(NamedTuple):
     tags: tuple[str, ...] = ()
     parent_id: str | None = None
     from_step: int | None = None
+    destination: str | None = None  # the server that its records wait for; never a credential
 
 
 def timestamp(seconds: float | None = None) -> str:

@@ -28,6 +28,8 @@ def apply_record(
     if "change" in record:
         _change_version(db, fields)
         return
+    if "project" in record:  # a version of another project, which only the run's server has
+        return
     if record["direction"] == "output":
         _add_version(db, fields)
     db.execute(

@@ -7,9 +7,10 @@ from typing import Any
 
 from stepwell.records.decoding import dump
 from stepwell.records.model import Attempt, Kind, Status
-from stepwell.store import artifacts, traces
+from stepwell.store import artifacts, pending, traces
 from stepwell.store.bulk import insert_columns
 from stepwell.store.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
+from stepwell.store.location import Location
 
 DELETED = "deleted"  # the status that a deleted run's attempts keep, so that replays skip them
 
@@ -20,10 +21,17 @@ def stored_position(db: sqlite3.Connection, writer_id: str) -> Position:
     return Position(*db.execute(query, [writer_id]).fetchone() or ())
 
 
-def apply_batches(db: sqlite3.Connection, header: Header, batches: Iterable[Batch]) -> None:
+def apply_batches(
+    db: sqlite3.Connection, location: Location, header: Header, batches: Iterable[Batch]
+) -> None:
     """Store the records beyond the writer's mark, and move the mark, in the open transaction."""
     mark = stored_position(db, header.writer_id)
     run_name = _register(db, header.attempt)
+    marker = None
+    if run_name is not None and (destination := header.attempt.destination):
+        marker = pending.Marker(db, location, destination, header.attempt.run_id, run_name)
+        if mark == Position():  # a new attempt, or a new writer of one
+            marker.mark_state()
     latest = ""
     for records, end, *_ in batches:
         if end <= mark or not records.kinds:
@@ -32,6 +40,8 @@ def apply_batches(db: sqlite3.Connection, header: Header, batches: Iterable[Batc
             records = records.where([sequence >= mark.sequence for sequence in records.sequences])
         if run_name is not None:
             _store(db, header, run_name, records)
+        if marker:
+            marker.mark_records(header, records)
         mark, latest = end, max([latest, *records.timestamps[-1:]])
     record_heartbeat(db, header.attempt.id, latest)
     db.execute(
@@ -45,9 +55,10 @@ def record_heartbeat(db: sqlite3.Connection, attempt_id: str, time: str) -> None
     db.execute(query, [time, attempt_id])
 
 
-def record_crash(db: sqlite3.Connection, attempt_id: str) -> None:
+def record_crash(db: sqlite3.Connection, attempt: Attempt) -> None:
     query = "UPDATE stepwell_attempts SET status = ? WHERE attempt_id = ? AND status = ?"
-    db.execute(query, [Status.CRASHED.value, attempt_id, Status.RUNNING.value])
+    if db.execute(query, [Status.CRASHED.value, attempt.id, Status.RUNNING.value]).rowcount:
+        pending.raise_revision(db, attempt.run_id)
 
 
 def _register(db: sqlite3.Connection, attempt: Attempt) -> str | None:
@@ -91,7 +102,8 @@ def _store(db: sqlite3.Connection, header: Header, run_name: str, records: Recor
         if kind == Kind.ROW:
             chosen = traces.move_out(db, header, run_name, chosen)
         if kind in _ROW_INSERTS:
-            _insert_rows(db, kind, [attempt.run_id, run_name, f"{header.writer_id}-"], chosen)
+            shared = [attempt.run_id, run_name, attempt.destination, f"{header.writer_id}-"]
+            _insert_rows(db, kind, shared, chosen)
         elif kind in _DOCUMENTS:
             _patch_document(db, kind, attempt, chosen)
         elif kind == Kind.ARTIFACT:
@@ -118,10 +130,10 @@ _ROW_INSERTS = {
 }
 
 
-def _insert_rows(db: sqlite3.Connection, kind: str, shared: list[str], rows: Records) -> None:
+def _insert_rows(db: sqlite3.Connection, kind: str, shared: list[Any], rows: Records) -> None:
     table, columns, values = _ROW_INSERTS[kind]
-    head = f"""INSERT OR IGNORE INTO {table} (run_id, run_name, timestamp, {columns})
-        SELECT ?, ?, column3, ? || printf('{SEQUENCE_FORMAT}', column1), {values}"""
+    head = f"""INSERT OR IGNORE INTO {table} (run_id, run_name, space_id, timestamp, {columns})
+        SELECT ?, ?, ?, column3, ? || printf('{SEQUENCE_FORMAT}', column1), {values}"""
     insert_columns(db, head, shared, (rows.sequences, rows.steps, rows.timestamps, rows.payloads))
 
 

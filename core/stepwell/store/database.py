@@ -22,7 +22,10 @@ _WRITE_BUSY_TIMEOUT = 0.25
 class WritableDatabase:
     """A connection that holds the project's lock."""
 
-    def __init__(self, db: sqlite3.Connection, confirm_lock: Callable[[], None]) -> None:
+    def __init__(
+        self, location: Location, db: sqlite3.Connection, confirm_lock: Callable[[], None]
+    ) -> None:
+        self.location = location
         self.db = db
         self.confirm_lock = confirm_lock
 
@@ -49,7 +52,7 @@ def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[Writa
         project_lock(location, timeout, to_write=True) as confirm,
         _connect_for_writing(location) as db,
     ):
-        database = WritableDatabase(db, confirm)
+        database = WritableDatabase(location, db, confirm)
         version = schema.stored_format(db)
         mode = "DELETE" if location.on_network else "WAL"
         db.executescript(

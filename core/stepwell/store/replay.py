@@ -60,13 +60,13 @@ def _replay_journal(target: WritableDatabase, journal: FoundJournal, header: Hea
     damaged = set()
     for batch in journal.batches(commit.stored_position(target.db, journal.writer_id)):
         with target.transaction() as db:
-            commit.apply_batches(db, header, [batch])
+            commit.apply_batches(db, target.location, header, [batch])
         if batch.garbled:
             damaged.add(batch.end.segment)
     if journal.liveness is Liveness.GONE:
         if not header.is_guest:
             with target.transaction() as db:
-                commit.record_crash(db, header.attempt.id)
+                commit.record_crash(db, header.attempt)
         _remove(journal, damaged)
 
 

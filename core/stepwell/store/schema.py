@@ -50,18 +50,30 @@ TABLES = {
         finished_at TEXT, from_step INTEGER, error TEXT, provenance TEXT NOT NULL DEFAULT '{}'""",
     "stepwell_writers": """writer_id TEXT PRIMARY KEY, attempt_id TEXT NOT NULL,
         segment INTEGER NOT NULL, line INTEGER NOT NULL, byte INTEGER NOT NULL""",
+    # What runs have yet to send to a server, beside marked rows and `pending_uploads`.
+    "stepwell_destinations": """run_id TEXT NOT NULL, space_id TEXT NOT NULL,
+        revision INTEGER NOT NULL DEFAULT 0, sent_revision INTEGER NOT NULL DEFAULT 0, refusal TEXT,
+        PRIMARY KEY (run_id, space_id)""",
+    "stepwell_pending_artifacts": f"""{_ID}, space_id TEXT NOT NULL, run_id TEXT NOT NULL,
+        log_id TEXT NOT NULL, timestamp TEXT NOT NULL, record TEXT NOT NULL""",
+    # What a server has had from runs elsewhere.
+    "stepwell_contacts": """attempt_id TEXT PRIMARY KEY, run_id TEXT NOT NULL,
+        revision INTEGER NOT NULL, heard_at TEXT NOT NULL""",
+    "stepwell_received_records": "log_id TEXT PRIMARY KEY, run_id TEXT NOT NULL",
 }
 
 _OTHER_TABLES = re.compile(r"stepwell_\w+|external_run_artifact_links")
 
 # Columns that we write, and that files from earlier Trackio versions lack.
 _LATER_COLUMNS = {
+    "alerts": ("space_id", "TEXT"),
     "traces": ("spans", "TEXT NOT NULL DEFAULT '[]'"),
     "run_artifact_links": ("run_project", "TEXT"),
 }
 
 # What is read in place of a column that another program's file lacks.
 _STAND_INS = {"run_id": "run_name", "log_id": "NULL", "alert_id": "NULL", "spans": "'[]'"}
+_STAND_INS["space_id"] = "NULL"
 
 _INDEXES = (
     "INDEX idx_metrics_run_step ON metrics (run_name, step)",
@@ -77,6 +89,9 @@ _INDEXES = (
     "INDEX idx_alerts_run ON alerts (run_name)",
     "INDEX idx_alerts_timestamp ON alerts (timestamp)",
     "UNIQUE INDEX idx_alerts_alert_id ON alerts (alert_id) WHERE alert_id IS NOT NULL",
+    "INDEX idx_alerts_pending ON alerts (space_id) WHERE space_id IS NOT NULL",
+    """INDEX idx_stepwell_traces_pending ON traces (space_id, run_id, log_id)
+        WHERE space_id IS NOT NULL""",
     "INDEX idx_run_artifact_links_run ON run_artifact_links (run_id, run_name)",
     "INDEX idx_run_artifact_links_version ON run_artifact_links (artifact_version_id)",
     """UNIQUE INDEX idx_run_artifact_links_unique

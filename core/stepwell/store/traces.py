@@ -15,7 +15,7 @@ from stepwell.store.journal.format import Header, Records
 INDEX = "stepwell_trace_search"
 _MARK_KEY = "stepwell_traces_indexed"
 _STALE_KEY = "stepwell_traces_deleted"
-_COLUMNS = """run_id, run_name, timestamp, step, log_id, id, key, trace_index,
+_COLUMNS = """run_id, run_name, timestamp, step, log_id, space_id, id, key, trace_index,
     messages, metadata, spans, search_text"""
 _PER_STATEMENT = 1000  # not executemany, which would retake the GIL for each
 
@@ -29,7 +29,7 @@ def move_out(db: sqlite3.Connection, header: Header, run_name: str, rows: Record
         if TRACE_TYPE in payload:
             rest, traces = split_traces(parse(payload.encode()))
             payloads[at], log_id = dump(rest), header.log_id(sequence)
-            shared = [run_id, run_name, time, step, log_id]
+            shared = [run_id, run_name, time, step, log_id, header.attempt.destination]
             found += [shared + _fields(f"{run_id}:{log_id}", *trace) for trace in traces]
     for start in range(0, len(found), _PER_STATEMENT):
         _insert(db, found[start : start + _PER_STATEMENT])

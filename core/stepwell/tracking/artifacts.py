@@ -16,6 +16,7 @@ from stepwell.artifacts import sources, transfer
 from stepwell.artifacts.artifact import WAIT, Artifact
 from stepwell.errors import BusyError, StoreError, UsageError
 from stepwell.notices import notify
+from stepwell.plugins.remotes import remote_at
 from stepwell.project import Project
 from stepwell.reading.artifacts import find_version, stored_blobs, stored_type
 from stepwell.records import manifests
@@ -23,6 +24,7 @@ from stepwell.records.encoding import storable_text
 from stepwell.records.model import Kind, timestamp
 from stepwell.store import artifacts, blobs, database
 from stepwell.store.location import Location
+from stepwell.tracking import remote_artifacts
 
 if TYPE_CHECKING:
     from stepwell.tracking.run import Run
@@ -173,6 +175,8 @@ class RunArtifacts:
         assert artifact._location
         if artifact._location.database == self._location.database:
             self._record(record)
+        elif artifact._remote:
+            self._record({**record, "project": artifact.project})
         else:
             self._link_elsewhere(artifact._location, record)
         return artifact
@@ -180,7 +184,11 @@ class RunArtifacts:
     def _find(self, wanted: str) -> Artifact:
         self._require_settled(WAIT)
         project, _, spec = str(wanted).rpartition("/")
-        return Project(project or self._run.project, self._run.dir).artifact(spec)
+        project = project or self._run.project
+        if destination := self._run._attempt.destination:
+            remote = self._run._remote or remote_at(destination)  # an unpickled run has none
+            return remote_artifacts.find(remote, self._location, project, spec)
+        return Project(project, self._run.dir).artifact(spec)
 
     def _record(self, record: Fields) -> None:
         self._run._record(Kind.ARTIFACT, orjson.dumps(record))

@@ -11,7 +11,7 @@ _PLUGIN_OPTIONS = """auto_log_cpu auto_log_gpu cpu_log_interval gpu_log_interval
 webhook_url"""
 _IGNORED_OPTIONS = """allow_val_change anonymous bucket_id capture_console config_exclude_keys
 config_include_keys dataset_id embed entity force job_type magic mode monitor_gym notes private
-save_code server_url settings space_id sync_tensorboard tensorboard"""
+save_code settings sync_tensorboard tensorboard"""
 
 _warnings = Warnings()
 
@@ -22,6 +22,7 @@ def plugin_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in options:
         if name not in used + ignored:
             own = ["project", "name", "config", "group", "tags", "resume", "from_step", "plugins"]
+            own += ["server_url", "space_id"]
             raise UsageError(str(not_found("option", name, own + used, "init()")))
     given = {name: value for name, value in options.items() if value is not None}
     if unused := [name for name in given if name in ignored]:
@@ -30,7 +31,7 @@ def plugin_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _ignore(what: str) -> None:
-    _warnings.once(what, f"Ignoring {what}: Stepwell has no use for it, and logs locally.")
+    _warnings.once(what, f"Ignoring {what}: Stepwell has no use for it.")
 
 
 def login(*arguments: Any, **keywords: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from stepwell.outbox.outbox import Outbox
 from stepwell.plugins.events import Events
 from stepwell.plugins.host import Plugin, installed_plugins
 from stepwell.records.model import Kind, Status
@@ -35,6 +36,8 @@ class Recorder:
     def announce(self) -> None:
         if self._events:
             self._events.start()
+        if remote := (run := self._run)._remote:
+            remote.start(Outbox(run._location, remote.destination, run.id, run.name))
 
     def _committed(self, header: Header, batch: Batch) -> None:
         if self._events is None and Kind.ALERT in batch.records.kinds:
@@ -48,7 +51,7 @@ class Recorder:
 
     def close(self, status: Status, error: str | None, timeout: float) -> None:
         """Return within `timeout`: a sixth of it for plugins' last samples, a sixth at least for
-        their last events, and the rest for the database."""
+        their last events, and the rest for the database, then for the server."""
         start = time.monotonic()
         try:
             if self._events and not self.is_guest:
@@ -58,3 +61,5 @@ class Recorder:
             self.writer.close(start + timeout * 5 / 6 - time.monotonic())
         if self._events:
             self._events.finish(start + timeout)
+        if self._run._remote and not self.is_guest:
+            self._run._remote.finish(start + timeout)

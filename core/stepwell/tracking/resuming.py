@@ -4,7 +4,9 @@ import sqlite3
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from stepwell.errors import FormatError, StoreError
+from stepwell.errors import FormatError, StepwellError, StoreError
+from stepwell.notices import notify
+from stepwell.plugins.hookspecs import Remote
 from stepwell.reading.runs import row_count_and_last_step, stored_runs
 from stepwell.records.decoding import restore_floats
 from stepwell.records.model import Attempt, Kind
@@ -59,6 +61,30 @@ def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun
                 if not run:
                     earlier = earlier._replace(group=attempt.group, tags=attempt.tags)
         return earlier
+
+
+def furthest(
+    here: EarlierRun | None,
+    remote: Remote,
+    project: str,
+    id: str | None,
+    name: str | None,
+    is_required: bool,
+) -> EarlierRun | None:
+    """A job that was moved to another machine finds its run on the server."""
+    try:
+        found = remote.find_run(project, here.id if here else id, name)
+    except StepwellError as error:
+        if is_required and not here:
+            raise
+        if not here:
+            notify(f"Cannot ask for a run to resume, so steps count from the start. {error}")
+        return here
+    if not found:
+        return here
+    there = EarlierRun(**found, summary=here.summary if here else {})
+    is_ahead = not here or (there.last_step or 0) > (here.last_step or 0)
+    return there._replace(config=restore_floats(there.config)) if is_ahead else here
 
 
 def _journals_by_attempt(

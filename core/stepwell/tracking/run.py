@@ -1,5 +1,6 @@
 """A run, as the training script sees it."""
 
+import json
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import orjson
 from stepwell.artifacts.artifact import Artifact, FilePath
 from stepwell.artifacts.sources import as_artifact
 from stepwell.errors import StepwellError
+from stepwell.plugins.hookspecs import Remote
 from stepwell.plugins.host import Plugin, installed_plugins, provided
 from stepwell.records.configs import ConfigSnapshot
 from stepwell.records.decoding import decode
@@ -18,9 +20,11 @@ from stepwell.records.model import AlertLevel, Attempt, Kind, Status
 from stepwell.records.secrets import redact_text
 from stepwell.store.journal.live import ClosedJournalError
 from stepwell.store.location import Location
+from stepwell.store.media import media_folder
 from stepwell.tracking import endings, foreign
 from stepwell.tracking.artifacts import RunArtifacts
 from stepwell.tracking.config import Config
+from stepwell.tracking.names import new_writer_id
 from stepwell.tracking.recorder import Recorder
 from stepwell.tracking.saving import PathLike, save_files
 from stepwell.tracking.summary import Summary
@@ -53,6 +57,7 @@ class Run:
         attempt: Attempt,
         progress: Progress,
         options: Mapping[str, Any] | None = None,
+        remote: Remote | None = None,
     ) -> None:
         self.id = attempt.run_id
         self.name = attempt.run_name
@@ -65,6 +70,8 @@ class Run:
         self.options: Mapping[str, Any] = options or {}
         self._location = location
         self._attempt = attempt
+        self._remote = remote
+        self._webhooks: dict[str, str] = {}  # of alerts on their way to the sinks
         self._next_step = progress.next_step
         self._lock = threading.RLock()
         self._recorder: Recorder | None = None
@@ -79,6 +86,8 @@ class Run:
     def _start(self, plugins: list[Plugin], config: Mapping[Any, Any]) -> None:
         self._plugins = plugins
         recorder = self._open(plugins)
+        if self._remote and self.resumed:  # the config may have come from the server
+            self._store_config(self._config, ())
         self._config.update(config)
         if self.group is not None:  # where Trackio looks for it
             self._store_config({"_Group": self.group}, ())
@@ -140,9 +149,17 @@ class Run:
         self._record(Kind.SYSTEM, payload)
 
     def alert(
-        self, title: str, text: str | None = None, level: str = "warn", step: Any = None
+        self,
+        title: str,
+        text: str | None = None,
+        level: str = "warn",
+        step: Any = None,
+        webhook_url: str | None = None,
     ) -> None:
-        """Record an alert, by default at the highest step so far, and send it to the sinks."""
+        """Record an alert, by default at the highest step so far, and send it to the sinks.
+
+        `webhook_url` takes the place of the run's, for this alert.
+        """
         name = str(getattr(level, "value", level)).lower().replace("warning", "warn")
         if name not in list(AlertLevel):
             message = f"An alert's level is info, warn or error. {level!r} is stored as warn."
@@ -153,6 +170,9 @@ class Run:
             step = self._next_step - 1
         text = None if text is None else _bounded(text)
         fields = {"title": _bounded(title), "text": text, "level": name, "step": step}
+        if webhook_url:  # a credential, so the journal gets only a ticket for it
+            fields["webhook"] = ticket = new_writer_id()
+            self._webhooks[ticket] = str(webhook_url).strip()
         self._record(Kind.ALERT, orjson.dumps(fields))
 
     def log_artifact(
@@ -183,7 +203,12 @@ class Run:
         self, glob_str: PathLike, base_path: PathLike | None = None, policy: str = "now"
     ) -> list[str]:
         """Copy the matching files, as they are now, into the project. Returns the copies."""
-        return save_files(self._location, glob_str, base_path)
+        copies = save_files(self._location, glob_str, base_path)
+        if self._attempt.destination:
+            root = media_folder(self._location)
+            names = [Path(copy).relative_to(root).as_posix() for copy in copies]
+            self._record(Kind.SAVED, json.dumps(names).encode())
+        return copies
 
     def record_provenance(self, facts: Mapping[str, Any]) -> None:
         """Add to what is known of how this attempt was launched. Credentials are left out."""

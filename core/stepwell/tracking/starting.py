@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from stepwell.errors import NotFoundError, StoreError, UsageError
 from stepwell.notices import notify
+from stepwell.plugins.hookspecs import Remote
 from stepwell.plugins.host import plugins_for_run
+from stepwell.plugins.remotes import chosen_remote
 from stepwell.records.configs import config_items
 from stepwell.records.labels import checked_label, checked_tags
 from stepwell.records.model import Attempt, timestamp
@@ -32,6 +34,8 @@ def init(
     resume: Resume = "never",
     from_step: int | None = None,
     dir: Folder = None,
+    server_url: str | None = None,
+    space_id: str | None = None,
     *,
     parent: str | None = None,
     plugins: Iterable[object] = (),
@@ -42,7 +46,8 @@ def init(
 
     `resume` is "never", "allow" or "must"; the run is found by `id`, or else is the latest called
     `name`. `from_step` hides what earlier attempts logged from that step on. `parent` is the id of
-    the run that this one branches from. `reinit=True` first finishes the current run.
+    the run that this one branches from. `reinit=True` first finishes the current run. With
+    `server_url` or `space_id` the run is stored here as ever, and also sent there.
     """
     project = os.environ.get("STEPWELL_PROJECT", "default") if project is None else project
     name, id, group, parent = map(checked_label, (name, id, group, parent))
@@ -57,12 +62,13 @@ def init(
         raise UsageError(f"from_step is a whole number, not {from_step!r}.")
     folder = data_folder(dir)
     check_project_name(project, folder)
+    remote = chosen_remote(server_url=server_url, space_id=space_id)
     if reinit in (True, "finish_previous"):
         current.finish()
 
     location = Location(folder, project)
     resuming.refuse_newer_format(location)
-    earlier = _earlier_run(location, id, name, mode)
+    earlier = _earlier_run(location, remote, id, name, mode)
     progress = Progress(first_step or 0)
     if earlier:
         id, name = earlier.id, earlier.name
@@ -80,17 +86,19 @@ def init(
         tags or (),
         parent,
         first_step,
+        remote.destination if remote else None,
     )
-    run = Run(_writable(location), attempt, progress, options)
+    run = Run(_writable(location), attempt, progress, options, remote)
     run._start(plugins_for_run(plugins), settings)
     current.make_current(run)
     verb = "Resumed" if earlier else "Started"
-    notify(f"{verb} run {run.name!r} of project {project!r} in {run.dir}")
+    sent = f", to be sent to {remote.destination}" if remote else ""
+    notify(f"{verb} run {run.name!r} of project {project!r} in {run.dir}{sent}")
     return run
 
 
 def _earlier_run(
-    location: Location, id: str | None, name: str | None, mode: object
+    location: Location, remote: Remote | None, id: str | None, name: str | None, mode: object
 ) -> resuming.EarlierRun | None:
     if mode == "must" and not (id or name):
         raise UsageError("resume='must' needs the run's name= or id=.")
@@ -106,6 +114,8 @@ def _earlier_run(
         return None
     if earlier and mode == "never":
         raise UsageError(f"A run with the id {id!r} exists. Pass resume='allow' to continue it.")
+    if remote and mode != "never":
+        earlier = resuming.furthest(earlier, remote, location.project, id, name, mode == "must")
     if not earlier and mode == "must":
         raise NotFoundError(
             f"No run {id or name!r} to resume in project {location.project!r}. "

@@ -179,7 +179,7 @@ class Writer:
 
         media.sync_new_media()
         with target.transaction() as db:
-            commit.apply_batches(db, header, read())
+            commit.apply_batches(db, self._location, header, read())
         self._position, self._last_commit = position, time.monotonic()
         for batch in reported:
             self._on_commit(header, batch)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.context import get_spawning_popen
@@ -128,13 +129,16 @@ class RunLink:
             self.options.setdefault("parent", bookmark["run_id"])
 
     def __getstate__(self) -> dict[str, Any]:
-        # A run that is open travels as a guest. Only a worker process gets the webhook's address:
+        # A run that is open travels as a guest. Only a worker process gets the credentials:
         # any other pickle may end up in a file.
         state = {**vars(self), "_offered": self._users_run(), "options": dict(self.options)}
         if not self.is_open:
             state["_run"] = None
         if get_spawning_popen() is None:
             state["options"].pop("webhook_url", None)
+            for name in ("server_url", "space_id"):
+                if address := state["options"].get(name):
+                    state["options"][name] = re.sub(r"\?.*|(?<=://)[^/]*@", "", address)
         return state
 
     def _switch(self, run_id: str) -> None:

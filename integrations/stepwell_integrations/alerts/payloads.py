@@ -15,7 +15,8 @@ def payload_for(url: str, run: Run, alert: Alert) -> dict[str, Any]:
         return _slack(run, alert)
     if site in ("discord.com", "discordapp.com"):
         return _discord(run, alert)
-    return {**alert._asdict(), "project": run.project, "run": run.name, "run_id": run.id}
+    fields = {name: value for name, value in alert._asdict().items() if name != "webhook_url"}
+    return {**fields, "project": run.project, "run": run.name, "run_id": run.id}
 
 
 def _slack(run: Run, alert: Alert) -> dict[str, Any]:

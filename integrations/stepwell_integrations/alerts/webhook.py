@@ -30,7 +30,7 @@ def stepwell_run_started(run: Run) -> None:
 
 @stepwell.hookimpl
 def stepwell_alert_raised(run: Run, alert: Alert) -> None:
-    url = _setting(run, "webhook_url")
+    url = alert.webhook_url or _setting(run, "webhook_url")
     if url and _LEVELS.index(alert.level) >= _lowest_level(run):
         fault = _post(url, run, alert)
         if fault:

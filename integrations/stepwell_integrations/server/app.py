@@ -1,17 +1,23 @@
 """The Starlette application: its routes, its middleware and how errors are answered."""
 
+import errno
 from dataclasses import dataclass
 from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute
 
 import stepwell
-from stepwell_integrations.server import dashboard
-from stepwell_integrations.server.guard import Guard
+from stepwell_integrations.remote.tokens import Tokens
+from stepwell_integrations.server import dashboard, protocol
+from stepwell_integrations.server.access import Access
+from stepwell_integrations.server.guard import Guard, is_loopback
+
+_BAD_PATH = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)  # no use in retrying
 
 
 @dataclass(frozen=True)
@@ -20,19 +26,35 @@ class Settings:
 
     folder: Path
     host: str = "127.0.0.1"
+    tokens: Tokens | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.tokens or is_loopback(self.host)):
+            raise stepwell.UsageError(f"A server on {self.host} needs tokens.")
 
 
 def build_app(settings: Settings) -> Starlette:
-    routes: list[BaseRoute] = [*dashboard.routes()]
-    middleware = [Middleware(Guard)]  # outermost first
+    routes: list[BaseRoute] = [*protocol.routes(), *dashboard.routes()]
+    middleware = [  # outermost first
+        Middleware(Guard, any_host=settings.tokens is not None),
+        Middleware(Access, tokens=settings.tokens),
+    ]
+    faults = (stepwell.StepwellError, HTTPException, ClientDisconnect, OSError)
     app = Starlette(
-        routes=routes, middleware=middleware, exception_handlers={stepwell.StepwellError: _refusal}
+        routes=routes, middleware=middleware, exception_handlers=dict.fromkeys(faults, _refusal)
     )
     app.state.settings = settings
     return app
 
 
 def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, OSError):
+        status = 400 if error.errno in _BAD_PATH else 503
+        return JSONResponse({"error": f"The server's disk says: {error.strerror}."}, status)
     statuses = {stepwell.NotFoundError: 404, stepwell.StoreError: 503}
     status = next((code for kind, code in statuses.items() if isinstance(error, kind)), 400)
-    return JSONResponse({"error": str(error)}, status)
+    return JSONResponse(
+        {"error": stepwell.printable(str(error)).encode(errors="replace").decode()}, status
+    )

@@ -30,8 +30,9 @@ def stepwell_commands() -> list[click.Command]:
     @click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
     @click.option("--port", type=click.IntRange(0, 65535), help="[default: 7860, or a free one]")
     @click.option("--no-browser", is_flag=True, help="Only print the address.")
+    @click.option("--require-tokens", is_flag=True, help="On loopback too, as behind a proxy.")
     def show_command(no_browser: bool, **options: Any) -> None:
-        """Serve the dashboard until Ctrl-C."""
+        """Serve the dashboard, and take runs from other machines, until Ctrl-C."""
         show(open_browser=not no_browser, block_thread=True, **options)
 
     return [show_command]
@@ -45,25 +46,29 @@ def show(
     port: int | None = None,
     open_browser: bool = True,
     block_thread: bool | None = None,
+    require_tokens: bool = False,
 ) -> Server:
     from urllib.parse import urlencode
 
+    from stepwell_integrations.server import team
     from stepwell_integrations.server.app import Settings
     from stepwell_integrations.server.guard import is_loopback
     from stepwell_integrations.server.serving import Server
 
-    if not is_loopback(host):
-        raise stepwell.UsageError(f"{host} is not a loopback address. Use 127.0.0.1.")
     if project is not None:
         stepwell.Project(project, dir)  # a misspelt name is refused here, with the near matches
-    server = Server(Settings(stepwell.data_folder(dir), host), port)
-    address = server.url + (f"#/charts?{urlencode({'project': project})}" if project else "")
-    if _in_notebook():
-        _display(address)
+    folder = stepwell.data_folder(dir)
+    tokens = team.tokens_of(folder) if require_tokens or not is_loopback(host) else None
+    server = Server(Settings(folder, host, tokens), port)
+    view = f"#/charts?{urlencode({'project': project})}" if project else ""
+    if tokens:
+        team.announce(server.url, folder, tokens)
+    elif _in_notebook():
+        _display(server.url + view)
     else:
-        stepwell.notify(f"The dashboard of {server.settings.folder} is at {address}")
+        stepwell.notify(f"The dashboard of {folder} is at {server.url}{view}")
         if open_browser:
-            _open(address)
+            _open(server.url + view)
     # A script would otherwise end at once, and the server with it.
     if block_thread or (block_thread is None and not _in_notebook() and not hasattr(sys, "ps1")):
         server.wait()

@@ -11,7 +11,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 class Guard:
     """Refuses a foreign Host (DNS rebinding) and any request that another site's page makes."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, any_host: bool) -> None:
+        """`any_host` is for a server with tokens, which a rebound name does not come with."""
+        self._any_host = any_host
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -21,10 +23,11 @@ class Guard:
 
     def _fault(self, headers: Headers) -> str | None:
         host = headers.get("host", "")
-        if not is_loopback(_name_in(host)):
+        if not (self._any_host or is_loopback(_name_in(host))):
             return f"This server does not answer to the name {host!r}. Use 127.0.0.1."
-        origin = headers.get("origin")
-        foreign_origin = origin is not None and origin.partition("://")[2] != host
+        # A proxy may pass on the public name apart. No page of another site can add that header.
+        origin, names = headers.get("origin"), (host, headers.get("x-forwarded-host"))
+        foreign_origin = origin is not None and origin.partition("://")[2] not in names
         # An <img> or <script> on another site sends no Origin. A link or a frame may lead here.
         embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
             headers.get("sec-fetch-mode") != "navigate"

@@ -25,11 +25,13 @@ class Server:
             log_config=None,  # the host program's logging stays as it is
             access_log=False,
             server_header=False,
+            timeout_keep_alive=75,  # longer than any client or proxy keeps a connection idle
             timeout_graceful_shutdown=2,
         )
         listener = _listen(settings.host, port)
         self.port: int = listener.getsockname()[1]
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        host = socket.gethostname() if settings.host in ("0.0.0.0", "::", "") else settings.host
+        host = f"[{host}]" if ":" in host else host
         self.url = f"http://{host}:{self.port}/"
         self._uvicorn = uvicorn.Server(config)
         self._stopped = threading.Event()

@@ -16,11 +16,12 @@ from typing import Any
 
 import orjson
 
+from stepwell.records.decoding import parse
 from stepwell.store import artifacts, database
 from stepwell.store.forks import PrivateFile
 from stepwell.store.location import Location, list_folder
 from stepwell.store.locks import try_lock
-from stepwell.store.merging import runs
+from stepwell.store.merging import contacts, runs
 from stepwell.store.merging.artifacts import merge_artifact
 from stepwell.store.merging.rows import RowMerger
 
@@ -58,7 +59,9 @@ class _Unpacker:
         elif (name := runs.stored_name(db, self._run_id)) is None:
             pass  # the run is deleted
         elif kind == "record":
-            artifacts.apply_record(db, self._run_id, name, content[0], orjson.loads(content[1]))
+            time, record, log_id = content
+            if contacts.is_first_arrival(db, self._run_id, log_id):
+                artifacts.apply_record(db, self._run_id, name, time, parse(record.encode()))
         else:
             added[kind] += self._rows.add(db, name, kind, content)
 

@@ -6,6 +6,7 @@ from typing import Any
 from stepwell.records.decoding import dump, parse
 from stepwell.records.model import Status
 from stepwell.store.commit import DELETED
+from stepwell.store.merging import contacts
 
 Fields = dict[str, Any]
 
@@ -21,6 +22,8 @@ def was_deleted(db: sqlite3.Connection, run: Fields) -> bool:
     """Unless it has an attempt that is new here, as a run started again under its old id has."""
     query = "SELECT attempt_id FROM stepwell_attempts WHERE run_id = ? AND status = ?"
     deleted = {attempt_id for (attempt_id,) in db.execute(query, [run["id"], DELETED])}
+    if not run["attempts"] and stored_name(db, run["id"]):  # more rows of such a run
+        return False
     return bool(deleted) and deleted >= {attempt["id"] for attempt in run["attempts"]}
 
 
@@ -38,7 +41,9 @@ def merge_run(db: sqlite3.Connection, run: Fields) -> bool:
         VALUES (:id, :group, :tags, :parent_id)""",
         fields,
     )
-    if run["replace"]:
+    if run.get("revision") is not None and run["attempts"]:
+        run, is_later = _as_reported(db, fields)
+    elif run["replace"]:
         db.execute(
             """UPDATE stepwell_runs SET run_group = coalesce(:group, run_group),
             tags = iif(:tags = '[]', tags, :tags) WHERE run_id = :id""",
@@ -50,6 +55,27 @@ def merge_run(db: sqlite3.Connection, run: Fields) -> bool:
     for attempt in run["attempts"]:
         _merge_attempt(db, {**attempt, "run_id": run["id"]})
     return bool(is_new)
+
+
+def _as_reported(db: sqlite3.Connection, run: Fields) -> tuple[Fields, bool]:
+    """For a state that the run itself has sent: how to merge its documents, and if it is later."""
+    query = "SELECT attempt_id, started_at FROM stepwell_attempts WHERE run_id = ? AND status != ?"
+    here, last = dict(db.execute(query, [run["id"], DELETED])), run["attempts"][-1]
+    is_current = max(here.values(), default="") <= last["started_at"]
+    if is_current and last["id"] not in here:  # its rows or files may have come first
+        db.execute(
+            """UPDATE stepwell_runs SET run_group = coalesce(:group, run_group),
+            tags = iif(:tags = '[]', tags, :tags), parent_id = coalesce(parent_id, :parent_id)
+            WHERE run_id = :id""",
+            run,
+        )
+        query = "UPDATE configs SET created_at = min(created_at, :created_at) WHERE run_id = :id"
+        db.execute(query, run)
+    if not contacts.note_contact(db, run):
+        return {**run, "config": None, "summary": None}, False
+    # A machine that took the run over need not know all that the earlier ones have set.
+    knows_all = here.keys() <= {attempt["id"] for attempt in run["attempts"]}
+    return {**run, "replace": knows_all}, is_current
 
 
 def _is_later(db: sqlite3.Connection, run: Fields) -> bool:

@@ -1,0 +1,1 @@
+"""What runs have yet to send to a server. Plugins do the sending."""

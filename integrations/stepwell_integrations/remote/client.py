@@ -1,0 +1,190 @@
+"""Calls in Trackio's protocol, and what their failures mean."""
+
+import json
+import threading
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+import orjson
+import zstandard
+
+import stepwell
+from stepwell_integrations.remote import tokens
+from stepwell_integrations.remote.address import Address
+from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
+
+TOKEN_HEADER = "x-trackio-write-token"
+REPLY_TIMEOUT = 60.0
+_CONNECT_TIMEOUT = 10.0
+_COMPRESSED_FROM = 1000
+_TOKEN_HINT = "Add ?write_token=... to its address, or set STEPWELL_WRITE_TOKEN."
+
+
+class Client:
+    """One connection, for one thread. It follows no redirect, so tokens go nowhere else."""
+
+    def __init__(self, address: Address, timeout: float | None = None) -> None:
+        self.address = address
+        self._timeout = timeout or REPLY_TIMEOUT
+        self._http: httpx2.Client | None = None
+        self._is_stepwell: bool | None = None
+        self._was_found = threading.Event()
+
+    def another(self) -> "Client":
+        """A second connection, which shares with this one whether the server was ever found."""
+        other = Client(self.address, self._timeout)
+        other._was_found = self._was_found
+        return other
+
+    @property
+    def is_stepwell(self) -> bool:
+        """Whether the server has our extra endpoints. Asked again after any failure."""
+        if self._is_stepwell is None:
+            self._is_stepwell = "stepwell" in self._handshake()
+        return self._is_stepwell
+
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        return self.slow_call(name, 0, arguments)
+
+    def slow_call(self, name: str, more_seconds: float, arguments: Mapping[str, Any]) -> Any:
+        body = _encode({"args": [], "kwargs": arguments})
+        headers = {"content-type": "application/json"}
+        if self.is_stepwell and len(body) >= _COMPRESSED_FROM:
+            body, headers["content-encoding"] = zstandard.compress(body, 1), "zstd"
+        timeout = self._timeouts(more_seconds)
+        reply = self._send("POST", f"api/{name}", content=body, headers=headers, timeout=timeout)
+        return self._field(reply, "data")
+
+    def upload(self, files: Sequence[Path]) -> list[dict[str, Any]]:
+        """Stream files to the server. Returns how a call then refers to each."""
+        with ExitStack() as stack:
+            parts = [("files", ("file", stack.enter_context(path.open("rb")))) for path in files]
+            places = self._field(self._send("POST", "api/upload", files=parts), "paths")
+        return [
+            {"path": place, "orig_name": file.name, "meta": {"_type": "gradio.FileData"}}
+            for place, file in zip(places, files, strict=True)
+        ]
+
+    def download(self, path: str, start: int) -> Generator[bytes]:
+        """A file's bytes from `start` on."""
+        headers = {"accept-encoding": "identity", **({"range": f"bytes={start}-"} if start else {})}
+        with self._network(), self._connection().stream("GET", path, headers=headers) as reply:
+            if not reply.is_success:
+                reply.read()
+                self._check(reply)
+            if start and reply.status_code != httpx2.codes.PARTIAL_CONTENT:
+                raise RefusedError(f"{self.address.name} cannot continue a download. Try again.")
+            yield from reply.iter_bytes()
+
+    def close(self) -> None:
+        if self._http:
+            self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _handshake(self) -> dict[str, Any]:
+        about = None
+        with suppress(RefusedError, ValueError):
+            about = self._send("GET", "version").json()
+        if isinstance(about, dict) and about.get("api_version") == 1:
+            self._was_found.set()
+            return about
+        # A proxy may answer with any page of its own while the server behind it restarts.
+        fault = UnavailableError if self._was_found.is_set() else BarredError
+        raise fault(f"{self.address.name} is not a Stepwell or Trackio server. Check the address.")
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        with self._network():
+            reply = self._connection().request(method, path, **options)
+            self._check(reply)
+        return reply
+
+    def _check(self, reply: httpx2.Response) -> None:
+        name, status = self.address.name, reply.status_code
+        if reply.is_success:
+            return
+        if reply.is_redirect:
+            target = reply.headers.get("location", "").partition("?")[0]
+            raise BarredError(f"{name} redirects to {target}. Use the address that it moved to.")
+        reason = _reason(reply)
+        if status in (401, 403, 407):
+            raise BarredError(f"{name} refused access: {reason} {_TOKEN_HINT}")
+        if status >= 500 or status in (408, 425, 429):
+            wait = reply.headers.get("retry-after", "")
+            message = f"{name} answered HTTP {status}: {reason}"
+            raise UnavailableError(message, int(wait) if wait.isdecimal() else 0, status)
+        raise RefusedError(reason, status)
+
+    def _field(self, reply: httpx2.Response, name: str) -> Any:
+        """Only a reply in the protocol's own form counts as a receipt."""
+        try:
+            return json.loads(reply.content)[name]
+        except (ValueError, LookupError, TypeError):
+            self._is_stepwell = None
+            raise UnavailableError(f"{self.address.name} gave a reply that is not ours.") from None
+
+    @contextmanager
+    def _network(self) -> Iterator[None]:
+        try:
+            yield
+        except stepwell.StepwellError:
+            self._is_stepwell = None
+            raise
+        except httpx2.RequestError as error:
+            self._is_stepwell = None
+            cause = stepwell.describe_error(error).rstrip(".: ")
+            raise UnavailableError(f"Cannot reach {self.address.name} ({cause}).") from None
+
+    def _connection(self) -> httpx2.Client:
+        if self._http is None:
+            url, headers = self.address.name, {"user-agent": f"stepwell/{stepwell.__version__}"}
+            if self.address.is_on_hub:
+                from stepwell_integrations.remote import spaces
+
+                url = spaces.url_of(url, self._timeout) if self.address.is_space_id else url
+                headers |= spaces.hub_headers()
+            if token := _token_for(self.address):
+                headers[TOKEN_HEADER] = token
+            self._http = httpx2.Client(
+                base_url=url, headers=headers, auth=self.address.login, timeout=self._timeouts(0)
+            )
+        return self._http
+
+    def _timeouts(self, more_seconds: float) -> httpx2.Timeout:
+        connect = min(_CONNECT_TIMEOUT, self._timeout)
+        return httpx2.Timeout(self._timeout + more_seconds, connect=connect)
+
+
+def literal(text: str) -> str:
+    """For `query_project`, which takes no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _token_for(address: Address) -> str:
+    given = tokens.from_environment()
+    token = address.token or given.write or tokens.stored(address.name).write or given.read
+    if not (token.isascii() and token.isprintable()):
+        raise BarredError(f"The token for {address.name} has a character that no token has.")
+    return token.strip()
+
+
+def _encode(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # an integer beyond 64 bits
+        return json.dumps(value).encode()
+
+
+def _reason(reply: httpx2.Response) -> str:
+    try:
+        reason = str(reply.json()["error"])[:1000]
+    except (ValueError, LookupError, TypeError):
+        reason = f"HTTP {reply.status_code} {reply.reason_phrase}".strip()
+    return reason if reason.endswith((".", "?")) else f"{reason}."

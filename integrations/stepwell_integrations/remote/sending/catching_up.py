@@ -1,0 +1,94 @@
+"""`stepwell sync`, for servers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import stepwell
+from stepwell import Outbox, Project
+from stepwell_integrations.remote import address, tokens
+from stepwell_integrations.remote.client import Client
+from stepwell_integrations.remote.errors import BarredError, UnavailableError
+from stepwell_integrations.remote.patience import patiently
+from stepwell_integrations.remote.sending import sender
+from stepwell_integrations.remote.sending.courier import Courier
+from stepwell_integrations.remote.sending.files import ArtifactCourier, MediaCourier
+from stepwell_integrations.remote.sending.rows import RowCourier
+
+_ALL = 1 << 62
+
+
+def sync(project: Project, server_url: str | None, run: str | Sequence[str] | None) -> str | None:
+    """With a server, send these runs there whole. Without, send what they have waiting."""
+    runs = [run] if isinstance(run, str) else run or None
+    if server_url is None:
+        return _send_waiting(project, runs)
+    place = address.of_space(server_url)
+    with Client(place) as client:
+        # Before anything is marked, so that a mistyped address leaves nothing behind.
+        patiently(lambda: client.call("check_artifact_blobs", project=project.name, digests=[]))
+        if place.token:
+            tokens.remember(place.name, place.token)
+        _send(Outbox.fill(project, place.name, runs), client)
+    return place.name
+
+
+def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
+    chosen = None if runs is None else {project.run(run).id for run in runs}
+    by_place = defaultdict(list)
+    for outbox in Outbox.waiting(project):
+        if chosen is None or outbox.run_id in chosen:
+            by_place[outbox.destination].append(outbox)
+    faults = []
+    for name, outboxes in by_place.items():  # one server that is down must not stop the rest
+        try:
+            with Client(address.of_space(name)) as client:
+                _send(outboxes, client)
+        except stepwell.StepwellError as error:
+            faults.append(str(error))
+    if faults:
+        raise stepwell.StepwellError(" ".join(faults))
+    return ", ".join(by_place) or None
+
+
+def _send(outboxes: Sequence[Outbox], client: Client) -> None:
+    refusals: dict[Outbox, str] = {}
+
+    def courier(kind: type[Courier], outbox: Outbox) -> Courier:
+        return kind(outbox, client, lambda refusal: refusals.update({outbox: refusal}))
+
+    try:
+        for outbox in outboxes:
+            stepwell.notify(f"Run {outbox.run_name!r}: sending {sender.describe(outbox)}.")
+            if outbox.backlog().refusal:
+                outbox.note_refusal(None)
+            _empty(courier(MediaCourier, outbox))
+            _empty(courier(RowCourier, outbox))
+        _empty_in_order([courier(ArtifactCourier, outbox) for outbox in outboxes])
+    except BarredError as error:
+        refusals = dict.fromkeys(outboxes, str(error))
+    for outbox, refusal in refusals.items():
+        outbox.note_refusal(refusal)
+    if refusals:
+        raise stepwell.StepwellError(f"{next(iter(refusals.values()))} See `stepwell status`.")
+
+
+def _empty_in_order(couriers: Sequence[Courier]) -> None:
+    """One run may have used what another made."""
+    turns = [(entry["id"], each) for each in couriers for entry in each.outbox.artifacts(0, _ALL)]
+    for _, courier in sorted(turns, key=lambda turn: turn[0]):
+        _step(courier)
+    for courier in couriers:
+        _empty(courier)
+
+
+def _empty(courier: Courier) -> None:
+    while _step(courier):
+        pass
+
+
+def _step(courier: Courier) -> bool:
+    try:
+        return patiently(courier.step)
+    except UnavailableError as error:
+        message = f"{error} The rest still waits: run `stepwell sync` again later."
+        raise UnavailableError(message) from None

@@ -1,0 +1,81 @@
+"""What the carriers of rows, files and artifacts share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from stepwell import Outbox
+from stepwell_integrations.remote.client import Client
+from stepwell_integrations.remote.errors import BarredError, RefusedError
+
+_MOST_REFUSALS = 100
+_SMALLEST_BATCH = 64 << 10
+_TOO_LARGE = 413
+
+
+class Courier(ABC):
+    """Carries some of an outbox's queues, in order, over a connection of its own."""
+
+    batch_bytes: int
+
+    def __init__(self, outbox: Outbox, client: Client, on_refusal: Callable[[str], None]) -> None:
+        self.outbox = outbox
+        self.client = client
+        self._on_refusal = on_refusal
+        self._after: dict[str, int] = {}  # by queue, the last id that has arrived or was refused
+        self._arrived: list[tuple[str, int, int]] = []
+        self._refusals = 0
+        self._run = {"project": outbox.project, "run": outbox.run_name, "run_id": outbox.run_id}
+
+    def step(self) -> bool:
+        """Send one batch. True if more may be waiting."""
+        try:
+            return self._send_batch()
+        finally:
+            if self._arrived:
+                self.outbox.clear(self._arrived)
+                self._arrived = []
+
+    @abstractmethod
+    def _send_batch(self) -> bool: ...
+
+    def _deliver(self, queue: str, ids: Sequence[int], send: Callable[[slice], Any]) -> None:
+        """Send the items that have these ids. A part that is refused is halved until the item at
+        fault is alone. That one stays in the outbox, and holds up no other."""
+        parts, tried_alone = [slice(0, len(ids))], None
+        while parts:
+            part = parts.pop()
+            try:
+                send(part)
+            except RefusedError as error:
+                self._check_access()
+                if error.status == _TOO_LARGE:
+                    self.batch_bytes = max(self.batch_bytes // 2, _SMALLEST_BATCH)
+                if (middle := (part.start + part.stop) // 2) > part.start:
+                    parts += [slice(middle, part.stop), slice(part.start, middle)]
+                    continue
+                if tried_alone != middle:  # a restart between two calls looks like a refusal
+                    parts.append(part)
+                    tried_alone = middle
+                    continue
+                self._refuse(error)
+            else:
+                self._arrived.append((queue, ids[part.start], ids[part.stop - 1]))
+            self._after[queue] = ids[part.stop - 1]
+
+    def _check_access(self) -> None:
+        """Trackio refuses a wrong token as it refuses a bad row. An empty call tells them apart."""
+        try:
+            if self.client.is_stepwell:
+                self.client.call("stepwell_log", **self._run)
+            else:
+                self.client.call("bulk_log", logs=[], hf_token=None)
+        except RefusedError as error:
+            raise BarredError(f"{self.outbox.destination} refused the run: {error}") from None
+
+    def _refuse(self, error: RefusedError) -> None:
+        self._refusals += 1
+        message = f"{self.outbox.destination} refused a part of the run: {error}"
+        if self._refusals >= _MOST_REFUSALS:
+            raise BarredError(message)
+        self._on_refusal(message)

@@ -1,0 +1,116 @@
+"""Keeps couriers going through faults, beside a live run."""
+
+import shlex
+import threading
+import time
+from contextlib import suppress
+
+import stepwell
+from stepwell import Outbox
+from stepwell_integrations.remote import patience
+from stepwell_integrations.remote.address import Address
+from stepwell_integrations.remote.client import Client
+from stepwell_integrations.remote.errors import BarredError
+from stepwell_integrations.remote.sending.courier import Courier
+from stepwell_integrations.remote.sending.files import ArtifactCourier, MediaCourier
+from stepwell_integrations.remote.sending.rows import RowCourier
+
+_FAILURES_TO_WARN = 4
+_KINDS = (RowCourier, MediaCourier, ArtifactCourier)
+
+
+class Sender:
+    """Rows, media and artifacts each have a thread, so a checkpoint holds up no chart."""
+
+    def __init__(self, outbox: Outbox, address: Address) -> None:
+        self._outbox = outbox
+        self._finishing = threading.Event()
+        self._stopped = threading.Event()
+        self._refusal: str | None = None
+        self._outage: str | None = None
+        self._reporting = threading.Lock()
+        client = Client(address)
+        self._lanes = [
+            self._start(kind(outbox, client.another(), self._refused)) for kind in _KINDS
+        ]
+
+    def _start(self, courier: Courier) -> threading.Thread:
+        lane = threading.Thread(
+            target=self._work, args=[courier], name="stepwell-sender", daemon=True
+        )
+        with suppress(RuntimeError):  # no thread can start at exit
+            lane.start()
+        return lane
+
+    def finish(self, deadline: float) -> None:
+        self._finishing.set()
+        for lane in self._lanes:
+            if lane.is_alive():
+                lane.join(max(deadline - time.monotonic(), 0))
+        self._stopped.set()
+        if waiting := describe(self._outbox):
+            where = f"--project {shlex.quote(self._outbox.project)}"
+            if self._outbox.dir != stepwell.data_folder():
+                where += f" --dir {shlex.quote(str(self._outbox.dir))}"
+            stepwell.notify(
+                f"Run {self._outbox.run_name!r} has yet to send {waiting} to "
+                f"{self._outbox.destination}. All is stored here; `stepwell sync {where}` sends it."
+            )
+
+    def _work(self, courier: Courier) -> None:
+        failures, failing_since = 0, None
+        with courier.client:
+            while not self._stopped.is_set():
+                is_finishing = self._finishing.is_set()
+                try:
+                    has_more = courier.step()
+                except BarredError as error:
+                    self._stopped.set()
+                    return self._refused(str(error))
+                except Exception as error:  # noqa: BLE001 - training goes on, and we try again
+                    failures += 1
+                    failing_since = failing_since or (time.monotonic() if is_finishing else None)
+                    if failing_since and time.monotonic() - failing_since > patience.PATIENCE:
+                        return self._warn_of(error)
+                    self._rest(failures, error, is_finishing)
+                    continue
+                failures, failing_since = 0, None
+                if not has_more and is_finishing:
+                    break
+                if not has_more:
+                    self._finishing.wait(self._outbox.poll_interval)
+        return None
+
+    def _rest(self, failures: int, error: Exception, is_finishing: bool) -> None:
+        if failures >= _FAILURES_TO_WARN:
+            self._warn_of(error)
+        is_told_to_wait = getattr(error, "retry_after", 0)
+        wake = self._stopped if is_finishing or is_told_to_wait else self._finishing
+        wake.wait(patience.pause_after(failures, error, is_finishing))
+
+    def _warn_of(self, error: Exception) -> None:
+        with self._reporting:
+            if self._outage is None and not self._stopped.is_set():
+                is_ours = isinstance(error, stepwell.StepwellError)
+                self._outage = str(error) if is_ours else f"{stepwell.describe_error(error)}."
+                stepwell.notify(f"{self._outage} Nothing is lost: the run waits on this machine.")
+
+    def _refused(self, refusal: str) -> None:
+        with self._reporting:
+            is_first, self._refusal = self._refusal is None, refusal
+        if is_first:
+            stepwell.notify(f"{refusal} What it refuses stays on this machine.")
+            with suppress(stepwell.StoreError, OSError):
+                self._outbox.note_refusal(refusal)
+
+
+def describe(outbox: Outbox) -> str:
+    """Such as "1,200 rows, 1 file". Empty if nothing waits."""
+    try:
+        backlog = outbox.backlog()
+    except (stepwell.StoreError, OSError):
+        return "what its database holds"
+    counts = {"row": backlog.rows, "file": backlog.files, "artifact record": backlog.artifacts}
+    parts = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+    parts += ["its config and status"] * backlog.state
+    return ", ".join(parts)

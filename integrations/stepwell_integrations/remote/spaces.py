@@ -1,0 +1,30 @@
+"""Finds a Space's server. This is the only place where the client touches the Hub's token."""
+
+import httpx2
+import huggingface_hub
+from huggingface_hub import errors
+
+from stepwell import describe_error
+from stepwell_integrations.remote.errors import BarredError, UnavailableError
+
+
+def url_of(space_id: str, timeout: float) -> str:
+    """The Hub is asked, since a host guessed from the id could be another user's Space."""
+    deploy = f"Deploy it with `stepwell sync --space-id {space_id} --sdk docker`"
+    try:
+        space = huggingface_hub.HfApi().space_info(space_id, timeout=timeout)
+    except errors.RepositoryNotFoundError:
+        raise BarredError(f"There is no Space {space_id}. {deploy}, or log in.") from None
+    except (httpx2.HTTPError, OSError) as error:
+        cause = describe_error(error).partition("\n")[0]
+        raise UnavailableError(f"Cannot ask the Hub about {space_id} ({cause}).") from None
+    if space.sdk == "static":
+        raise BarredError(f"The Space {space_id} is static, so it has no server. {deploy}.")
+    if not space.host:
+        raise UnavailableError(f"The Space {space_id} has no address yet.")
+    return str(space.host)
+
+
+def hub_headers() -> dict[str, str]:
+    token = huggingface_hub.get_token()
+    return {"authorization": f"Bearer {token}"} if token else {}

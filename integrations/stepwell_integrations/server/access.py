@@ -1,0 +1,75 @@
+"""Lets in only those who have a token, and lets only those who have the write token write."""
+
+import hashlib
+import hmac
+from urllib.parse import urlencode
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from stepwell_integrations.remote.tokens import Tokens
+
+_IN_LINKS = ("token", "write_token")
+_MAY_WRITE = "stepwell.may_write"
+_COOKIE_SECONDS = 365 * 24 * 3600
+_REFUSAL = "This server needs a valid token. Ask its owner for a link that has one."
+
+
+class Access:
+    """Without `tokens`, all may read and write."""
+
+    def __init__(self, app: ASGIApp, tokens: Tokens | None) -> None:
+        self._app = app
+        self._tokens = tokens
+        # Cookies ignore ports, so each server on a host needs a name of its own.
+        self._cookie = f"stepwell_{_digest(tokens.read if tokens else '').hex()[:8]}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = None
+        if scope["type"] == "http":
+            scope[_MAY_WRITE] = self._tokens is None
+            if self._tokens and scope["path"] != "/version":
+                answer = self._admit(Request(scope), self._tokens)
+        await (answer or self._app)(scope, receive, send)
+
+    def _admit(self, request: Request, tokens: Tokens) -> Response | None:
+        """None lets the request through."""
+        linked = [request.query_params[name] for name in _IN_LINKS if name in request.query_params]
+        offered = [
+            *linked,
+            request.headers.get("x-trackio-write-token"),
+            request.headers.get("authorization", "").removeprefix("Bearer "),
+            *map(request.cookies.get, ("trackio_write_token", self._cookie)),
+        ]
+        request.scope[_MAY_WRITE] = _is_among(tokens.write, offered)
+        if not (request.scope[_MAY_WRITE] or _is_among(tokens.read, offered)):
+            return JSONResponse({"error": _REFUSAL}, 401, {"WWW-Authenticate": "Bearer"})
+        is_page = request.method == "GET" and request.scope["path"] == "/"
+        return self._sign_in(request, tokens) if linked and is_page else None
+
+    def _sign_in(self, request: Request, tokens: Tokens) -> Response:
+        """Takes the token out of the address bar. The dashboard only reads, so whichever token the
+        link had, the browser keeps the viewer's."""
+        rest = [pair for pair in request.query_params.multi_items() if pair[0] not in _IN_LINKS]
+        headers = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
+        response = RedirectResponse(f"./?{urlencode(rest)}" if rest else "./", 303, headers)
+        is_secure = request.headers.get("x-forwarded-proto", request.scope["scheme"]) == "https"
+        response.set_cookie(
+            self._cookie, tokens.read, _COOKIE_SECONDS, secure=is_secure, httponly=True
+        )
+        return response
+
+
+def require_writer(request: Request) -> None:
+    if not request.scope[_MAY_WRITE]:
+        raise HTTPException(403, "This is a viewer's token, which cannot write.")
+
+
+def _is_among(token: str, offered: list[str | None]) -> bool:
+    return any(hmac.compare_digest(_digest(token), _digest(each)) for each in offered if each)
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

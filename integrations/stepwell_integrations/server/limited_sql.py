@@ -1,0 +1,64 @@
+"""Runs a viewer's SQL in a process of its own.
+
+SQLite can be interrupted only between instructions, one of which may take hours, and its memory
+limit holds for a whole process.
+"""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import threading
+from typing import Any
+
+import stepwell
+
+SECONDS = 10.0
+_HEAP_BYTES = 512 << 20
+_AT_ONCE = threading.Semaphore(4)
+
+
+def limited_query(
+    project: stepwell.Project, sql: str, max_rows: int, max_bytes: int
+) -> dict[str, Any]:
+    """The `columns` and `rows`, and whether they were `cut` at one of the limits."""
+    request = json.dumps([project.name, str(project.dir), sql, max_rows, max_bytes]).encode()
+    try:
+        with _AT_ONCE:
+            done = subprocess.run(
+                [sys.executable, "-P", "-m", __name__],  # -P: import nothing from the cwd
+                input=request,
+                capture_output=True,
+                timeout=SECONDS,
+            )
+    except subprocess.TimeoutExpired:
+        raise stepwell.QueryError(
+            f"The query took over {SECONDS:g} seconds. Narrow it, or use `stepwell query`."
+        ) from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise stepwell.QueryError(cause or "The query was stopped by the system.")
+    return dict(json.loads(done.stdout))
+
+
+def _answer(name: str, folder: str, sql: str, max_rows: int, max_bytes: int) -> dict[str, Any]:
+    sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {_HEAP_BYTES}")
+    kept: list[tuple[Any, ...]] = []
+    with stepwell.Project(name, folder).query_rows(sql) as (columns, rows):
+        for row in rows:
+            max_bytes -= sum(len(cell) if type(cell) is str else 8 for cell in row)
+            if len(kept) == max_rows or max_bytes < 0:
+                return {"columns": columns, "rows": kept, "cut": True}
+            kept.append(row)
+    return {"columns": columns, "rows": kept, "cut": False}
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(_answer(*json.load(sys.stdin))))
+    except MemoryError:
+        sys.exit(
+            f"The query needs over {_HEAP_BYTES >> 20} MB. Narrow it, or use `stepwell query`."
+        )
+    except stepwell.StepwellError as error:
+        sys.exit(stepwell.printable(str(error)))

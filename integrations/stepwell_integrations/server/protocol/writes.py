@@ -1,0 +1,152 @@
+"""The calls that bring rows, alerts and the state of runs."""
+
+import json
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import stepwell
+from stepwell import IncomingRun, Intake
+
+Fields = dict[str, Any]
+
+_LOCKS = [threading.Lock() for _ in range(64)]
+
+
+@contextmanager
+def intake_for(folder: Path, project: str) -> Iterator[Intake]:
+    """Threads queue here for a project, instead of polling its lock file."""
+    with Intake(project, folder) as intake:
+        yield intake
+        with _LOCKS[hash(project) % len(_LOCKS)]:
+            intake.flush()
+
+
+def stepwell_log(
+    folder: Path,
+    project: str,
+    run: str,
+    run_id: str,
+    state: Fields | None = None,
+    metrics: Fields | None = None,
+    system_metrics: Fields | None = None,
+    alerts: Fields | None = None,
+) -> None:
+    """Rows come as columns, each row as the JSON text that its run has stored."""
+    facts = dict(state or {})
+    attempts = facts.pop("attempts", ())
+    names = ("created_at", "config", "summary", "group", "tags", "parent_id", "revision")
+    with intake_for(folder, project) as intake:
+        if not (state or metrics or system_metrics or alerts):
+            return
+        with intake.run(run_id, run, **{n: facts[n] for n in names if n in facts}) as incoming:
+            for attempt in attempts:
+                incoming.add_attempt(**attempt)
+            if rows := metrics:
+                incoming.add_rows(rows["steps"], *_columns(rows))
+            if rows := system_metrics:
+                incoming.add_system_rows(*_columns(rows))
+            if rows := alerts:
+                for step, at, payload, id in zip(rows["steps"], *_columns(rows), strict=True):
+                    incoming.add_alert(**json.loads(payload), step=step, timestamp=at, id=id)
+
+
+def _columns(rows: Fields) -> tuple[Any, Any, Any]:
+    return rows["timestamps"], rows["payloads"], rows["log_ids"]
+
+
+def bulk_log(folder: Path, logs: list[Fields]) -> None:
+    def add(incoming: IncomingRun, project: str, entries: list[Fields]) -> None:
+        steps: list[Any] = [entry.get("step") for entry in entries]
+        if None in steps:
+            steps = _numbered(steps, _last_step(folder, project, incoming.id))
+        incoming.add_rows(steps, *_entry_columns(entries))
+
+    _by_run(folder, logs, add)
+
+
+def log(
+    folder: Path, project: str, run: str, metrics: Fields, step: int | None, run_id: Any = None
+) -> None:
+    entry = {"project": project, "run": run, "run_id": run_id, "metrics": metrics, "step": step}
+    bulk_log(folder, [entry])
+
+
+def bulk_log_system(folder: Path, logs: list[Fields]) -> None:
+    _by_run(folder, logs, lambda run, _, entries: run.add_system_rows(*_entry_columns(entries)))
+
+
+def bulk_alert(folder: Path, alerts: list[Fields]) -> None:
+    def add(incoming: IncomingRun, project: str, entries: list[Fields]) -> None:
+        for entry in entries:
+            optional = {name: entry.get(name) for name in ("text", "step", "timestamp")}
+            level, id = entry.get("level", "warn"), entry.get("alert_id")
+            incoming.add_alert(entry["title"], level=level, id=id, **optional)
+
+    _by_run(folder, alerts, add)
+
+
+def _by_run(folder: Path, entries: list[Fields], add: Callable[..., None]) -> None:
+    """A run without an id is known by its name, and its first config replaces the stored one."""
+    grouped: dict[str, dict[str, list[Fields]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        grouped[entry["project"]][entry.get("run_id") or entry["run"]].append(entry)
+    for project, runs in grouped.items():
+        with intake_for(folder, project) as intake:
+            for run_id, own in runs.items():
+                config = next((entry["config"] for entry in own if entry.get("config")), None)
+                with intake.run(run_id, own[0]["run"], config=config, replace=True) as incoming:
+                    add(incoming, project, own)
+
+
+def _entry_columns(entries: list[Fields]) -> tuple[list[Any], list[str], list[Any]]:
+    """Trackio's client sends metrics without a time, so they get that of their arrival."""
+    now = time.time()
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    return (
+        [entry.get("timestamp") or now for entry in entries],
+        [encode(entry["metrics"]) for entry in entries],
+        [entry.get("log_id") for entry in entries],
+    )
+
+
+def _last_step(folder: Path, project: str, run_id: str) -> int:
+    with suppress(stepwell.NotFoundError):
+        if (last := stepwell.Project(project, folder).run(run_id).last_step) is not None:
+            return last
+    return -1
+
+
+def _numbered(steps: list[Any], highest: int) -> list[Any]:
+    numbered = []
+    for step in steps:
+        numbered.append(highest + 1 if step is None else step)
+        highest = max(highest, numbered[-1])
+    return numbered
+
+
+def delete_run(folder: Path, project: str, run: Any = None, run_id: Any = None) -> bool:
+    stepwell.Project(project, folder).delete_run(run_id or run)
+    return True
+
+
+def rename_run(
+    folder: Path, project: str, old_name: str, new_name: str, run_id: Any = None
+) -> bool:
+    stepwell.Project(project, folder).rename_run(run_id or old_name, new_name)
+    return True
+
+
+def force_sync(folder: Path) -> bool:
+    """Every reply already comes after the commit."""
+    return True
+
+
+CALLS = (
+    *(stepwell_log, bulk_log, log, bulk_log_system, bulk_alert),
+    *(delete_run, rename_run, force_sync),
+)
