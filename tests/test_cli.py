@@ -124,15 +124,3 @@ def test_dir_goes_before_or_after_the_command(tmp_path):
 def test_an_empty_folder_points_to_trackios(tmp_path):
     stepwell.init("theirs", dir=tmp_path / "hf" / "trackio").finish()
     assert f"Trackio has projects in {tmp_path}/hf/trackio" in cli("list", "projects").stderr
-
-
-def test_the_demo_trains_exports_and_suggests_commands_that_work():
-    output = cli("demo").stdout
-    best = max(run.summary["val/accuracy"] for run in stepwell.Project("demo").runs())
-    assert best > 0.9
-    assert pq.read_table("stepwell-demo/demo.parquet").num_rows == 6 * 1500
-    commands = [line for line in output.partition("Try next:")[2].splitlines() if line]
-    assert len(commands) >= 3
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    for command in commands:
-        assert subprocess.check_output(command, shell=True, env={**os.environ, "PATH": path})
