@@ -31,6 +31,8 @@ from stepwell.terminal import progress_bar
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from stepwell.reading.stretches import Stretch, Wanted, XAxis
+
 RunLike = str | RunView
 SomeRuns = Iterable[RunLike] | RunLike
 Runs = SomeRuns | None  # None stands for all
@@ -121,6 +123,19 @@ class Project:
         with self._source.open() as reading:
             table, chosen = reading.metrics(system), reading.find_all(runs)
             return changed_curves(table, chosen, _listed(keys), max_points, steps, known)
+
+    def stretches(
+        self,
+        wanted: Sequence["Wanted"],
+        x: "XAxis" = "step",
+        max_points: int | None = None,
+        system: bool = False,
+    ) -> Iterator[tuple[int, "Stretch"]]:
+        """For drawing: each `(run id, key, start, stop)` as arrays, with its index in `wanted`."""
+        from stepwell.reading.stretches import stretches
+
+        with self._source.open() as reading:
+            yield from stretches(reading, wanted, x, max_points, system)
 
     def points(
         self,

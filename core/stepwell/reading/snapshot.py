@@ -13,6 +13,7 @@ from stepwell.reading import payloads, stored_files
 from stepwell.reading.choice import Choice
 from stepwell.reading.runs import StoredRun, row_count_and_last_step
 from stepwell.reading.source import Reading
+from stepwell.reading.summaries import RunSummary, summaries_of
 from stepwell.records.model import Status
 from stepwell.store.schema import TABLES, quoted
 
@@ -93,6 +94,23 @@ class ProjectSnapshot:
     def extent(self, run: StoredRun) -> tuple[int, int | None]:
         """How many rows a run logged, and its highest step."""
         return row_count_and_last_step(self._db, run)
+
+    def summaries(self, system: bool = False) -> dict[str, RunSummary]:
+        """By run id: how many rows it has, and the `stats` of each key."""
+        found = summaries_of(self._reading.metrics(system), self.runs)
+        if self._choice.keys is not None:
+            for run_id, each in found.items():
+                chosen = {k: v for k, v in each.encoded.items() if self._choice.has_key(k)}
+                found[run_id] = each._replace(encoded=chosen)
+        return found
+
+    def count(self, name: str) -> int:
+        """How many rows a table has."""
+        if name not in TABLES:
+            raise not_found("table", name, TABLES)
+        condition, arguments = self._choice.condition(name)
+        query = f"SELECT count(*) FROM {name} WHERE {condition}"
+        return int(self._db.execute(query, arguments).fetchone()[0])
 
     def media_files(self) -> dict[str, Path]:
         """The files that rows refer to, by their path in the project's media folder.

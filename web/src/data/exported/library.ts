@@ -1,0 +1,71 @@
+// Reads from `stepwell export --format static` or `--format html`.
+
+import type { ArtifactFile, Changes, Library, Results, Source, Trace } from "../model";
+import { groupBy, remembered } from "../values";
+import type { Attempt } from "./attempts";
+import type { Files } from "./files";
+import { History, type Resumes } from "./history";
+import { readRows, WideTable } from "./parquet";
+
+const MARKUP = /\.(html?|svg)$/i;
+
+export function exported(files: Files): Library {
+  const json = remembered((name) => files.json<unknown>(`dashboard/${name}.json`));
+  const tables = remembered(async (name) => readRows(await files.open(`aux/${name}.parquet`)));
+  const rows = <Row>(name: string) => tables(name) as Promise<Row[]>;
+  const catalog = () => json("catalog") as Promise<Changes & { project: string }>;
+
+  async function resumes(): Promise<Resumes> {
+    const [attempts, writers] = await Promise.all([
+      rows<Attempt>("stepwell_attempts"),
+      rows<{ writer_id: string; attempt_id: string }>("stepwell_writers"),
+    ]);
+    const oldestFirst = attempts.toSorted((a, b) => (a.started_at < b.started_at ? -1 : 1));
+    return {
+      attempts: groupBy(oldestFirst, (attempt) => attempt.run_id),
+      attemptOfWriter: new Map(writers.map((row) => [row.writer_id, row.attempt_id])),
+    };
+  }
+
+  const histories = remembered(async (name) => {
+    const [file, known] = await Promise.all([
+      files.open(`${name}.parquet`),
+      name === "metrics" ? resumes() : null,
+    ]);
+    return History.open(await WideTable.open(file), known);
+  });
+
+  const source: Source = {
+    changes: catalog,
+    async curves(wanted, question) {
+      const history = await histories(question.system ? "aux/system_metrics" : "metrics");
+      return Promise.all(wanted.map((each) => history.curve(each, question)));
+    },
+    results: () => json("results") as Promise<Results>,
+    logged: async (run, key, step) => (await histories("metrics")).logged(run, key, step),
+    async table(name, run) {
+      const all = await rows<{ run_id?: string }>(name);
+      return all.filter((row) => !run || row.run_id === run) as never;
+    },
+    async manifest(_, { id }) {
+      const versions = await rows<{ id: number; manifest: ArtifactFile[] }>("artifact_versions");
+      return versions.find((version) => version.id === id)?.manifest ?? [];
+    },
+    async traces({ run, search, offset, limit }) {
+      const text = search.toLowerCase().trim();
+      return (await rows<Trace & { search_text: string }>("traces"))
+        .filter((trace) => (!run || trace.run_id === run) && trace.search_text.includes(text))
+        .sort((a, b) => (a.timestamp + a.id < b.timestamp + b.id ? 1 : -1))
+        .slice(offset, offset + limit);
+    },
+    mediaUrl(name, download) {
+      if (name.split("/").includes("..")) return null;
+      return files.url(`media/${name}${download && MARKUP.test(name) ? ".txt" : ""}`);
+    },
+    blobUrl: (digest) =>
+      /^[0-9a-f]{64}$/.test(digest)
+        ? files.url(`artifacts/blobs/sha256/${digest.slice(0, 2)}/${digest}`)
+        : null,
+  };
+  return { live: false, projects: async () => [(await catalog()).project], open: () => source };
+}

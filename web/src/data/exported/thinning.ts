@@ -1,0 +1,33 @@
+/** The places of each bucket's first, last, lowest, highest and first non-finite value. */
+export function outline(values: Float64Array, start: number, stop: number, budget: number) {
+  const size = stop - start <= budget ? 1 : Math.ceil((stop - start) / Math.floor(budget / 4));
+  const places: number[] = [];
+  for (let first = start; first < stop; first += size) {
+    const last = Math.min(first + size, stop) - 1;
+    let [lowest, highest, fault] = [-1, -1, -1];
+    for (let at = first; at <= last; at++) {
+      if (!Number.isFinite(values[at])) fault = fault < 0 ? at : fault;
+      else if (lowest < 0) lowest = highest = at;
+      else if (values[at] < values[lowest]) lowest = at;
+      else if (values[at] > values[highest]) highest = at;
+    }
+    for (const place of [first, lowest, highest, fault, last].sort((a, b) => a - b)) {
+      if (place > (places.at(-1) ?? -1)) places.push(place);
+    }
+  }
+  return places;
+}
+
+/** For each place, the mean of the finite values since the place before. */
+export function means(values: Float64Array, places: Float64Array): Float64Array {
+  return places.map((place, index) => {
+    let [sum, count] = [0, 0];
+    for (let at = index ? places[index - 1] + 1 : place; at <= place; at++) {
+      if (Number.isFinite(values[at])) {
+        sum += values[at];
+        count++;
+      }
+    }
+    return sum / count;
+  });
+}

@@ -1,0 +1,69 @@
+// Reads from `stepwell show`.
+
+import type { Curve, Library, Source, Wanted } from "./model";
+
+export const live: Library = {
+  live: true,
+  projects: async () => (await request("data/projects")).json(),
+  open,
+};
+
+async function request(url: string, body?: object): Promise<Response> {
+  const options = body && {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers: { "Content-Type": "application/json" },
+  };
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The server does not answer. Is `stepwell show` still running?");
+  });
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => null);
+  throw new Error(refusal?.error ?? `The server answered ${response.status}. See its terminal.`);
+}
+
+function open(project: string): Source {
+  const url = (route: string, query: Record<string, string> = {}) =>
+    `data/${route}?${new URLSearchParams({ project, ...query })}`;
+  const read = async (route: string, body: object) => (await request(url(route), body)).json();
+  return {
+    async changes(cursor) {
+      const response = await request(url("catalog", { cursor }));
+      const text = await response.text();
+      return text ? JSON.parse(text) : null;
+    },
+    async curves(wanted, question) {
+      const response = await request(url("curves"), { wanted, ...question });
+      return unpack(await response.arrayBuffer(), wanted);
+    },
+    results: (runs, keys) => read("results", { runs, keys }),
+    logged: (run, key, step) => read("logged", { run, key, step }),
+    table: (name, run) => read("table", { name, run }),
+    manifest: (artifact, { version }) => read("manifest", { spec: `${artifact}:v${version}` }),
+    traces: (search) => read("traces", search),
+    mediaUrl: (name, download) => url("media", download ? { name, download: "1" } : { name }),
+    blobUrl: (digest, name) => url("blob", { digest, name }),
+    sql: (sql) => read("sql", { sql }),
+  };
+}
+
+type Header = [index: number, total: number, resumes: number[], length: number, names: string[]];
+
+/** The reverse of frames.py. */
+function unpack(frame: ArrayBuffer, wanted: Wanted[]): (Curve | null)[] {
+  const size = new DataView(frame).getUint32(0, true);
+  const headers: Header[] = JSON.parse(new TextDecoder().decode(new Uint8Array(frame, 4, size)));
+  const curves: (Curve | null)[] = wanted.map(() => null);
+  let offset = 4 + size;
+  for (const [index, total, resumes, length, names] of headers) {
+    const columns: Record<string, Float64Array> = {};
+    for (const name of names) {
+      columns[name] = new Float64Array(frame, offset, length);
+      offset += 8 * length;
+    }
+    const { x, value, step = x, mean = value } = columns;
+    const place = columns.place ?? value.map((_, at) => wanted[index][2] + at);
+    curves[index] = { total, resumes, place, x, step, value, mean };
+  }
+  return curves;
+}

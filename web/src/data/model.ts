@@ -1,0 +1,170 @@
+// What the pages know of a project, and the one interface through which they read it.
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+export type Fields = { [key: string]: Json };
+
+export type Status = "running" | "finished" | "failed" | "crashed";
+export type Kind = "number" | "histogram" | "table" | "report" | "media";
+
+export interface RunFacts {
+  id: string;
+  name: string;
+  status: Status;
+  group: string | null;
+  tags: string[];
+  created: string;
+  config: Fields;
+  /** Only what was set on `run.summary`. */
+  summary: Fields;
+}
+
+export interface Progress {
+  rows: number;
+  systemRows: number;
+  step: number | null;
+  attempts: number;
+  seen: string | null;
+}
+
+export interface Alert {
+  run_id: string;
+  title: string;
+  text: string | null;
+  level: string;
+  step: number | null;
+  timestamp: string;
+}
+
+type Section<Entry> = Record<string, Entry | null>;
+
+/** The entries that are new or changed. Null removes one. */
+export interface Changes {
+  cursor?: string;
+  whole?: boolean;
+  runs?: Section<RunFacts>;
+  progress?: Section<Progress>;
+  keys?: Section<Kind>;
+  systemKeys?: Section<Kind>;
+  alerts?: Section<Alert>;
+  counts?: Section<number>;
+}
+
+/** The last, lowest and highest number. One that JSON lacks is spelled out. */
+export type Result = [last: number | string | null, min: number | null, max: number | null];
+export type Results = Record<string, Record<string, Result>>;
+
+export interface Question {
+  x: "step" | "time" | [key: string];
+  /** How many to keep of each curve. Null keeps all. */
+  points: number | null;
+  system: boolean;
+}
+
+/** A slice of one curve's values, in the order logged. */
+export type Wanted = [run: string, key: string, start: number, stop: number | null];
+
+export interface Curve {
+  /** How many values the whole curve has. */
+  total: number;
+  /** The places at which a later attempt takes over. */
+  resumes: number[];
+  place: Float64Array;
+  x: Float64Array;
+  step: Float64Array;
+  value: Float64Array;
+  /** Of the values since the point before. Smoothing the extremes alone would be biased. */
+  mean: Float64Array;
+}
+
+export interface Logged {
+  step: number;
+  value: Json;
+}
+
+export interface Tables {
+  artifacts: { id: number; name: string; type: string; description: string | null };
+  artifact_versions: {
+    id: number;
+    artifact_id: number;
+    version: number;
+    manifest_digest: string;
+    metadata: Fields | null;
+    size_bytes: number;
+    producer_run_id: string | null;
+    producer_run_name: string | null;
+    created_at: string;
+  };
+  artifact_aliases: { alias: string; artifact_version_id: number };
+  run_artifact_links: {
+    run_id: string | null;
+    run_name: string | null;
+    artifact_version_id: number;
+    direction: "input" | "output";
+  };
+  stepwell_attempts: {
+    attempt_id: string;
+    run_id: string;
+    status: Status;
+    started_at: string;
+    finished_at: string | null;
+    from_step: number | null;
+    error: string | null;
+    provenance: Fields;
+  };
+}
+
+export interface ArtifactFile {
+  path: string;
+  digest?: string;
+  size?: number;
+  ref?: string;
+}
+
+export interface Trace {
+  id: string;
+  key: string;
+  run_id: string;
+  step: number;
+  timestamp: string;
+  messages: Json;
+  metadata: Json;
+  spans: Json;
+}
+
+export interface TraceSearch {
+  run: string | null;
+  search: string;
+  offset: number;
+  limit: number;
+}
+
+export interface SqlResult {
+  columns: string[];
+  rows: Json[][];
+  cut: boolean;
+}
+
+export interface Source {
+  /** Null if nothing has changed since the cursor. */
+  changes(cursor: string): Promise<Changes | null>;
+  curves(wanted: Wanted[], question: Question): Promise<(Curve | null)[]>;
+  /** Null asks for every key. */
+  results(runs: string[], keys: string[] | null): Promise<Results>;
+  /** Without a step, tables and reports may come without their `_value`. */
+  logged(run: string, key: string, step: number | null): Promise<Logged[]>;
+  table<Name extends keyof Tables>(name: Name, run?: string): Promise<Tables[Name][]>;
+  manifest(artifact: string, version: Tables["artifact_versions"]): Promise<ArtifactFile[]>;
+  /** Newest first. */
+  traces(search: TraceSearch): Promise<Trace[]>;
+  /** These two are null for a file that an export left out. */
+  mediaUrl(name: string, download: boolean): string | null;
+  blobUrl(digest: string, name: string): string | null;
+  sql?(sql: string): Promise<SqlResult>;
+}
+
+/** A server's data folder, or an export. */
+export interface Library {
+  live: boolean;
+  projects(): Promise<string[]>;
+  open(project: string): Source;
+}

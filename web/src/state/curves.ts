@@ -1,0 +1,131 @@
+// Curves for the charts. Each is fetched once, in outline; after that only its new values are,
+// and the detail of a zoom.
+
+import { effect } from "@preact/signals";
+import type { Curve, Question, Wanted } from "../data/model";
+import { groupBy } from "../data/values";
+import { markOf, type Run, source } from "./project";
+
+export type Range = [low: number, high: number];
+export type Outline = Question & { points: number };
+
+interface Held {
+  mark: string;
+  points: number;
+  curve: Promise<Curve | null>;
+  detail?: { slice: string; curve: Promise<Curve | null> };
+}
+
+const MOST_POINTS_HELD = 6_000_000;
+const COLUMNS = ["place", "x", "step", "value", "mean"] as const;
+
+const cache = new Map<string, Held>(); // the least recently used first
+let pointsHeld = 0;
+
+effect(() => {
+  source.value;
+  cache.clear();
+  pointsHeld = 0;
+});
+
+export async function curveOf(run: Run, key: string, question: Outline, zoom: Range | null) {
+  const held = current(run, key, question);
+  const curve = await held.curve;
+  const span = curve && zoom && curve.x.length < curve.total && spanOf(curve, zoom);
+  if (!span) return curve;
+  const [first, last] = span;
+  const wanted: Wanted = [run.id, key, curve.place[first], curve.place[last] + 1];
+  if (held.detail?.slice !== String(wanted)) {
+    held.detail = { slice: String(wanted), curve: stretch(wanted, question) };
+    held.detail.curve.catch(() => delete held.detail);
+  }
+  const detail = await held.detail.curve;
+  return detail && joined(curve, [curve, 0, first + 1], [detail, 1], [curve, last + 1]);
+}
+
+function current(run: Run, key: string, question: Outline): Held {
+  const id = JSON.stringify([run.id, key, question.x, question.system]);
+  const mark = markOf(run, question.system);
+  let held = forget(id);
+  if (!held || held.points < question.points) {
+    held = { mark, points: question.points, curve: stretch([run.id, key, 0, null], question) };
+  } else if (held.mark !== mark) {
+    const same = { ...question, points: held.points };
+    held = { ...held, mark, curve: held.curve.then((old) => extended(old, run.id, key, same)) };
+  }
+  held.curve.catch(() => forget(id));
+  cache.set(id, held);
+  pointsHeld += held.points;
+  for (const oldest of cache.keys()) {
+    if (pointsHeld <= MOST_POINTS_HELD) break;
+    forget(oldest);
+  }
+  return held;
+}
+
+function forget(id: string): Held | undefined {
+  const held = cache.get(id);
+  cache.delete(id);
+  pointsHeld -= held?.points ?? 0;
+  return held;
+}
+
+/** The tail overlaps by one point. If that has moved, a resume has replaced earlier values. */
+async function extended(old: Curve | null, run: string, key: string, question: Outline) {
+  if (old && old.x.length < 2 * question.points) {
+    const tail = await stretch([run, key, old.total - 1, null], question);
+    const joins = (["x", "value"] as const).every((c) => Object.is(tail?.[c][0], old[c].at(-1)));
+    if (tail && joins && String(tail.resumes) === String(old.resumes)) {
+      return tail.total === old.total ? old : joined(tail, [old, 0], [tail, 1]);
+    }
+  }
+  return stretch([run, key, 0, null], question);
+}
+
+/** The first and last point of the segments that reach into the range. */
+function spanOf({ x }: Curve, [low, high]: Range): Range | null {
+  const reaches = (end: number, at: number) =>
+    at > 0 && Math.max(x[at - 1], end) >= low && Math.min(x[at - 1], end) <= high;
+  const first = x.findIndex(reaches);
+  return first < 0 ? null : [first - 1, x.findLastIndex(reaches)];
+}
+
+function joined(like: Curve, ...parts: [Curve, start: number, stop?: number][]): Curve {
+  const whole = { ...like };
+  for (const name of COLUMNS) {
+    const pieces = parts.map(([curve, start, stop]) => curve[name].subarray(start, stop));
+    whole[name] = new Float64Array(pieces.reduce((sum, piece) => sum + piece.length, 0));
+    let offset = 0;
+    for (const piece of pieces) {
+      whole[name].set(piece, offset);
+      offset += piece.length;
+    }
+  }
+  return whole;
+}
+
+interface Waiting {
+  wanted: Wanted;
+  question: Question;
+  resolve(curve: Curve | null): void;
+  reject(error: unknown): void;
+}
+
+const waiting: Waiting[] = [];
+
+/** What all the charts ask for at one time goes out as one request. */
+function stretch(wanted: Wanted, question: Question): Promise<Curve | null> {
+  if (!waiting.length) setTimeout(send);
+  return new Promise((resolve, reject) => waiting.push({ wanted, question, resolve, reject }));
+}
+
+function send(): void {
+  for (const batch of groupBy(waiting.splice(0), (w) => JSON.stringify(w.question)).values()) {
+    const wanted = batch.map((each) => each.wanted);
+    source
+      .peek()
+      .curves(wanted, batch[0].question)
+      .then((curves) => batch.map((each, index) => each.resolve(curves[index])))
+      .catch((error) => batch.map((each) => each.reject(error)));
+  }
+}

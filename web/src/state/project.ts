@@ -1,0 +1,150 @@
+// The open project's catalog, kept up to date while the page is in view.
+
+import { batch, computed, effect, type Signal, signal } from "@preact/signals";
+import { library } from "../data/library";
+import type { Alert, Changes, Json, Kind, Progress, RunFacts } from "../data/model";
+import { asNumber, flatten, groupBy, seconds } from "../data/values";
+import { change, setting } from "./address";
+import { colourer } from "./colours";
+
+export interface Run extends RunFacts {
+  colour: string;
+  started: number;
+  settings: Map<string, Json>;
+  chosen: Map<string, Json>;
+}
+
+const BUSY_POLL_MS = 1000;
+const IDLE_POLL_MS = 2000;
+
+export const projects = signal<string[] | null>(null);
+export const project = computed(() => (library.live ? setting("project") : projects.value?.[0]));
+export const source = computed(() => library.open(project.value ?? ""));
+export const loaded = signal(false);
+export const fault = signal<string | null>(null);
+
+export const runsById = signal(new Map<string, Run>());
+export const progress = signal(new Map<string, Progress>());
+export const systemKeys = signal(new Map<string, Kind>());
+export const counts = signal(new Map<string, number>());
+const loggedKeys = signal(new Map<string, Kind>());
+const alertsById = signal(new Map<string, Alert>());
+
+/** Newest first. */
+export const runs = computed(() =>
+  [...runsById.value.values()].reverse().sort((a, b) => b.started - a.started),
+);
+export const alerts = computed(() =>
+  [...alertsById.value.values()].sort((a, b) => (a.timestamp < b.timestamp ? 1 : -1)),
+);
+export const alertsByRun = computed(() => groupBy(alerts.value, (alert) => alert.run_id));
+
+/** A number that was only set on `run.summary` counts as a metric with one value. */
+const keys = computed(() => {
+  const chosen = runs.value.flatMap((run) => [...run.chosen]);
+  const numbers = chosen.filter(([, value]) => asNumber(value) !== undefined);
+  return new Map([...numbers.map(([key]): [string, Kind] => [key, "number"]), ...loggedKeys.value]);
+});
+const sortedKeys = computed(() => [...keys.value.keys()].sort(byName));
+
+export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+export const kindOf = (key: string) => keys.value.get(key);
+export const keysOf = (...kinds: Kind[]) =>
+  sortedKeys.value.filter((key) => kinds.includes(kindOf(key) as Kind));
+
+/** Changes whenever the run's values may have. */
+export function markOf(run: Run, system = false): string {
+  const facts = progress.value.get(run.id);
+  return `${run.id}:${system ? facts?.systemRows : facts?.rows}:${facts?.attempts}`;
+}
+
+export function durationOf(run: Run): number | undefined {
+  const seen = progress.value.get(run.id)?.seen;
+  return seen ? Math.max(seconds(seen) - run.started, 0) : undefined;
+}
+
+function merge<Entry>(
+  held: Signal<Map<string, Entry>>,
+  whole: boolean | undefined,
+  entries: [string, Entry | null][],
+): void {
+  if (!whole && !entries.length) return;
+  const next = new Map(whole ? [] : held.peek());
+  for (const [key, entry] of entries) {
+    if (entry === null) next.delete(key);
+    else next.set(key, entry);
+  }
+  held.value = next;
+}
+
+function apply(changes: Changes, colourOf: (id: string) => string): void {
+  const entries = <Entry>(section?: Record<string, Entry>) => Object.entries(section ?? {});
+  const described = entries(changes.runs)
+    .sort(([, a], [, b]) => (a && b && a.created < b.created ? -1 : 1))
+    .map(([id, facts]): [string, Run | null] => [
+      id,
+      facts && {
+        ...facts,
+        colour: colourOf(id),
+        started: seconds(facts.created),
+        settings: flatten(facts.config),
+        chosen: flatten(facts.summary),
+      },
+    ]);
+  merge(runsById, changes.whole, described);
+  merge(progress, changes.whole, entries(changes.progress));
+  merge(loggedKeys, changes.whole, entries(changes.keys));
+  merge(systemKeys, changes.whole, entries(changes.systemKeys));
+  merge(alertsById, changes.whole, entries(changes.alerts));
+  merge(counts, changes.whole, entries(changes.counts));
+}
+
+export async function findProjects(): Promise<void> {
+  projects.value = await library.projects();
+  if (library.live && !project.peek()) change({ project: projects.peek()?.[0] ?? null });
+}
+
+/** Follows whichever project the address names. */
+export function followProject(): void {
+  effect(() => {
+    const [name, reader, colourOf] = [project.value, source.value, colourer()];
+    let [cursor, stopped] = ["", false];
+
+    async function poll(): Promise<void> {
+      if (!name) return findProjects();
+      if (!projects.peek()) findProjects().catch(() => {}); // the catalog reports the same fault
+      const changes = await reader.changes(cursor);
+      if (stopped || !changes) return;
+      cursor = changes.cursor ?? "";
+      batch(() => {
+        apply(changes, colourOf);
+        loaded.value = true;
+      });
+    }
+
+    async function keepPolling(): Promise<void> {
+      do {
+        const error = await poll().catch((error: Error) => error);
+        if (stopped) return;
+        fault.value = error?.message ?? null;
+        const busy = runs.peek().some((run) => run.status === "running");
+        await pause(busy ? BUSY_POLL_MS : IDLE_POLL_MS);
+      } while (library.live && !stopped);
+    }
+
+    loaded.value = false;
+    fault.value = null;
+    apply({ whole: true }, colourOf);
+    keepPolling();
+    return () => {
+      stopped = true;
+    };
+  });
+}
+
+/** Lasts for as long as the tab is hidden. */
+async function pause(milliseconds: number): Promise<void> {
+  await new Promise((done) => setTimeout(done, milliseconds));
+  if (!document.hidden) return;
+  await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
+}
