@@ -21,8 +21,7 @@ class DashboardHook(BuildHookInterface):
         return [NODE] if _must_bundle() else []
 
     def initialize(self, version: str, build_data: dict[str, list[str]]) -> None:
-        if _must_bundle():
-            bundle()
+        refresh()
         if not os.environ.get(SWITCH):
             build_data["artifacts"].append(f"/{BUNDLE.relative_to(ROOT).as_posix()}/")
 
@@ -44,7 +43,10 @@ def _is_stamped(folder: Path, files: list[Path]) -> bool:
     return (folder / "stamp").is_file() and (folder / "stamp").read_text() == _digest(files)
 
 
-def bundle() -> None:
+def refresh() -> None:
+    """Bundle, unless that was done since the sources last changed."""
+    if not _must_bundle():
+        return
     try:
         if not _is_stamped(WEB / "node_modules", _lock()):
             _install("--omit=dev")
@@ -58,7 +60,9 @@ def bundle() -> None:
 
 
 def lint() -> None:
-    if not (WEB / "node_modules/typescript").is_dir() or not _is_stamped(WEB / "node_modules", _lock()):
+    if not (WEB / "node_modules/typescript").is_dir() or not _is_stamped(
+        WEB / "node_modules", _lock()
+    ):
         _install()
     _node("node_modules/typescript/bin/tsc")
     _node("node_modules/@biomejs/biome/bin/biome", "check", "--error-on-warnings", *sys.argv[2:])
@@ -84,5 +88,5 @@ def _node(*arguments: str) -> None:
 if __name__ == "__main__":  # for work on the front end: `bundle`, or `lint [--write]`
     if sys.argv[1:2] == ["lint"]:
         lint()
-    elif _must_bundle():
-        bundle()
+    else:
+        refresh()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stepwell.reading import downsampling
-from stepwell.reading.cache.segment import to_numpy
+from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Column, Rows
 from stepwell.reading.curves import Curves, numbers_in
 from stepwell.reading.source import Reading

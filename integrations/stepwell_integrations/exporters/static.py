@@ -14,7 +14,7 @@ Files = dict[str, Path | bytes]  # by their place in the layout
 CONTENTS = "stepwell.json"  # whose export a folder holds, and which files were copied into it
 _TABLE_FILES = {table: f"aux/{table}.parquet" for table in parquet.SUFFIXES}
 _TABLE_FILES["metrics"] = "metrics.parquet"
-_DOCUMENTS = ("runs.json", "settings.json")
+_DOCUMENTS = ("runs.json", "settings.json", "index.html")
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F", "#8C564B"]
 
 
@@ -43,8 +43,10 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
 
 
 def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
-    """The layout as a web site."""
-    return _layout(snapshot, scratch, stored_files(snapshot))
+    """The layout as a web site, with the dashboard."""
+    from stepwell_integrations.server.dashboard.site import made_safe, site_files
+
+    return _layout(snapshot, scratch, made_safe(stored_files(snapshot))) | site_files(snapshot)
 
 
 def dataset(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:

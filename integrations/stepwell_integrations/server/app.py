@@ -13,8 +13,9 @@ from starlette.routing import BaseRoute
 
 import stepwell
 from stepwell_integrations.remote.tokens import Tokens
-from stepwell_integrations.server import dashboard, protocol
+from stepwell_integrations.server import protocol
 from stepwell_integrations.server.access import Access
+from stepwell_integrations.server.dashboard import routes as dashboard
 from stepwell_integrations.server.guard import Guard, is_loopback
 
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)  # no use in retrying

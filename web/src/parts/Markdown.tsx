@@ -10,7 +10,13 @@ export function Markdown({ text }: { text: string }) {
 
 const all = (tokens: Token[] = []): ComponentChildren => (tokens as MarkedToken[]).map(one);
 
-const WRAPPERS = { paragraph: "p", blockquote: "blockquote", strong: "strong", em: "em", del: "del" };
+const WRAPPERS = {
+  paragraph: "p",
+  blockquote: "blockquote",
+  strong: "strong",
+  em: "em",
+  del: "del",
+};
 
 function one(token: MarkedToken): ComponentChildren {
   switch (token.type) {
@@ -63,7 +69,11 @@ function one(token: MarkedToken): ComponentChildren {
 
 function table({ header, rows }: Tokens.Table) {
   const row = (tag: string, cells: Tokens.TableCell[]) =>
-    h("tr", null, ...cells.map((cell) => h(tag, { style: { textAlign: cell.align } }, all(cell.tokens))));
+    h(
+      "tr",
+      null,
+      ...cells.map((cell) => h(tag, { style: { textAlign: cell.align } }, all(cell.tokens))),
+    );
   return (
     <table>
       <thead>{row("th", header)}</thead>

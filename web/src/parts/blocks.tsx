@@ -28,7 +28,9 @@ export function Problem({ message }: { message?: string | null }) {
   return (
     <p class="problem" role="alert">
       <Icon name="warning" />
-      <span>{message.split("`").map((part, at) => (at % 2 ? <code key={part}>{part}</code> : part))}</span>
+      <span>
+        {message.split("`").map((part, at) => (at % 2 ? <code key={part}>{part}</code> : part))}
+      </span>
     </p>
   );
 }

@@ -111,7 +111,8 @@ export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
   useEffect(() => {
     if (!open) return;
     const listening = new AbortController();
-    const leave = (event: Event) => whole.current?.contains(event.target as Node) || setSearch(null);
+    const leave = (event: Event) =>
+      whole.current?.contains(event.target as Node) || setSearch(null);
     addEventListener("pointerdown", leave, listening);
     addEventListener("focusin", leave, listening);
     addEventListener("keydown", (event) => event.key === "Escape" && setSearch(null), listening);
@@ -123,7 +124,12 @@ export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
   const found = open ? searched(names, search) : [];
   return (
     <div class="picker" ref={whole}>
-      <Button label={label} icon={icon} pressed={open} onClick={() => setSearch(open ? null : "")} />
+      <Button
+        label={label}
+        icon={icon}
+        pressed={open}
+        onClick={() => setSearch(open ? null : "")}
+      />
       {open && (
         <div class="popover">
           <input
@@ -136,7 +142,11 @@ export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
           <div class="options">
             {found.slice(0, PICKER_ROWS).map((name) => (
               <label key={name}>
-                <input type="checkbox" checked={chosen.includes(name)} onChange={() => flip(name)} />
+                <input
+                  type="checkbox"
+                  checked={chosen.includes(name)}
+                  onChange={() => flip(name)}
+                />
                 {name}
               </label>
             ))}

@@ -54,5 +54,7 @@ function holds(value: Json | undefined, operator: string, operand: string): bool
   }
   if (typeof value !== "number") return false;
   const limit = Number(operand);
-  return (operator[0] === "<" ? value < limit : value > limit) || (!!operator[1] && value === limit);
+  return (
+    (operator[0] === "<" ? value < limit : value > limit) || (!!operator[1] && value === limit)
+  );
 }

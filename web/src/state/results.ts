@@ -62,7 +62,9 @@ export function hasKey(run: Run, key: string): boolean {
 
 /** A guess from the name, used only to choose an order and to mark the best. */
 export const lowerIsBetter = (key: string) =>
-  /loss|err|perplexity|ppl|\b(r?mse|mae|wer|cer|fid|nll|bpb)\b|latency/i.test(key.replace(/_/g, " "));
+  /loss|err|perplexity|ppl|\b(r?mse|mae|wer|cer|fid|nll|bpb)\b|latency/i.test(
+    key.replace(/_/g, " "),
+  );
 
 /** The metrics that people judge a run by come first. */
 export function byInterest(keys: string[]): string[] {

@@ -103,7 +103,9 @@ def _result(stats: Any) -> list[Any]:
 
 def logged(project: stepwell.Project, run: str, key: str, step: int | None) -> list[Fields]:
     """A key's values that are not numbers. Tables and reports are filled in only for a `step`."""
-    fields = {f"{key}/{field}": field for field in _RICH_FIELDS if step is not None or field != "_value"}
+    fields = {
+        f"{key}/{field}": field for field in _RICH_FIELDS if step is not None or field != "_value"
+    }
     keys = [each for each in project.keys(run) if each == key or each in fields]
     points = project.points(run, keys, None if step is None else (step, step)) if keys else {}
     rows: dict[tuple[str, int], Any] = {}

@@ -42,7 +42,9 @@ def _download(file: Path, name: str = "") -> Response:
 def _inside(root: Path, name: str) -> Path:
     """Rows may come from anyone, so neither `..` nor a link may lead out."""
     # Checked before the disk is touched: on Windows, resolving `//host/share` contacts that host.
-    if "\0" not in name and Path(os.path.normpath(root / name)).is_relative_to(os.path.normpath(root)):
+    if "\0" not in name and Path(os.path.normpath(root / name)).is_relative_to(
+        os.path.normpath(root)
+    ):
         file = Path(os.path.realpath(root / name))
         if file.is_relative_to(os.path.realpath(root)) and os.path.isfile(file):
             return file

@@ -14,7 +14,18 @@ POLICY = (
     "img-src data: blob:; media-src data: blob:; font-src data:; form-action 'none'"
 )
 _PAGES = (".html", ".htm")
-_OTHER_MARKUP = (".svg", ".svgz", ".xhtml", ".xht", ".shtml", ".xml", ".xsl", ".xslt", ".mht", ".mhtml")
+_OTHER_MARKUP = (
+    ".svg",
+    ".svgz",
+    ".xhtml",
+    ".xht",
+    ".shtml",
+    ".xml",
+    ".xsl",
+    ".xslt",
+    ".mht",
+    ".mhtml",
+)
 
 
 def is_active(name: str) -> bool:

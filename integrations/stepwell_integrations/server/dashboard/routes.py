@@ -116,5 +116,7 @@ def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:
         return [{**row, "manifest": None} for row in snapshot.rows(name)]
 
 
-def _traces(project: stepwell.Project, run: str | None, search: str, offset: int, limit: int) -> Any:
+def _traces(
+    project: stepwell.Project, run: str | None, search: str, offset: int, limit: int
+) -> Any:
     return project.traces(run, search=search, offset=offset, limit=min(limit, _MAX_TRACES))

@@ -19,7 +19,10 @@ export class History {
 
   /** System metrics have no steps, and no attempt hides them. */
   static async open(table: WideTable, resumes: Resumes | null): Promise<History> {
-    const [runs, steps] = await Promise.all([table.column("run_id"), resumes && table.column("step")]);
+    const [runs, steps] = await Promise.all([
+      table.column("run_id"),
+      resumes && table.column("step"),
+    ]);
     const rowsByRun = groupBy(runs.keys(), (row) => runs[row]);
     return new History(table, resumes, rowsByRun, (row) => (steps ? Number(steps[row]) : row));
   }
@@ -82,7 +85,10 @@ export class History {
     for (const row of rows) {
       if (!this.ranks.has(row)) this.ranks.set(row, rank(ids[row], times[row]));
     }
-    return { rows: shownRows(rows, attempts, this.stepOf, (row) => this.ranks.get(row) ?? 0), read };
+    return {
+      rows: shownRows(rows, attempts, this.stepOf, (row) => this.ranks.get(row) ?? 0),
+      read,
+    };
   }
 
   private async axis(run: string, x: Question["x"]): Promise<OfRow | null> {

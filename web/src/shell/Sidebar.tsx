@@ -1,0 +1,152 @@
+// The list in which runs are filtered, grouped, shown and hidden. It is every chart's legend.
+
+import { signal } from "@preact/signals";
+import { useMemo, useRef, useState } from "preact/hooks";
+import { Choice, type Option, Search } from "../parts/controls";
+import { formatCount } from "../parts/format";
+import { useSize } from "../parts/hooks";
+import { link, setting } from "../state/address";
+import { type Run, runs } from "../state/project";
+import {
+  differingSettings,
+  filteredRuns,
+  grouping,
+  highlighted,
+  isShown,
+  setShown,
+  showAll,
+  shownRuns,
+  showOnly,
+} from "../state/selection";
+
+const ROW_HEIGHT = 28;
+const SPARE_ROWS = 12;
+
+export const sidebarOpen = signal(innerWidth > 800);
+
+export function switchSidebar(): void {
+  sidebarOpen.value = !sidebarOpen.value;
+}
+
+interface Entry {
+  id: string;
+  label: string;
+  colour: string;
+  runs: Run[];
+  kind: "run" | "group" | "member";
+}
+
+export function Sidebar() {
+  const listed = filteredRuns.value;
+  const groups = useMemo(() => groupOptions(runs.value), [runs.value, setting("group")]);
+  return (
+    <aside class="sidebar" aria-label="Runs">
+      <Search name="filter" label="Filter runs" hint="Filter: name, lr>0.01" icon="filter" />
+      {groups.length > 1 && <Choice name="group" label="Group by" options={groups} />}
+      <div class="tally">
+        <span>
+          {formatCount(shownRuns.value.length)} of {formatCount(listed.length)} shown
+        </span>
+        <button type="button" onClick={showAll}>
+          All
+        </button>
+        <button type="button" onClick={() => showOnly([])}>
+          None
+        </button>
+      </div>
+      {listed.length ? <List /> : <p class="note">No run matches this filter.</p>}
+    </aside>
+  );
+}
+
+function groupOptions(all: Run[]): Option[] {
+  const keys = differingSettings(all).map((key) => `config:${key}`);
+  const named = all.some((run) => run.group) ? ["group"] : [];
+  const choices = new Set(["", ...named, ...keys, setting("group")]);
+  return [...choices].map((by) => [by, by.replace(/^config:/, "") || "Nothing"]);
+}
+
+function entriesOf(listed: Run[]): Entry[] {
+  const ofRun = (run: Run, colour?: string): Entry => ({
+    id: run.id,
+    label: run.name,
+    colour: colour ?? run.colour,
+    runs: [run],
+    kind: colour ? "member" : "run",
+  });
+  if (!grouping.value) return listed.map((run) => ofRun(run));
+  return grouping
+    .value(listed)
+    .flatMap((group): Entry[] => [
+      { ...group, id: `group ${group.label}`, kind: "group" },
+      ...group.runs.map((run) => ofRun(run, group.colour)),
+    ]);
+}
+
+/** Only the rows near the window exist. */
+function List() {
+  const box = useRef<HTMLDivElement>(null);
+  const [top, setTop] = useState(0);
+  const [, height] = useSize(box);
+  const entries = useMemo(
+    () => entriesOf(filteredRuns.value),
+    [filteredRuns.value, grouping.value],
+  );
+  const first = Math.max(Math.min(top, entries.length) - SPARE_ROWS, 0);
+  const near = entries.slice(first, top + Math.ceil(height / ROW_HEIGHT) + SPARE_ROWS);
+  return (
+    <div
+      class="run-list"
+      ref={box}
+      onScroll={(event) => setTop(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
+    >
+      <ul
+        style={{
+          height: `${entries.length * ROW_HEIGHT}px`,
+          paddingTop: `${first * ROW_HEIGHT}px`,
+        }}
+      >
+        {near.map((entry) => (
+          <Row key={entry.id} entry={entry} />
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+function Row({ entry: { label, colour, runs, kind } }: { entry: Entry }) {
+  const shown = runs.filter(isShown).length;
+  const [{ id, status }] = runs;
+  const point = (at: Run[]) => () => {
+    highlighted.value = at.map((run) => run.id);
+  };
+  return (
+    <li class={kind} onPointerEnter={point(runs)} onPointerLeave={point([])}>
+      <label title={label}>
+        <input
+          type="checkbox"
+          style={{ "--colour": colour }}
+          checked={shown === runs.length}
+          indeterminate={shown > 0 && shown < runs.length}
+          onChange={() => setShown(runs, shown < runs.length)}
+        />
+        <span>{label}</span>
+      </label>
+      <span class="actions">
+        <button type="button" aria-label={`Show only ${label}`} onClick={() => showOnly(runs)}>
+          Only
+        </button>
+        {kind !== "group" && (
+          <a href={link("run", { run: id })} aria-label={`Open ${label}`}>
+            Open
+          </a>
+        )}
+      </span>
+      {kind === "group" ? (
+        <span class="state">{runs.length}</span>
+      ) : (
+        status !== "finished" && <span class={`state ${status}`}>{status}</span>
+      )}
+    </li>
+  );
+}
