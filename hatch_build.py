@@ -59,13 +59,17 @@ def refresh() -> None:
     (BUNDLE / "stamp").write_text(_digest(_sources()))
 
 
-def lint() -> None:
-    if not (WEB / "node_modules/typescript").is_dir() or not _is_stamped(
-        WEB / "node_modules", _lock()
-    ):
-        _install()
-    _node("node_modules/typescript/bin/tsc")
-    _node("node_modules/@biomejs/biome/bin/biome", "check", "--error-on-warnings", *sys.argv[2:])
+def lint(*biome_options: str) -> None:
+    modules = WEB / "node_modules"
+    if not (_is_stamped(modules, _lock()) and (modules / "typescript").is_dir()):
+        _install("--include=dev")
+    try:
+        _node(
+            "node_modules/@biomejs/biome/bin/biome", "check", "--error-on-warnings", *biome_options
+        )
+        _node("node_modules/typescript/bin/tsc")
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
 
 
 def _lock() -> list[Path]:
@@ -85,8 +89,8 @@ def _node(*arguments: str) -> None:
     node(arguments, cwd=WEB, check=True)
 
 
-if __name__ == "__main__":  # for work on the front end: `bundle`, or `lint [--write]`
+if __name__ == "__main__":  # for work on the front end: bundles, or with `lint [--write]` checks
     if sys.argv[1:2] == ["lint"]:
-        lint()
+        lint(*sys.argv[2:])
     else:
         refresh()

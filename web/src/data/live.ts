@@ -36,6 +36,7 @@ function open(project: string): Source {
       const response = await request(url("curves"), { wanted, ...question });
       return unpack(await response.arrayBuffer(), wanted);
     },
+    histograms: (run, key, steps, most) => read("histograms", { run, key, steps, most }),
     results: (runs, keys) => read("results", { runs, keys }),
     logged: (run, key, step) => read("logged", { run, key, step }),
     table: (name, run) => read("table", { name, run }),

@@ -76,6 +76,12 @@ export interface Curve {
   mean: Float64Array;
 }
 
+export interface Histogram {
+  step: number;
+  edges: number[];
+  counts: number[];
+}
+
 export interface Logged {
   step: number;
   value: Json;
@@ -148,6 +154,13 @@ export interface Source {
   /** Null if nothing has changed since the cursor. */
   changes(cursor: string): Promise<Changes | null>;
   curves(wanted: Wanted[], question: Question): Promise<(Curve | null)[]>;
+  /** At most `most`, evenly chosen, from the first of `steps` to the last. Null is no limit. */
+  histograms(
+    run: string,
+    key: string,
+    steps: number[] | null,
+    most: number | null,
+  ): Promise<Histogram[]>;
   /** Null asks for every key. */
   results(runs: string[], keys: string[] | null): Promise<Results>;
   /** Without a step, tables and reports may come without their `_value`. */

@@ -2,6 +2,7 @@
 
 import type { ComponentType } from "preact";
 import { Charts } from "./Charts";
+import { System } from "./System";
 
 export interface Page {
   /** As in the address: `#/charts`. */
@@ -18,4 +19,7 @@ export interface Page {
   count?(): number;
 }
 
-export const PAGES: Page[] = [{ id: "charts", label: "Charts", view: Charts, sidebar: true }];
+export const PAGES: Page[] = [
+  { id: "charts", label: "Charts", view: Charts, sidebar: true },
+  { id: "system", label: "System", view: System, sidebar: true },
+];

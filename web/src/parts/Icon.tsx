@@ -13,6 +13,7 @@ const PATHS = {
   chevron: "M6 4l4 4-4 4",
   box: "M8 2l5.5 3v6L8 14l-5.5-3V5zM2.5 5L8 8l5.5-3M8 8v6",
   warning: "M8 2.5l6 11H2zM8 7v3M8 11.8h.01",
+  pin: "M5.5 2.5h5M6.2 2.5v4L4 9.5h8L9.8 6.5v-4M8 9.5v4",
   keyboard: "M1.5 4h13v8h-13zM4.2 6.7h.01M6.7 6.7h.01M9.3 6.7h.01M11.8 6.7h.01M5.5 9.5h5",
   chart: "M2.5 2.5v11h11M5 5c1 4 3 5.5 8 6",
 };

@@ -70,7 +70,7 @@ export function listSettings(name: string): unknown[][] {
   return settings(name).flatMap((text) => {
     try {
       const list = JSON.parse(text);
-      return Array.isArray(list) && list.length ? [list] : [];
+      return Array.isArray(list) ? [list] : [];
     } catch {
       return [];
     }

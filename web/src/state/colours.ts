@@ -10,6 +10,16 @@ const PALETTE = [
   "#84a91c",
   "#a9714b",
   "#71809b",
+  "#d9b310",
+  "#4b55d6",
+  "#2f8f46",
+  "#b93a80",
+  "#0e8aa8",
+  "#d9662b",
+  "#b58af2",
+  "#5fc79a",
+  "#f28b8b",
+  "#7db4f5",
 ];
 
 export function colourAt(index: number): string {

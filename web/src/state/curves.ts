@@ -3,7 +3,7 @@
 
 import { effect } from "@preact/signals";
 import type { Curve, Question, Wanted } from "../data/model";
-import { groupBy } from "../data/values";
+import { countUpTo, groupBy } from "../data/values";
 import { markOf, type Run, source } from "./project";
 
 export type Range = [low: number, high: number];
@@ -13,7 +13,7 @@ interface Held {
   mark: string;
   points: number;
   curve: Promise<Curve | null>;
-  detail?: { slice: string; curve: Promise<Curve | null> };
+  details?: Map<string, Promise<Curve | null>>;
 }
 
 const MOST_POINTS_HELD = 6_000_000;
@@ -28,19 +28,45 @@ effect(() => {
   pointsHeld = 0;
 });
 
-export async function curveOf(run: Run, key: string, question: Outline, zoom: Range | null) {
+/** A log axis widens the start of a curve, so with `logX` that comes in ever finer detail. */
+export async function curveOf(
+  run: Run,
+  key: string,
+  question: Outline,
+  zoom: Range | undefined,
+  logX: boolean,
+) {
   const held = current(run, key, question);
   const curve = await held.curve;
-  const span = curve && zoom && curve.x.length < curve.total && spanOf(curve, zoom);
+  if (!curve || curve.x.length === curve.total) return curve;
+  const span: Range | null = zoom ? spanOf(curve, zoom) : [0, curve.total];
   if (!span) return curve;
-  const [first, last] = span;
-  const wanted: Wanted = [run.id, key, curve.place[first], curve.place[last] + 1];
-  if (held.detail?.slice !== String(wanted)) {
-    held.detail = { slice: String(wanted), curve: stretch(wanted, question) };
-    held.detail.curve.catch(() => delete held.detail);
+  const [start, stop] = span;
+  const stops = zoom ? [stop] : [];
+  for (let size = stop - start; logX && size > question.points; size >>= 4) {
+    stops.push(start + 2 ** Math.floor(Math.log2(size >> 3))); // stays put while a run grows
   }
-  const detail = await held.detail.curve;
-  return detail && joined(curve, [curve, 0, first + 1], [detail, 1], [curve, last + 1]);
+  const earlier = held.details;
+  held.details = new Map();
+  const details = await Promise.all(
+    stops.map((end) => {
+      const slice = `${start}:${end}:${curve.resumes}`;
+      const detail = earlier?.get(slice) ?? stretch([run.id, key, start, end], question);
+      held.details?.set(slice, detail);
+      detail.catch(() => held.details?.delete(slice));
+      return detail;
+    }),
+  );
+  return details.reduce(refined, curve);
+}
+
+/** The curve with the detail in place of its own points there. */
+function refined(curve: Curve | null, detail: Curve | null): Curve | null {
+  if (!curve || !detail?.place.length) return curve;
+  const [before, upTo] = [detail.place[0], detail.place[detail.place.length - 1]].map((place) =>
+    countUpTo(curve.place, place),
+  );
+  return joined(curve, [curve, 0, before], [detail, 1], [curve, upTo]);
 }
 
 function current(run: Run, key: string, question: Outline): Held {
@@ -82,12 +108,12 @@ async function extended(old: Curve | null, run: string, key: string, question: O
   return stretch([run, key, 0, null], question);
 }
 
-/** The first and last point of the segments that reach into the range. */
-function spanOf({ x }: Curve, [low, high]: Range): Range | null {
+/** The slice of values that holds every segment that reaches into the range. */
+function spanOf({ x, place }: Curve, [low, high]: Range): Range | null {
   const reaches = (end: number, at: number) =>
     at > 0 && Math.max(x[at - 1], end) >= low && Math.min(x[at - 1], end) <= high;
   const first = x.findIndex(reaches);
-  return first < 0 ? null : [first - 1, x.findLastIndex(reaches)];
+  return first < 0 ? null : [place[first - 1], place[x.findLastIndex(reaches)] + 1];
 }
 
 function joined(like: Curve, ...parts: [Curve, start: number, stop?: number][]): Curve {

@@ -83,10 +83,14 @@ export const grouping = computed(() => {
   const [key, colourOf] = [by.replace(/^config:/, ""), colourer()];
   const labelOf = (run: Run) =>
     by === "group" ? (run.group ?? "No group") : `${key} = ${exactText(run.settings.get(key))}`;
+  const order = ({ runs: [run] }: Group) => {
+    const value = by === "group" ? run.group : run.settings.get(key);
+    return typeof value === "number" ? value : value == null ? Number.MAX_VALUE : 0;
+  };
   return (members: Run[]): Group[] => {
     for (const run of runs.peek().toReversed()) colourOf(labelOf(run));
     return [...groupBy(members, labelOf)]
       .map(([label, runs]) => ({ label, colour: colourOf(label), runs }))
-      .sort((a, b) => byName(a.label, b.label));
+      .sort((a, b) => order(a) - order(b) || byName(a.label, b.label));
   };
 });

@@ -15,6 +15,7 @@ import stepwell
 from stepwell_integrations.server.dashboard import documents, files
 from stepwell_integrations.server.dashboard.feed import Feed
 from stepwell_integrations.server.dashboard.frames import frame
+from stepwell_integrations.server.dashboard.histograms import histograms
 from stepwell_integrations.server.dashboard.page import page
 from stepwell_integrations.server.limited_sql import limited_query
 
@@ -36,6 +37,7 @@ def routes() -> list[BaseRoute]:
     readers: dict[str, Callable[..., Any]] = {
         "catalog": lambda project, cursor="": feeds[project.name].since(project, cursor),
         "curves": _curves,
+        "histograms": histograms,
         "results": _results,
         "logged": documents.logged,
         "table": _table,

@@ -1,10 +1,10 @@
 // Curves and logged values, from an export's table of metrics or of system metrics.
 
 import type { Curve, Json, Logged, Question, Wanted } from "../model";
-import { asNumber, countUpTo, groupBy, remembered, seconds } from "../values";
+import { asNumber, countUpTo, fieldsOf, groupBy, listOf, remembered, seconds } from "../values";
 import { type Attempt, canHideRows, ranker, shownRows } from "./attempts";
 import { plain, type WideTable } from "./parquet";
-import { means, outline } from "./thinning";
+import { evenly, means, outline } from "./thinning";
 
 export interface Resumes {
   /** By run, oldest first. */
@@ -39,6 +39,18 @@ export class History {
     return rows
       .filter((row) => step === null || this.stepOf(row) === step)
       .map((row) => ({ step: this.stepOf(row), value: plain(read(row)) as Json }));
+  }
+
+  async histograms(run: string, key: string, steps: number[] | null, most: number | null) {
+    const { rows, read } = await this.values(run, key);
+    const inside = rows.filter(
+      (row) => !steps || (this.stepOf(row) >= steps[0] && this.stepOf(row) <= steps[1]),
+    );
+    return evenly(inside, most ?? inside.length).flatMap((row) => {
+      const { bins, values } = fieldsOf(plain(read(row)));
+      const [edges, counts] = [bins, values].map((list) => listOf(list).map(Number));
+      return bins ? [{ step: this.stepOf(row), edges, counts }] : [];
+    });
   }
 
   async curve([run, key, start, stop]: Wanted, question: Question): Promise<Curve | null> {

@@ -41,6 +41,7 @@ export function exported(files: Files): Library {
       const history = await histories(question.system ? "aux/system_metrics" : "metrics");
       return Promise.all(wanted.map((each) => history.curve(each, question)));
     },
+    histograms: async (...question) => (await histories("metrics")).histograms(...question),
     results: () => json("results") as Promise<Results>,
     logged: async (run, key, step) => (await histories("metrics")).logged(run, key, step),
     async table(name, run) {

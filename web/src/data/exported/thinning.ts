@@ -31,3 +31,11 @@ export function means(values: Float64Array, places: Float64Array): Float64Array 
     return sum / count;
   });
 }
+
+export function evenly<Item>(items: Item[], most: number): Item[] {
+  if (items.length <= most) return items;
+  return Array.from(
+    { length: most },
+    (_, at) => items[Math.round((at * (items.length - 1)) / (most - 1))],
+  );
+}

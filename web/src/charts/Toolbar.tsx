@@ -1,0 +1,60 @@
+import type { ComponentChildren } from "preact";
+import { Button, Choice, Search, Select, Switch } from "../parts/controls";
+import { change, setting } from "../state/address";
+import { axisOf, axisOptions, smoothing } from "./view";
+
+interface Props {
+  system: boolean;
+  /** The setting that holds the search. */
+  search: string;
+  children?: ComponentChildren;
+}
+
+export function Toolbar({ system, search, children }: Props) {
+  const axis = axisOf(system);
+  return (
+    <div class="toolbar">
+      <Search name={search} label="Search metrics" />
+      <Select
+        label="X"
+        value={axis.id}
+        options={axisOptions(system)}
+        onChange={(x) => change({ x, zoom: null })}
+      />
+      <label class="select slider">
+        <span>Smooth</span>
+        <input
+          type="range"
+          aria-label="Smoothing"
+          max={0.99}
+          step={0.01}
+          value={smoothing()}
+          onInput={({ currentTarget: { value } }) =>
+            change({ smooth: value === "0" ? null : value })
+          }
+        />
+        <output>{smoothing()}</output>
+      </label>
+      <div class="joined">
+        {axis.unit !== "date" && <Switch name="logx" label="Log x" />}
+        <Switch name="logy" label="Log y" />
+        <Switch name="trim" label="Clip outliers" />
+      </div>
+      {setting("group") && (
+        <Choice
+          name="band"
+          label="Band"
+          options={[
+            ["std", "± 1 std"],
+            ["range", "Min to max"],
+          ]}
+        />
+      )}
+      <span class="spacer" />
+      {setting("zoom") && (
+        <Button label="Reset zoom" icon="close" onClick={() => change({ zoom: null })} />
+      )}
+      {children}
+    </div>
+  );
+}
