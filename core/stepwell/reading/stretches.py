@@ -83,7 +83,7 @@ class _Axis:
     def __init__(self, curves: Curves, x: XAxis) -> None:
         self._curves = curves
         self._metric = None if isinstance(x, str) else _numeric(curves, x[0])
-        self._times = to_numpy(curves.own("time").combine_chunks()) if x == "time" else None
+        self._times = to_numpy(curves.own("time")) if x == "time" else None
 
     def covers(self, run_id: str) -> bool:
         return self._metric is None or run_id in self._metric
