@@ -31,6 +31,7 @@ SPELLINGS = {
     "titles": 'sep=,\nOn,2024\n\n"STEP ", loss,acc,note\n0,"1,234.5",NA, é\n10.0,,25%\n10,nan\n',
     "quoted_commas": 'step,loss,acc,note,\n0,"1234,5",,é,\n\n10,,"0,25",,\n10,nan,,,\n,,,,\n',
     "joined": "step,loss,acc,note\n0,1234.5,,é\nstep,loss,acc,note\n10,,.25,\n10,nan,,,\n",
+    "formulas": "step,loss,acc,note\n0,1234.5,#DIV/0!,é\n10,#N/A,0.25,\n10,nan,,\n",
     "indexed": ",step,loss,acc,note\n0,0,+1234.5,,é\n1,10,,0.25,\n2,10,nan,,\n",
 }
 
@@ -50,6 +51,8 @@ def test_every_spelling_gives_the_same_rows(text):
         ("step,é\n0,1\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
         ("step,é\n0,1\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         ("step,loss\n0,1\n1,0,5\n", "line 3.*3 cells", None),
+        ('step,a\n0,1\n1,"2\n2,3\n', "line 3.*never closed", None),
+        ('step,a,b\n0,"1,2\n1,2,3', "line 2.*never closed", None),
         ("0,1.5\n1,2.5\n", "no header", None),
         ("step,loss\n", "no rows", None),
         ("", "no header", None),
@@ -142,6 +145,24 @@ def test_a_folder_gives_a_run_for_each_file_with_steps():
     assert (names(), len(rows())) == (["a/v0", "b/v0", "c"], 5)
 
 
+def test_runs_with_one_seed_stay_apart_though_one_is_the_start_of_the_other():
+    for name, text in {"short": "0,1\n", "twin": "0,1\n", "long": "0,1\n1,2\n"}.items():
+        Path("logs", name, "v0").mkdir(parents=True)
+        Path("logs", name, "v0/metrics.csv").write_text(f"step,x\n{text}")
+    assert imported("logs").notes == []
+    assert [len(rows(f"{name}/v0")) for name in ("short", "twin", "long")] == [1, 1, 2]
+
+
+def test_the_last_cell_may_have_several_lines():
+    assert load('step,a\n0,x\n1,"y\nz"').notes == []
+    assert rows() == [(0, {"a": "x"}), (1, {"a": "y\nz"})]
+
+
+def test_a_date_column_without_dates_is_reported():
+    assert "'date', kept as a value" in load("step,date\n0,45352.5\n").notes[0]
+    assert rows() == [(0, {"date": 45352.5})]
+
+
 def test_a_row_that_is_still_being_written_waits():
     assert "cut-off" in load("step,a,b\n0,1,2\n1,0.1").notes[0]
     load("step,a,b\n0,1,2\n1,0.123,4\n")
@@ -168,6 +189,13 @@ def test_hparams_are_read_as_data_and_never_run():
     assert (config["size"], config["act"]) == ([1, 2], "torch.nn.ReLU")
     assert config["password"] != "hunter22"
     assert not os.path.exists("made")
+
+
+def test_hparams_whose_aliases_stand_for_gigabytes_are_skipped():
+    levels = (f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+    Path("hparams.yaml").write_text("a0: &a0 x\n" + "".join(levels))
+    assert "aliases written out" in load("step,x\n0,1\n").notes[0]
+    assert rows() == [(0, {"x": 1})]
 
 
 @settings(max_examples=40)

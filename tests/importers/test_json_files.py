@@ -55,11 +55,41 @@ def test_a_bad_file_is_refused_with_its_cause(name, text, cause):
         import_runs(name, "p")
 
 
-def test_benchmarks_become_a_run_for_each_commit_that_check_can_gate_on():
-    def git(*arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
+def git(*arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
 
+
+def test_the_guides_recipe_fails_only_a_build_that_got_slower(monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs/ci.md").read_text()
+    recipe = guide.split("```")[1].removeprefix("text")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_benchmark.plugin")
+
+    def build(seconds):
+        Path("tests/test_speed.py").write_text(
+            "import itertools, pytest\n"
+            f"@pytest.mark.benchmark(timer=itertools.count(0, {seconds}).__next__)\n"
+            "def test_parse(benchmark): benchmark.pedantic(int)\n"
+        )
+        git("add", "tests/test_speed.py")
+        git("commit", "-qm", "Change the speed")
+        if git("branch", "--show-current") == "main":
+            git("update-ref", "refs/remotes/origin/main", "HEAD")
+        return subprocess.run(["bash", "-ec", recipe], capture_output=True, text=True)
+
+    git("init", "-qb", "main")
+    Path("tests").mkdir()
+    build(10.0)
+    assert (done := build(11.0)).returncode == 0, done
+    git("switch", "-qc", "slower")
+    assert "15.0 against 11.0" in (done := build(15.0)).stdout
+    assert done.returncode == 1
+
+
+def test_benchmarks_become_a_run_for_each_commit_that_check_can_gate_on():
     def measure(seconds):
         Path("test_speed.py").write_text(
             "import time\ndef test_work(benchmark):\n"
@@ -91,7 +121,7 @@ def test_benchmarks_become_a_run_for_each_commit_that_check_can_gate_on():
     assert not passes("asked", "--baseline", first, "--goal", "min", "--tolerance", "10%")
 
     report["datetime"] = "2030-01-01T00:00:00"
-    Path("again.json").write_text(json.dumps(report))
+    Path("again.json").write_text(json.dumps(report, sort_keys=True))
     assert +imported("again.json").added == {"metrics": 1}
     report["commit_info"]["dirty"] = True
     Path("dirty.json").write_text(json.dumps(report))

@@ -154,6 +154,8 @@ def test_damaged_rows_are_skipped_and_reported(cluster):
     (note,) = imported(cluster).notes
     assert note.startswith("Skipped 1 damaged row(s) of metrics")
     assert len(rows()) == sql(cluster / "p.db", "SELECT count(*) FROM metrics")[0][0] - 1
+    sql(cluster / "p.db", "UPDATE artifact_versions SET manifest = '[{'")
+    assert "artifact(s)" in import_runs(cluster, "r").notes[-1]
     (cluster / "p.db").write_bytes((cluster / "p.db").read_bytes()[:20_000])
     with pytest.raises(stepwell.StoreError, match="malformed"):
         import_runs(cluster, "q")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -12,13 +14,21 @@ from tensorboard.plugins.image.metadata import create_summary_metadata
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 from torch.utils.tensorboard import SummaryWriter
 
 from stepwell import Project, import_runs
+from stepwell_integrations.importers.tensorboard.events import read_events
 from tests.importers.stored import imported, names, rows, times
 
 NOON = 1_704_110_400
+TAGS = st.text("a\x15*é", max_size=6)
+# This image ends as a float would.
+IMAGE = Summary.Image(encoded_image_string=b"\x15abcd")
+VALUES = st.builds(Summary.Value, tag=TAGS, simple_value=st.floats(width=32)) | st.builds(
+    Summary.Value, tag=TAGS, image=st.just(IMAGE)
+)
 
 
 def write(folder, steps, value=1.0, **options):
@@ -69,6 +79,31 @@ def test_rich_values_and_hyperparameters(folder):
     assert logged["notes"] == {"_type": "trackio.markdown", "_value": "# Good"}
     assert repr(sorted(Project("p").run("a").config.items())) == repr(sorted(settings.items()))
     assert logged["acc"] == 0.5
+
+
+@pytest.mark.parametrize(("trials", "config"), [(1, {"lr": 0}), (2, {})])
+def test_hyperparameters_in_a_folder_of_their_own_reach_the_run(trials, config):
+    with SummaryWriter("logs/a") as writer:
+        writer.add_scalar("loss", 1.0, 0)
+        for trial in range(trials):
+            writer.add_hparams({"lr": trial}, {"loss": 0.5})
+    assert len(imported("logs").runs) == 1 + trials
+    assert (Project("p").run("a").config, rows("a")) == (config, [(0, {"loss": 1.0})])
+
+
+@given(st.lists(st.tuples(st.integers(-(2**63), 2**63 - 1), st.lists(VALUES, max_size=2))))
+def test_the_quick_way_reads_what_protobuf_does(logged):
+    with open("events", "wb") as file:
+        for step, found in logged * 2:
+            event = Event(wall_time=NOON, step=step, summary=Summary(value=found))
+            RecordWriter(file).write(event.SerializeToString())
+    decoded = [(*each[:2], each[3]) for each in read_events(Path("events"), pytest.fail)]
+    assert str(decoded) == str(
+        [
+            (step, float(NOON), {v.tag: v.simple_value for v in found if not v.HasField("image")})
+            for step, found in logged * 2
+        ]
+    )
 
 
 def test_tensors_as_tensorflow_writes_them(folder):

@@ -41,7 +41,8 @@ def _is_project(file: Path) -> bool:
 
 
 def _is_benchmark(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and b'"machine_info"' in _head(file, 200)
+    head = _head(file, 200) if file.suffix.lower() == ".json" else b""
+    return b'"machine_info"' in head or b'"benchmarks"' in head  # the first once keys are sorted
 
 
 def _is_trainer_state(file: Path) -> bool:

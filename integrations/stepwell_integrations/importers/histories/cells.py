@@ -13,6 +13,14 @@ import pyarrow.compute as pc
 import stepwell
 
 _ABSENT = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "-", "\N{EM DASH}"}
+_ABSENT |= {
+    "#DIV/0!",
+    "#NUM!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NULL!",
+}  # a formula without a result
 _WORDS: dict[str, Any] = {"true": True, "false": False, "nan": math.nan, "-nan": math.nan}
 _WORDS |= {
     f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "infinity")
@@ -29,6 +37,7 @@ _NUMBER = {
     )
     for mark, other in _OTHER.items()
 }
+_ONES = str.maketrans("0123456789", "1" * 10)
 _GUARDED = re.compile(r"'\s*[=+\-@]")  # by the apostrophe that keeps it from being a formula
 
 # Cells that are JSON numbers once they have a decimal point, found without Python.
@@ -38,7 +47,9 @@ _EITHER_WAY = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """Those that some cell proves: 0,5 does, and 1,234 does not."""
-    marks = ([m for m in _NUMBER if _NUMBER[m].fullmatch(_bare(cell))] for cell in set(cells))
+    bare = (_bare(cell) for cell in cells if "," in cell or "." in cell)
+    shapes = {text[:2] + text[2:].translate(_ONES) for text in bare}  # only a leading 0 tells
+    marks = ([mark for mark in _NUMBER if _NUMBER[mark].fullmatch(shape)] for shape in shapes)
     return {found[0] for found in marks if len(found) == 1}
 
 

@@ -1,8 +1,9 @@
 """Gives ids to runs and rows that have none, by their content.
 
 A file that starts with all the rows of an imported run is that run, grown; one that is its start
-is an earlier copy. Any other is another run, wherever it lies and whatever it is called. Each log
-id ends in a checksum of the run's rows so far, so one comparison tells.
+is an earlier copy. Any other is another run, wherever it lies. Each log id ends in a checksum of
+the run's rows so far, so one comparison tells. Within one import, different names are different
+runs: two with the same seed can agree for as long as the shorter lasts.
 """
 
 from array import array
@@ -50,6 +51,7 @@ class Histories:
     def __init__(self, intake: stepwell.Intake) -> None:
         self._intake = intake
         self._seeds: set[str] = set()
+        self._names: dict[str, str] = {}  # by run id
 
     def add(self, origin: Origin, read: Reader) -> None:
         trails = cache(lambda: _trails(read(False)))
@@ -74,13 +76,15 @@ class Histories:
         if seed in self._seeds:
             intake.flush()  # so that its namesake can be looked up
         self._seeds.add(seed)
-        for number in count():
-            run_id = intake.stable_id(seed, number)
-            last = intake.highest_log_id(f"{run_id[:16]}-")
-            if last is None or self._is_same_run(last, trails()[label]):
-                break
-        name = label.name or label.id or origin.name
-        if number and last is None:
+        name, differs = label.name or label.id or origin.name, False
+        for run_id in (intake.stable_id(seed, number) for number in count()):
+            if self._names.get(run_id, name) == name:
+                last = intake.highest_log_id(f"{run_id[:16]}-")
+                if last is None or self._is_same_run(last, trails()[label]):
+                    break
+                differs = True
+        self._names[run_id] = name
+        if differs and last is None:
             intake.note(f"{name} starts like an imported run but then differs, so it is a new run.")
         return _Run(intake.run(run_id, name, config=origin.config))
 

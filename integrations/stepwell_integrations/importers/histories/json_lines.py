@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import stepwell
 from stepwell_integrations.importers.histories import files, records
@@ -12,6 +11,7 @@ from stepwell_integrations.importers.histories.identity import Stretch
 from stepwell_integrations.importers.skipping import Skipped
 
 _MAX_LINE = 64 << 20
+_BATCH_CHARACTERS = 2 << 20
 
 
 def read(
@@ -26,18 +26,19 @@ def read(
 
     def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
         skipped = Skipped()
-        objects = _objects(file, codec, skipped, intake)
-        yield from records.stretches(file, objects, step_column, time_format)
+        batches = _batches(file, codec, skipped, intake)
+        yield from records.stretches(file, batches, step_column, time_format)
         if reports:
             skipped.report(intake, file)
 
     files.add_each("jsonl", source, intake, name, lambda file: partial(stretches, file))
 
 
-def _objects(
+def _batches(
     file: Path, encoding: str, skipped: Skipped, intake: stepwell.Intake
-) -> Iterator[dict[str, Any]]:
-    size, done, found = file.stat().st_size, 0, False
+) -> Iterator[list[records.Record]]:
+    size, done, yielded = file.stat().st_size, 0, 0
+    batch: list[records.Record] = []
     with file.open(encoding=encoding) as text:
         for number, line in enumerate(iter(partial(text.readline, _MAX_LINE), ""), 1):
             if len(line) == _MAX_LINE:
@@ -47,12 +48,15 @@ def _objects(
             except (ValueError, RecursionError):
                 value = None
             if type(value) is dict:
-                found = True
-                yield value
+                batch.append(value)
             elif line.strip():
                 skipped.add("line(s) that hold no JSON object", f"line {number}")
             done += len(line)
-            if not number % 5000:
+            if batch and done - yielded > _BATCH_CHARACTERS:
+                yield batch
+                batch, yielded = [], done
                 intake.progress(file.name, min(done / size, 1))
-    if not found:
+    if batch:
+        yield batch
+    elif not yielded:
         raise stepwell.UsageError(f"{file} is not JSON Lines: no line holds a whole JSON object.")

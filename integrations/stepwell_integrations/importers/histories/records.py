@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,17 @@ from stepwell_integrations.importers.histories.identity import Label, Stretch
 
 Record = dict[str, Any]
 
-_BATCH = 8000
-
 
 def stretches(
     file: Path,
-    records: Iterable[Record],
+    batches: Iterable[list[Record]],
     step_key: str | None = None,
     time_format: str | None = None,
 ) -> Iterator[Stretch]:
-    remaining = iter(records)
-    sample = list(islice(remaining, _BATCH))
-    splitter = _Splitter(file, sample, step_key, time_format)
-    for batch in chain([sample], iter(lambda: list(islice(remaining, _BATCH)), [])):
+    """The first batch settles what the keys mean."""
+    splitter = None
+    for batch in batches:
+        splitter = splitter or _Splitter(file, batch, step_key, time_format)
         yield from splitter.split(batch)
 
 

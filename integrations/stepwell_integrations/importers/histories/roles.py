@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 STEPS = ("step", "globalstep", "trainerglobalstep", "trainglobalstep", "steps", "iteration", "iter")
 EPOCHS = ("epoch", "epochs")
 TIMES = ("timestamp", "walltime", "datetime", "date", "time", "createdat", "created")
+DATES = ("timestamp", "datetime", "date")  # those that cannot mean a duration
 RUN_NAMES = ("runname", "run")
 RUN_IDS = ("runid",)
 # What Stepwell's own exports have beside those.

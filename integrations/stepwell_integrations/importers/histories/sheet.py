@@ -4,9 +4,9 @@ import csv
 import io
 import os
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
@@ -38,7 +38,10 @@ class Sheet(NamedTuple):
         """Columns of text, null where empty, with the share of the file that is read."""
         done = 0
         try:
-            for batch, share in self._regular_batches():
+            parts: Iterator[Any] = chain(self._regular_batches(), [None])
+            for (batch, share), following in pairwise(parts):
+                if not following and _may_end_in_open_quote(batch):
+                    raise pa.ArrowInvalid
                 yield batch, share
                 done += len(batch)
         except pa.ArrowInvalid:  # Arrow takes only rows that are as long as the header
@@ -82,20 +85,34 @@ class Sheet(NamedTuple):
     def _padded_rows(
         self, text: io.TextIOBase, on_cut_off: Callable[[], None]
     ) -> Iterator[list[str | None]]:
-        width, last_line = len(self.header), ""
-        lines = (last_line := line for line in iter(lambda: text.readline(_BLOCK), ""))
-        reader = csv.reader(islice(lines, self.lines_above, None), delimiter=self.separator)
+        width, last_line, start = len(self.header), "", self.lines_above + 1
+        lines = chain(iter(lambda: text.readline(_BLOCK), ""), [""])  # only an open quote reads on
+        below = islice((last_line := line for line in lines), self.lines_above, None)
+        reader = csv.reader(below, delimiter=self.separator)
         try:
-            for row in filter(None, reader):
+            for row in reader:
+                if row and not last_line and _has_line_break(row[-1]):
+                    raise csv.Error("it opens a quote that is never closed")
                 if any(map(str.strip, row[width:])):
                     raise csv.Error(f"it has {len(row)} cells, and the header has {width}")
-                if len(row) < width and not last_line.endswith(("\n", "\r")):
+                is_short = len(row) < width or not last_line
+                if row and is_short and not last_line.endswith(("\n", "\r")):
                     on_cut_off()  # its last number may have lost digits
-                else:
+                elif row:
                     yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
+                start = self.lines_above + reader.line_num + 1
         except csv.Error as error:
-            line = self.lines_above + reader.line_num
-            raise stepwell.UsageError(f"Cannot read line {line} of {self.file}: {error}.") from None
+            fault = f"Cannot read line {start} of {self.file}: {error}."
+            raise stepwell.UsageError(fault) from None
+
+
+def _may_end_in_open_quote(batch: pa.RecordBatch) -> bool:
+    """Arrow would take all the rows after it for one cell."""
+    return bool(len(batch)) and _has_line_break(batch.columns[-1][-1].as_py() or "")
+
+
+def _has_line_break(cell: str) -> bool:
+    return "\n" in cell or "\r" in cell
 
 
 def open_sheet(file: Path, encoding: str) -> Sheet:

@@ -16,7 +16,7 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([-/.])(\d\d?)\2\d{2}")
 
 def is_time(value: object) -> bool:
     if isinstance(value, str):
-        return bool(_LOOKS_LIKE_A_DATE.search(value))
+        return len(value) < 100 and bool(_LOOKS_LIKE_A_DATE.search(value))
     return isinstance(value, int | float) and _EARLIEST <= value < 1e19
 
 

@@ -33,12 +33,12 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None) -> None
 
 def _add_state(histories: Histories, file: Path, name: str, seed: object) -> None:
     state = read_document(file, "log_history", "Transformers")
-    config = {key: state[key] for key in _SETTINGS if key in state} | (
-        state.get("trial_params") or {}
-    )
+    config = {key: state[key] for key in _SETTINGS if key in state}
+    if isinstance(trial := state.get("trial_params"), dict):
+        config |= trial
     histories.add(
         Origin(file, name, seed, config),
-        lambda reports: records.stretches(file, map(_renamed, state["log_history"])),
+        lambda reports: records.stretches(file, [list(map(_renamed, state["log_history"]))]),
     )
 
 

@@ -181,7 +181,7 @@ def _add_artifacts(
         if link.get("run_id") in own_runs:  # Trackio names their project, which is now another
             link["run_project"] = None
     for artifact in tables.records("artifacts"):
-        incoming = [
+        incoming = (
             stepwell.IncomingVersion(
                 _parsed(version["manifest"]),
                 version["created_at"],
@@ -193,11 +193,11 @@ def _add_artifacts(
                 links[version["id"]],
             )
             for version in sorted(versions[artifact["id"]], key=lambda each: each["version"])
-        ]
+        )
         facts = (artifact.get("description"), artifact["created_at"], tables.blobs)
         try:
             intake.add_artifact(artifact["name"], artifact["type"], incoming, *facts)
-        except stepwell.UsageError as error:
+        except ValueError as error:
             skipped.add("artifact(s)", f"this one: {error}")
 
 

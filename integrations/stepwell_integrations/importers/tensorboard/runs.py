@@ -1,9 +1,10 @@
 """Each folder of event files is a run, and each of its files an attempt."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from stepwell_integrations.importers.clock import iso_times
 from stepwell_integrations.importers.hparams import hparams_in
 from stepwell_integrations.importers.skipping import Skipped
 from stepwell_integrations.importers.tensorboard import values
-from stepwell_integrations.importers.tensorboard.messages import Event
+from stepwell_integrations.importers.tensorboard.events import read_events, text
 from stepwell_integrations.importers.tensorboard.records import read_records
 
 Row = tuple[int, float, dict[str, Any], int]  # its step, time, values and end in the file
@@ -24,6 +25,7 @@ Row = tuple[int, float, dict[str, Any], int]  # its step, time, values and end i
 # Each value has an event of its own. Those of one step and about one time make one row.
 _ROW_SECONDS = 0.05
 _SESSION_START = 1
+_TIMED = re.compile(r"\d{10}\.\d+")
 
 
 def read(source: Path, intake: stepwell.Intake, name: str | None = None) -> None:
@@ -40,7 +42,7 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None) -> None
             skipped.add("file(s) without events", str(files[0]))
             continue
         run_id, label = next(filter(None, ids.values())), finding.run_name(folder, source, name)
-        with intake.run(run_id, label) as run:
+        with intake.run(run_id, label, config=_hparams_below(folder, folders)) as run:
             for file in files:
                 _EventFile(file, run, skipped).add_to_run(ids[file], intake)
             run.add_config(hparams_in(folder, intake))  # it has the types that events lack
@@ -53,9 +55,17 @@ def _file_id(file: Path, intake: stepwell.Intake) -> str:
     return intake.stable_id(file.name, first) if len(first) == 2 else ""
 
 
-@cache
-def _text(tag: bytes) -> str:
-    return tag.decode(errors="replace")
+def _hparams_below(folder: Path, folders: dict[Path, list[Path]]) -> dict[str, Any]:
+    """PyTorch's `add_hparams` writes to a folder named by the time. Several make a sweep."""
+    below = [each for each in folder.iterdir() if each in folders and _TIMED.fullmatch(each.name)]
+    settings: dict[str, Any] = {}
+    for file in folders[below[0]] if len(below) == 1 else ():
+        for *_, event in read_events(file, lambda fault, offset: None):
+            for value in event.summary.values if event else ():
+                if (plugin := value.metadata.plugin).name == b"hparams":
+                    with suppress(DecodeError):  # its own run reports it
+                        settings |= values.hyperparameters(plugin.content)
+    return settings
 
 
 class _EventFile:
@@ -85,18 +95,18 @@ class _EventFile:
         """Those after the offset `stored_to`, since a file's last row can gain values."""
         row: dict[str, Any] = {}
         row_step, row_time, row_end, time, has_values = 0, 0.0, 0, 0.0, False
-        for data, end in read_records(self._file, self._skip):
-            try:
-                event = Event.FromString(data)
-            except DecodeError:
-                self._skip("damaged record(s)", end - len(data))
-                continue
-            step, time, found = event.step, event.wall_time, event.summary.values
-            if not has_values or not found:
+        for step, time, end, floats, event in read_events(self._file, self._skip):
+            if not has_values:
+                self._started = self._started or time
+            tags, others = floats, {}
+            if event is not None:
                 self._note(event, has_values)
-                has_values = has_values or bool(found)
-            tags = [_text(value.tag) for value in found]
-            if tags and (
+                found = event.summary.values
+                others = {text(each.tag): each for each in found if not each.HasField("number")}
+                if not (tags := floats | others):
+                    continue
+            has_values = True
+            if (
                 step != row_step
                 or abs(time - row_time) > _ROW_SECONDS
                 or not row.keys().isdisjoint(tags)
@@ -104,19 +114,16 @@ class _EventFile:
                 if row:
                     yield row_step, row_time, row, row_end
                 row, row_step, row_time = {}, step, time
-            for tag, value in zip(tags, found, strict=True):
-                if (number := value.number) or value.HasField("number"):
-                    if end > stored_to:
-                        row[tag] = number
-                else:
-                    self._add_other(row if end > stored_to else None, tag, value, step)
+            if end > stored_to:
+                row |= floats
+            for tag in others:
+                self._add_other(row if end > stored_to else None, tag, others[tag], step)
             row_end = end
         self._ended = time
         if row:
             yield row_step, row_time, row, row_end
 
     def _note(self, event: Any, has_values: bool) -> None:
-        self._started = self._started or event.wall_time
         if event.session.status == _SESSION_START and not has_values:
             self._from_step = event.step  # a writer's purge_step
         if event.HasField("graph"):
@@ -124,7 +131,7 @@ class _EventFile:
 
     def _add_other(self, row: dict[str, Any] | None, tag: str, value: Any, step: int) -> None:
         if (plugin := self._plugins.get(tag)) is None:
-            plugin = self._plugins[tag] = _text(value.metadata.plugin.name)
+            plugin = self._plugins[tag] = text(value.metadata.plugin.name)
         try:
             if plugin == "hparams":
                 self._run.add_config(values.hyperparameters(value.metadata.plugin.content))
