@@ -12,7 +12,7 @@ import type { Legend } from "./saving";
 import { formatIn, type Scale, scaleOf } from "./scale";
 import { type Axis, isLogX, smoothing, zoomOf } from "./view";
 
-interface Props extends Pick<Styling, "keys" | "oneRun" | "axis" | "groups"> {
+interface Props extends Pick<Styling, "keys" | "oneRun" | "system" | "axis" | "groups"> {
   series: Series[];
   logY: boolean;
   legend: Legend;

@@ -16,7 +16,7 @@ import { Swatch } from "./readout";
 import { type Legend, saveCsv } from "./saving";
 import { type Axis, axisOf, flipLogY, isLogX, isLogY, originOf, zoomOf } from "./view";
 
-const POINTS_PER_PIXEL = 2;
+const POINTS_PER_PIXEL = 2.5;
 const POINTS_PER_CHART = 100_000;
 
 export function MetricCard(props: ChartProps) {
@@ -76,7 +76,7 @@ function Body(props: ChartProps & { legend: Legend; width: number; log: boolean 
           ))}
         </p>
       )}
-      <LineChart {...{ series, keys, oneRun, axis, groups, legend }} logY={log} />
+      <LineChart {...{ series, keys, oneRun, system, axis, groups, legend }} logY={log} />
       {error && <p class="aside stale">Not up to date: {error}</p>}
     </>
   );

@@ -56,6 +56,7 @@ export function shownX({ run, curve }: Series, axis: Axis): Float64Array {
 export interface Styling {
   keys: string[];
   oneRun: boolean;
+  system: boolean;
   axis: Axis;
   scale: Scale;
   smoothing: number;
@@ -74,7 +75,7 @@ export function linesOf(series: Series[], styling: Styling): Line[] {
       const { run, curve } = each;
       const x = shownX(each, axis);
       const values = smoothing
-        ? { y: smoothed(curve, smoothing), raw: curve.value }
+        ? { y: smoothed(curve, smoothing, !styling.system), raw: curve.value }
         : { y: groups ? curve.mean : curve.value };
       const marks = marksOf(each, x, axis);
       return {

@@ -46,11 +46,16 @@ export function paintLines(sheet: Sheet, lines: Line[], bold = false): void {
 
 function paintCurve(sheet: Sheet, xs: Float64Array, ys: Float64Array, thickness: number): void {
   const { pen, width } = sheet;
-  const lefts = xs.map((x) => leftOf(sheet, x));
-  const tops = ys.map((y, at) => topOf(sheet, y) + 0 * lefts[at]); // NaN if either is
-  const isGap = (at: number) => at < 0 || at >= tops.length || Number.isNaN(tops[at]);
+  const [lefts, tops] = [new Float64Array(xs.length), new Float64Array(xs.length)];
+  let inView = 0;
   const side = (at: number) => (lefts[at] < -3 ? -1 : lefts[at] > width + 3 ? 1 : 0);
-  const inView = lefts.reduce((count, _, at) => count + Number(!side(at)), 0);
+  for (let at = 0; at < xs.length; at++) {
+    lefts[at] = leftOf(sheet, xs[at]);
+    tops[at] = Number.isNaN(lefts[at]) ? Number.NaN : topOf(sheet, ys[at]);
+    if (!side(at)) inView++;
+  }
+  const isGap = (at: number) => at < 0 || at >= tops.length || Number.isNaN(tops[at]);
+  const column = (at: number) => Math.floor(lefts[at] * devicePixelRatio);
   const dots = new Path2D();
   let penAt = -1;
   pen.beginPath();
@@ -63,6 +68,16 @@ function paintCurve(sheet: Sheet, xs: Float64Array, ys: Float64Array, thickness:
     if (isGap(at - 1) || side(at) * side(at - 1) > 0) continue;
     if (penAt !== at - 1) pen.moveTo(lefts[at - 1], tops[at - 1]);
     pen.lineTo(lefts[at], tops[at]);
+    // Of many points in one column of pixels, the extremes and the last draw the same.
+    let [last, highest, lowest] = [at, tops[at], tops[at]];
+    for (const own = column(at); !isGap(last + 1) && column(last + 1) === own; last++) {
+      highest = Math.min(highest, tops[last + 1]);
+      lowest = Math.max(lowest, tops[last + 1]);
+    }
+    if (last - at > 3) {
+      for (const top of [highest, lowest, tops[last]]) pen.lineTo(lefts[last], top);
+      at = last;
+    }
     penAt = at;
   }
   pen.lineWidth = thickness;

@@ -1,13 +1,16 @@
 import type { Curve } from "../data/model";
 
-const VALUES_PER_WEIGHT = 1000;
+const MOST_STEPS = 1000;
 
 /**
- * An exponential moving average without the bias of its start. A longer curve is smoothed as if it
- * had 1,000 values, so the result depends on neither the zoom nor the thinning.
+ * An exponential moving average without the bias of its start. The weight is that of one step, or
+ * in a longer curve of a thousandth of it. So a metric that is seldom logged does not lag behind
+ * the others, and neither zooming nor thinning changes the result.
  */
-export function smoothed({ place, mean, value, total }: Curve, weight: number): Float64Array {
-  const perValue = weight ** Math.min(VALUES_PER_WEIGHT / total, 1);
+export function smoothed(curve: Curve, weight: number, hasSteps: boolean): Float64Array {
+  const { place, mean, value, total, step } = curve;
+  const steps = Math.max(hasSteps ? step[step.length - 1] - step[0] + 1 : 0, total);
+  const perValue = weight ** (Math.min(steps, MOST_STEPS) / total);
   let [average, mass] = [0, 0];
   return mean.map((each, at) => {
     if (Number.isFinite(each)) {

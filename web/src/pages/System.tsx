@@ -20,12 +20,13 @@ const UNITS: [RegExp, string][] = [
   [/^gpu\/.*power(_limit)?$(?<!throttle_power)/, "W"],
   [/^gpu\/.*energy_consumed$/, "J"],
 ];
+const CONSTANT = /\/(count_\w+|total|total_memory|frequency_max|power_limit)$/;
 const BUILT_IN = /^(gpu|cpu|memory|swap|disk|network|process|temp|battery)\//;
 
 /** The same reading of every GPU, or of every core, shares a chart. Utilization comes first. */
 function chartsOf(keys: string[]): Chart[] {
   const rank = ({ title }: Chart) =>
-    title.startsWith("cpu/*") ? 2 : /utilization/.test(title) ? 0 : 1;
+    CONSTANT.test(title) ? 3 : title.startsWith("cpu/*") ? 2 : /utilization/.test(title) ? 0 : 1;
   return [...groupBy(keys, (key) => key.replace(/^(gpu|cpu)\/\d+\//, "$1/*/"))]
     .map(([pattern, keys]) => ({
       title: keys.length > 1 ? pattern : keys[0],

@@ -50,7 +50,7 @@ export function useInView(element: RefObject<Element | null>): boolean {
     setInView(top < innerHeight + MARGIN && bottom > -MARGIN);
     const observer = new IntersectionObserver(
       (entries) => setInView(entries[entries.length - 1].isIntersecting),
-      { root: element.current.closest("main"), rootMargin: `${MARGIN}px` },
+      { root: element.current.closest("main, dialog"), rootMargin: `${MARGIN}px` },
     );
     observer.observe(element.current);
     return () => observer.disconnect();
