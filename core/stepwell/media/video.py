@@ -68,8 +68,9 @@ def _write_stream(frames: Any, fps: float, format: str, output: io.BytesIO) -> N
     name, options = _CODECS[format]
     with av.open(output, "w", format=format) as container:
         stream = container.add_stream(name, Fraction(float(fps)).limit_denominator(1001), options)
-        stream.height, stream.width = height + height % 2, width + width % 2
-        stream.pix_fmt = "yuv420p"
+        encoder = stream.codec_context
+        encoder.height, encoder.width = height + height % 2, width + width % 2
+        encoder.pix_fmt = "yuv420p"
         for frame in frames:
             pixels = np.ascontiguousarray(np.pad(frame, padding, "edge"))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
