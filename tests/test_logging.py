@@ -200,7 +200,16 @@ def test_logging_loads_nothing_heavy():
         stepwell.init("p", config={"a": 1}); stepwell.log({"x": 1}); stepwell.finish()
         print(json.dumps(list(sys.modules)))
     """)
-    assert not {"numpy", "pyarrow", "rich", "click", "torch"} & set(json.loads(done.stdout))
+    heavy = {"numpy", "pyarrow", "rich", "click", "torch", "stepwell.project", "stepwell.intake"}
+    assert not heavy & set(json.loads(done.stdout))
+
+
+def test_every_public_name_can_be_imported_and_is_listed():
+    python("""
+        import stepwell
+        assert set(stepwell.__all__) <= set(dir(stepwell))
+        from stepwell import *
+    """)
 
 
 @pytest.mark.parametrize("name", ["my proj.v1", "é实验", "a#b%20c&d", "m_system", "-x"])

@@ -1,30 +1,18 @@
 """Stepwell: a local-first ML experiment tracker that never loses a logged row."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from stepwell.artifacts.artifact import Artifact
 from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
-from stepwell.importing import import_into, import_runs
-from stepwell.intake.intake import Intake
-from stepwell.intake.run import IncomingRun
-from stepwell.intake.versions import IncomingVersion
-from stepwell.media.audio import Audio
 from stepwell.media.documents import Html, Markdown
-from stepwell.media.histogram import Histogram
-from stepwell.media.image import Image
 from stepwell.media.table import Table
-from stepwell.media.video import Video
 from stepwell.notices import notify, printable
-from stepwell.outbox.outbox import Outbox
 from stepwell.plugins.hookspecs import Collector, Exporter, Importer, Remote, SyncTarget, hookimpl
 from stepwell.plugins.host import describe_error
-from stepwell.project import Project, delete_project
-from stepwell.reading.snapshot import ProjectSnapshot
-from stepwell.reading.views import RunView
 from stepwell.records.model import Alert, AlertLevel, Row, Status
 from stepwell.records.traces import Trace
 from stepwell.store.location import data_folder, project_names
-from stepwell.syncing import sync
 from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
 from stepwell.tracking.config import Config
@@ -44,6 +32,40 @@ from stepwell.tracking.run import Run
 from stepwell.tracking.starting import init
 from stepwell.tracking.summary import Summary
 from stepwell.viewing import show
+
+if TYPE_CHECKING:
+    from stepwell.importing import import_into, import_runs
+    from stepwell.intake.intake import Intake
+    from stepwell.intake.run import IncomingRun
+    from stepwell.intake.versions import IncomingVersion
+    from stepwell.media.audio import Audio
+    from stepwell.media.histogram import Histogram
+    from stepwell.media.image import Image
+    from stepwell.media.video import Video
+    from stepwell.outbox.outbox import Outbox
+    from stepwell.project import Project, delete_project
+    from stepwell.reading.snapshot import ProjectSnapshot
+    from stepwell.reading.views import RunView
+    from stepwell.syncing import sync
+
+# Most training scripts use none of these, and would start a tenth slower.
+_IMPORTED_ON_USE = {
+    "Audio": "media.audio",
+    "Histogram": "media.histogram",
+    "Image": "media.image",
+    "IncomingRun": "intake.run",
+    "IncomingVersion": "intake.versions",
+    "Intake": "intake.intake",
+    "Outbox": "outbox.outbox",
+    "Project": "project",
+    "ProjectSnapshot": "reading.snapshot",
+    "RunView": "reading.views",
+    "Video": "media.video",
+    "delete_project": "project",
+    "import_into": "importing",
+    "import_runs": "importing",
+    "sync": "syncing",
+}
 
 __version__ = "0.1.0"
 
@@ -117,8 +139,14 @@ class _NoRunError(UsageError, AttributeError):
     """Also an AttributeError, so that `hasattr(stepwell, "config")` answers."""
 
 
+def __dir__() -> list[str]:
+    return [*globals().keys() | _IMPORTED_ON_USE]
+
+
 def __getattr__(name: str) -> Any:
     """`stepwell.run`, `.config` and `.summary` follow the current run."""
+    if module := _IMPORTED_ON_USE.get(name):
+        return globals().setdefault(name, getattr(import_module(f"stepwell.{module}"), name))
     if name not in ("run", "config", "summary"):
         raise AttributeError(f"module 'stepwell' has no attribute {name!r}")
     current = _current.current_run()

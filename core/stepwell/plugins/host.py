@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
 
 import pluggy
 
@@ -28,15 +29,17 @@ class Plugin:
         self.hooks: frozenset[str] = frozenset()
         self.error: str | None = None
         self._manager = pluggy.PluginManager("stepwell")
-        self._manager.add_hookspecs(hookspecs)
 
     def register(self, implementation: object) -> None:
         implementation = implementation() if isinstance(implementation, type) else implementation
         self._manager.register(implementation, self.name)
-        self._manager.check_pending()
         callers = self._manager.get_hookcallers(implementation)
         if not callers:
             raise TypeError("it has no function marked with @stepwell.hookimpl")
+        # Only those that it uses: reading every hook's signature for every plugin delays `init`.
+        used = {c.name: vars(hookspecs)[c.name] for c in callers if c.name in vars(hookspecs)}
+        self._manager.add_hookspecs(cast(Any, SimpleNamespace(**used) if used else hookspecs))
+        self._manager.check_pending()
         if self.error is None:
             self.hooks = frozenset(caller.name.removeprefix("stepwell_") for caller in callers)
 

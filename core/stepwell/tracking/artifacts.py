@@ -17,7 +17,6 @@ from stepwell.artifacts.artifact import WAIT, Artifact
 from stepwell.errors import BusyError, StoreError, UsageError
 from stepwell.notices import notify
 from stepwell.plugins.remotes import remote_at
-from stepwell.project import Project
 from stepwell.reading.artifacts import find_version, stored_blobs, stored_type
 from stepwell.records import manifests
 from stepwell.records.encoding import storable_text
@@ -27,6 +26,7 @@ from stepwell.store.location import Location
 from stepwell.tracking import remote_artifacts
 
 if TYPE_CHECKING:
+    from stepwell.project import Project
     from stepwell.tracking.run import Run
 
 _PATIENCE = 1.0  # the longest that training waits for the database at one point
@@ -164,7 +164,7 @@ class RunArtifacts:
     def _look_up(self, spec: str, timeout: float | None) -> Fields:
         self._require_settled(timeout)
         if self._run._recorder is None:
-            Project(self._run.project, self._run.dir)  # stores what the run left in its journal
+            self._open(self._run.project)  # stores what the run left in its journal
         with database.reading(self._location, WAIT if timeout is None else timeout) as db:
             return find_version(db, spec)
 
@@ -188,7 +188,12 @@ class RunArtifacts:
         if destination := self._run._attempt.destination:
             remote = self._run._remote or remote_at(destination)  # an unpickled run has none
             return remote_artifacts.find(remote, self._location, project, spec)
-        return Project(project, self._run.dir).artifact(spec)
+        return self._open(project).artifact(spec)
+
+    def _open(self, project: str) -> "Project":
+        from stepwell.project import Project
+
+        return Project(project, self._run.dir)
 
     def _record(self, record: Fields) -> None:
         self._run._record(Kind.ARTIFACT, orjson.dumps(record))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from stepwell.outbox.outbox import Outbox
 from stepwell.plugins.events import Events
 from stepwell.plugins.host import Plugin, installed_plugins
 from stepwell.records.model import Kind, Status
@@ -37,6 +36,8 @@ class Recorder:
         if self._events:
             self._events.start()
         if remote := (run := self._run)._remote:
+            from stepwell.outbox.outbox import Outbox
+
             remote.start(Outbox(run._location, remote.destination, run.id, run.name))
 
     def _committed(self, header: Header, batch: Batch) -> None:

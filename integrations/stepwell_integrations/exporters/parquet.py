@@ -46,7 +46,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> Sequence[Path | str
     return list(files.values())
 
 
-def write_table(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+def write_table(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -81,7 +81,7 @@ def _layout(
     return {**copies, **write_tables(snapshot, scratch), **encoded}
 
 
-def _describe(snapshot: stepwell.ProjectSnapshot, run: Any) -> dict[str, Any]:
+def _describe(snapshot: "stepwell.ProjectSnapshot", run: Any) -> dict[str, Any]:
     log_count, last_step = snapshot.extent(run)
     facts = {name: getattr(run, name) for name in ("id", "name", "created_at")}
     further = {name: getattr(run, name) for name in ("status", "group", "tags")}

@@ -11,7 +11,7 @@ import orjson
 import stepwell
 from stepwell_integrations.exporters import folders, parquet
 
-WriteTable = Callable[[stepwell.ProjectSnapshot, str, Path], None]
+WriteTable = Callable[["stepwell.ProjectSnapshot", str, Path], None]
 
 
 @stepwell.hookimpl
@@ -23,7 +23,7 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
 
 
 def _export(
-    format: str, write: WriteTable, snapshot: stepwell.ProjectSnapshot, to: str
+    format: str, write: WriteTable, snapshot: "stepwell.ProjectSnapshot", to: str
 ) -> list[Path]:
     path = Path(to).expanduser()
     if "://" not in to and path.suffix.lower() == f".{format}" and not path.is_dir():
@@ -38,13 +38,13 @@ def _export(
     return [folder / name for name in names.values()]
 
 
-def _write_csv(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+def _write_csv(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -> None:
     from stepwell_integrations.exporters.spreadsheet import write_csv
 
     write_csv(snapshot.table(table), file)
 
 
-def _write_jsonl(snapshot: stepwell.ProjectSnapshot, table: str, file: Path) -> None:
+def _write_jsonl(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -> None:
     with file.open("wb", buffering=1 << 20) as output:
         output.writelines(map(_line, snapshot.rows(table)))
 
