@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from stepwell.media.video import Video
     from stepwell.outbox.outbox import Outbox
     from stepwell.project import Project, delete_project
+    from stepwell.reading.ranking import goal_of
     from stepwell.reading.snapshot import ProjectSnapshot
     from stepwell.reading.views import RunView
     from stepwell.syncing import sync
@@ -61,6 +62,7 @@ _IMPORTED_ON_USE = {
     "ProjectSnapshot": "reading.snapshot",
     "RunView": "reading.views",
     "Video": "media.video",
+    "goal_of": "reading.ranking",
     "delete_project": "project",
     "import_into": "importing",
     "import_runs": "importing",
@@ -110,6 +112,7 @@ __all__ = [
     "delete_project",
     "describe_error",
     "finish",
+    "goal_of",
     "hookimpl",
     "import_into",
     "import_runs",

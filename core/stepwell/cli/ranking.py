@@ -10,7 +10,8 @@ from stepwell.cli.output import print_json
 from stepwell.notices import notify
 from stepwell.project import Project
 from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of, leaderboard
-from stepwell.reading.views import RunView, is_non_finite
+from stepwell.reading.summaries import is_non_finite
+from stepwell.reading.views import RunView
 from stepwell.terminal import print_table, rounded
 
 _MAX_SETTING_COLUMNS = 6

@@ -14,7 +14,8 @@ from stepwell.errors import BusyError
 from stepwell.notices import printable
 from stepwell.project import Project
 from stepwell.reading.polling import RunCurves
-from stepwell.reading.views import RunView, is_loss
+from stepwell.reading.summaries import is_loss
+from stepwell.reading.views import RunView
 from stepwell.records.model import AlertLevel, Status
 
 _COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red")

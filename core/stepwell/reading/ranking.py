@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from stepwell.errors import UsageError, not_found
-from stepwell.reading.views import DIVERGED, RunView, is_non_finite
+from stepwell.reading.summaries import is_non_finite
+from stepwell.reading.views import DIVERGED, RunView
 from stepwell.records.model import Status
 
 Goal = Literal["min", "max"]

@@ -1,5 +1,7 @@
 """Each run's metrics in brief. Once cached, they are read without importing Arrow."""
 
+import math
+import re
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +12,15 @@ from stepwell.reading.cache.notes import Notes
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.runs import StoredRun
 from stepwell.records.decoding import decode
+
+
+def is_non_finite(value: Any) -> bool:
+    return type(value) is float and not math.isfinite(value)
+
+
+def is_loss(key: str) -> bool:
+    """Mixed precision's `loss_scale` is not one."""
+    return "loss" in (name := key.lower()) and not re.search(r"loss.?scal", name)
 
 
 class MetricStats(NamedTuple):
@@ -35,6 +46,11 @@ class RunSummary(NamedTuple):
 
     def stats(self, key: str) -> MetricStats | None:
         return MetricStats(*decode(self.encoded[key])) if key in self.encoded else None
+
+    @property
+    def diverged(self) -> bool:
+        losses = map(self.stats, filter(is_loss, self.encoded))
+        return any(stats and is_non_finite(stats.last) for stats in losses)
 
 
 def version_of(table: CachedTable, run: StoredRun) -> str:

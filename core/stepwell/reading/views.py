@@ -1,7 +1,5 @@
 """Stored runs as users see them."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,15 +14,6 @@ from stepwell.records.model import Status
 
 DIVERGED = "diverged"
 STATUSES = (*map(str, Status), DIVERGED)
-
-
-def is_non_finite(value: Any) -> bool:
-    return type(value) is float and not math.isfinite(value)
-
-
-def is_loss(key: str) -> bool:
-    """Mixed precision's `loss_scale` is not one."""
-    return "loss" in (name := key.lower()) and not re.search(r"loss.?scal", name)
 
 
 class _Listing:
@@ -105,8 +94,7 @@ class RunView:
     @cached_property
     def diverged(self) -> bool:
         """Whether a loss ended on NaN or an infinity."""
-        losses = map(self.stats, filter(is_loss, self._brief.encoded))
-        return any(stats and is_non_finite(stats.last) for stats in losses)
+        return self._brief.diverged
 
     @cached_property
     def settings(self) -> dict[str, Any]:

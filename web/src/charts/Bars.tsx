@@ -4,8 +4,7 @@ import { useRef } from "preact/hooks";
 import { useFirst } from "../parts/controls";
 import { formatNumber } from "../parts/format";
 import { useSize } from "../parts/hooks";
-import type { Run } from "../state/project";
-import { lowerIsBetter } from "../state/results";
+import { goals, type Run } from "../state/project";
 import { highlighted } from "../state/selection";
 import { FONT, inks } from "../state/theme";
 import { extentOf, type Styling } from "./lines";
@@ -94,7 +93,7 @@ function barsOf(singles: Single[], key: string, groups: Props["groups"], named: 
   const sets =
     groups?.(runs) ?? runs.map((run) => ({ label: run.name, colour: run.colour, runs: [run] }));
   const rank = (mean: number) =>
-    Number.isNaN(mean) ? Number.POSITIVE_INFINITY : lowerIsBetter(key) ? mean : -mean;
+    Number.isNaN(mean) ? Number.POSITIVE_INFINITY : goals.value.get(key) === "min" ? mean : -mean;
   return sets
     .map((set) => {
       const logged = set.runs.map((run) => byRun.get(run) as number);

@@ -44,6 +44,7 @@ function open(project: string): Source {
     traces: (search) => read("traces", search),
     mediaUrl: (name, download) => url("media", download ? { name, download: "1" } : { name }),
     blobUrl: (digest, name) => url("blob", { digest, name }),
+    plotly: async () => (await request(url("plotly"))).text(),
     sql: (sql) => read("sql", { sql }),
   };
 }

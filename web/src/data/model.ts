@@ -5,6 +5,8 @@ export type Fields = { [key: string]: Json };
 
 export type Status = "running" | "finished" | "failed" | "crashed";
 export type Kind = "number" | "histogram" | "table" | "report" | "media";
+/** Whether lower or higher is better, as far as a metric's name tells. */
+export type Goal = "min" | "max";
 
 export interface RunFacts {
   id: string;
@@ -16,6 +18,8 @@ export interface RunFacts {
   config: Fields;
   /** Only what was set on `run.summary`. */
   summary: Fields;
+  /** Whether a loss ended on NaN or an infinity. */
+  diverged: boolean;
 }
 
 export interface Progress {
@@ -44,13 +48,19 @@ export interface Changes {
   runs?: Section<RunFacts>;
   progress?: Section<Progress>;
   keys?: Section<Kind>;
+  goals?: Section<Goal>;
   systemKeys?: Section<Kind>;
   alerts?: Section<Alert>;
   counts?: Section<number>;
 }
 
-/** The last, lowest and highest number. One that JSON lacks is spelled out. */
-export type Result = [last: number | string | null, min: number | null, max: number | null];
+/** The last, lowest and highest number. One that JSON lacks is spelled out. Others are counted. */
+export type Result = [
+  last: number | string | null,
+  min: number | null,
+  max: number | null,
+  count?: number,
+];
 export type Results = Record<string, Record<string, Result>>;
 
 export interface Question {
@@ -172,6 +182,8 @@ export interface Source {
   /** These two are null for a file that an export left out. */
   mediaUrl(name: string, download: boolean): string | null;
   blobUrl(digest: string, name: string): string | null;
+  /** Plotly's script, which logged figures lack. */
+  plotly(): Promise<string>;
   sql?(sql: string): Promise<SqlResult>;
 }
 

@@ -1,5 +1,6 @@
-// A sortable table that draws its rows as they are asked for.
+// A sortable table that draws its rows and columns as they are asked for.
 
+import "./Grid.css";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Json } from "../data/model";
@@ -19,20 +20,25 @@ export interface Column<Row> {
 }
 
 interface Props<Row> {
+  label: string;
   rows: Row[];
   columns: Column<Row>[];
   /** A column's id after "+" or "-". Without it, the table keeps its own order. */
   sort?: string;
+  firstSort?: string;
   onSort?(sort: string): void;
-  lead?(row: Row): ComponentChildren;
+  /** Keeps the focus with a row that moves. */
+  keyOf?(row: Row): string | number;
+  pageSize?: number;
 }
 
-export function Grid<Row>({ rows, columns, lead, ...props }: Props<Row>) {
+export function Grid<Row>({ label, rows, keyOf, pageSize = 50, ...props }: Props<Row>) {
   const [ownSort, setOwnSort] = useState("");
-  const { sort = ownSort, onSort = setOwnSort } = props;
-  const by = columns.find((column) => sort && column.id === sort.slice(1));
+  const { sort = ownSort || (props.firstSort ?? ""), onSort = setOwnSort } = props;
+  const by = props.columns.find((column) => sort && column.id === sort.slice(1));
   const descending = sort[0] === "-";
-  const [shown, more] = useFirst(by ? sorted(rows, by, descending) : rows, 100);
+  const [shown, moreRows] = useFirst(by ? sorted(rows, by, descending) : rows, pageSize);
+  const [columns, moreColumns] = useFirst(props.columns, 60);
   const classes = columns.map((column) =>
     shown.some((row) => typeof column.value(row) === "number") ? "number" : undefined,
   );
@@ -40,10 +46,9 @@ export function Grid<Row>({ rows, columns, lead, ...props }: Props<Row>) {
     onSort(((column === by ? !descending : column.descendingFirst) ? "-" : "+") + column.id);
   return (
     <div class="scroller">
-      <table class="grid">
+      <table class="grid" aria-label={label}>
         <thead>
           <tr>
-            {lead && <th class="lead" />}
             {columns.map((column, at) => (
               <th
                 key={column.id}
@@ -51,17 +56,17 @@ export function Grid<Row>({ rows, columns, lead, ...props }: Props<Row>) {
                 aria-sort={column !== by ? undefined : descending ? "descending" : "ascending"}
               >
                 <button type="button" onClick={() => flip(column)}>
-                  {column.kind && <small>{column.kind}</small>}
+                  {column.kind && <small>{column.kind} </small>}
                   <span>{column.label}</span>
                 </button>
               </th>
             ))}
+            {moreColumns && <th>{moreColumns}</th>}
           </tr>
         </thead>
         <tbody>
           {shown.map((row, index) => (
-            <tr key={index}>
-              {lead && <td class="lead">{lead(row)}</td>}
+            <tr key={keyOf?.(row) ?? index}>
               {columns.map((column, at) => (
                 <td key={column.id} class={classes[at]}>
                   {column.cell ? column.cell(row) : shortText(column.value(row))}
@@ -71,20 +76,36 @@ export function Grid<Row>({ rows, columns, lead, ...props }: Props<Row>) {
           ))}
         </tbody>
       </table>
-      {more}
+      {moreRows}
     </div>
   );
 }
 
-/** In either direction, NaN and missing values come last. */
+/** In either direction, NaN, the infinities and missing values come last. */
 function sorted<Row>(rows: Row[], column: Column<Row>, descending: boolean): Row[] {
   const keyed = rows.map((row) => {
     const value = column.value(row);
     const number = asNumber(value);
-    const rank = value == null ? 3 : Number.isNaN(number) ? 2 : number === undefined ? 1 : 0;
+    const rank = value == null ? 3 : number === undefined ? 1 : Number.isFinite(number) ? 0 : 2;
     return { row, rank, number: number ?? 0, text: rank === 1 ? exactText(value) : "" };
   });
   const sign = descending ? -1 : 1;
   keyed.sort((a, b) => a.rank - b.rank || sign * (a.number - b.number || byName(a.text, b.text)));
   return keyed.map(({ row }) => row);
+}
+
+const MOST_CHARACTERS = 300;
+
+/** Text that may be very long. */
+export function Clipped({ text }: { text: string }) {
+  const [whole, setWhole] = useState(false);
+  if (text.length <= MOST_CHARACTERS) return <span class="text">{text}</span>;
+  return (
+    <span class="text">
+      {whole ? text : `${text.slice(0, MOST_CHARACTERS)}…`}{" "}
+      <button type="button" class="inline" onClick={() => setWhole(!whole)}>
+        {whole ? "Less" : "More"}
+      </button>
+    </span>
+  );
 }

@@ -1,11 +1,28 @@
 // Markdown becomes elements, never markup, so HTML inside it stays text.
 
+import "./Markdown.css";
 import { lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
 
 export function Markdown({ text }: { text: string }) {
-  return <div class="prose">{useMemo(() => all(lexer(text)), [text])}</div>;
+  return <div class="prose">{useMemo(() => formatted(text), [text])}</div>;
+}
+
+const MOST_CHARACTERS = 500_000;
+
+function formatted(text: string): ComponentChildren {
+  try {
+    if (text.length <= MOST_CHARACTERS) return all(lexer(text));
+  } catch {
+    // The lexer calls itself for each level of nesting, until the stack is full.
+  }
+  return (
+    <>
+      <p class="muted">This is too long or too deeply nested to format.</p>
+      <p class="text">{text}</p>
+    </>
+  );
 }
 
 const all = (tokens: Token[] = []): ComponentChildren => (tokens as MarkedToken[]).map(one);

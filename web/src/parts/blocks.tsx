@@ -66,7 +66,7 @@ export function RunById({ id, name }: { id: string | null; name?: string | null 
   return run ? <RunLink run={run} /> : <span class="muted">{name ?? id ?? "–"}</span>;
 }
 
-export const StatusBadge = ({ status }: { status: Status }) => (
+export const StatusBadge = ({ status }: { status: Status | "diverged" }) => (
   <span class={`badge ${status}`}>{status}</span>
 );
 

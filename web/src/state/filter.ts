@@ -31,7 +31,7 @@ export function metricsIn(terms: Term[]): string[] {
 export function matches(run: Run, terms: Term[]): boolean {
   return terms.every(({ field, operator, operand }) => {
     if (field === undefined) {
-      const words = [run.name, run.id, run.status, run.group ?? "", ...run.tags];
+      const words = [run.name, run.id, ...statuses(run), run.group ?? "", ...run.tags];
       return words.some((word) => word.toLowerCase().includes(operand));
     }
     const values = valuesOf(run, field);
@@ -40,10 +40,13 @@ export function matches(run: Run, terms: Term[]): boolean {
   });
 }
 
+const statuses = (run: Run) => (run.diverged ? [run.status, "diverged"] : [run.status]);
+
 function valuesOf(run: Run, field: string): (Json | undefined)[] {
   if (run.settings.has(field)) return [run.settings.get(field)];
   if (field === "tag") return run.tags;
-  if (field === "name" || field === "status" || field === "group") return [run[field]];
+  if (field === "status") return statuses(run);
+  if (field === "name" || field === "group") return [run[field]];
   return [resultOf(run, field)];
 }
 

@@ -2,7 +2,7 @@
 
 import { batch, computed, effect, type Signal, signal } from "@preact/signals";
 import { library } from "../data/library";
-import type { Alert, Changes, Json, Kind, Progress, RunFacts } from "../data/model";
+import type { Alert, Changes, Goal, Json, Kind, Progress, RunFacts } from "../data/model";
 import { asNumber, flatten, groupBy, seconds } from "../data/values";
 import { change, setting } from "./address";
 import { colourer } from "./colours";
@@ -26,6 +26,7 @@ export const fault = signal<string | null>(null);
 export const runsById = signal(new Map<string, Run>());
 export const progress = signal(new Map<string, Progress>());
 export const systemKeys = signal(new Map<string, Kind>());
+export const goals = signal(new Map<string, Goal>());
 export const counts = signal(new Map<string, number>());
 const loggedKeys = signal(new Map<string, Kind>());
 const alertsById = signal(new Map<string, Alert>());
@@ -57,6 +58,10 @@ export function markOf(run: Run, system = false): string {
   const facts = progress.value.get(run.id);
   return `${run.id}:${system ? facts?.systemRows : facts?.rows}:${facts?.attempts}`;
 }
+
+/** A run that has ended is said to have diverged only if nothing worse happened to it. */
+export const statusOf = (run: Run) =>
+  run.diverged && run.status === "finished" ? "diverged" : run.status;
 
 export function durationOf(run: Run): number | undefined {
   const seen = progress.value.get(run.id)?.seen;
@@ -94,6 +99,7 @@ function apply(changes: Changes, colourOf: (id: string) => string): void {
   merge(runsById, changes.whole, described);
   merge(progress, changes.whole, entries(changes.progress));
   merge(loggedKeys, changes.whole, entries(changes.keys));
+  merge(goals, changes.whole, entries(changes.goals));
   merge(systemKeys, changes.whole, entries(changes.systemKeys));
   merge(alertsById, changes.whole, entries(changes.alerts));
   merge(counts, changes.whole, entries(changes.counts));

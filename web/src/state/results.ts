@@ -60,11 +60,11 @@ export function hasKey(run: Run, key: string): boolean {
   return held.value.get(run.id)?.has(key) || run.chosen.has(key);
 }
 
-/** A guess from the name, used only to choose an order and to mark the best. */
-export const lowerIsBetter = (key: string) =>
-  /loss|err|perplexity|ppl|\b(r?mse|mae|wer|cer|fid|nll|bpb)\b|latency/i.test(
-    key.replace(/_/g, " "),
-  );
+/** Whether `hasKey` is an answer yet. */
+export const isKnown = (run: Run) => held.value.has(run.id);
+
+/** Changes when a run logs another value of a key that is not a number. */
+export const countOf = (run: Run, key: string) => held.value.get(run.id)?.get(key)?.[3];
 
 /** The metrics that people judge a run by come first. */
 export function byInterest(keys: string[]): string[] {

@@ -2,17 +2,21 @@
 
 import json
 import math
+import zlib
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import stepwell
 
 Fields = dict[str, Any]
 
-_COUNTED = ("traces", "artifact_versions", "artifact_aliases", "run_artifact_links")
+_COUNTED = ("traces", "artifact_versions", "run_artifact_links")
 _TYPE = "/_type"  # a rich value is stored as a dict, and so read as several keys
 _RICH_FIELDS = ("_type", "_value", "file_path", "caption", "bins", "values")
 _KINDS = {"trackio.histogram": "histogram", "trackio.table": "table", "trackio.markdown": "report"}
+
+_goal_of = lru_cache(1 << 16)(stepwell.goal_of)
 
 
 def encode(document: Any) -> bytes:
@@ -33,8 +37,10 @@ def _for_javascript(value: Any) -> Any:
 def catalog(snapshot: stepwell.ProjectSnapshot) -> dict[str, Fields]:
     """Sections of small entries, so that a live page can be sent only those that changed."""
     metrics, system = snapshot.summaries(), snapshot.summaries(system=True)
+    kinds, counts = _kinds(metrics), {table: snapshot.count(table) for table in _COUNTED}
+    chosen = (key for run in snapshot.runs for key in run.chosen_summary)
     return {
-        "runs": {run.id: _run(run) for run in snapshot.runs},
+        "runs": {run.id: _run(run, metrics[run.id].diverged) for run in snapshot.runs},
         "progress": {
             run.id: {
                 "rows": metrics[run.id].rows,
@@ -45,17 +51,23 @@ def catalog(snapshot: stepwell.ProjectSnapshot) -> dict[str, Fields]:
             }
             for run in snapshot.runs
         },
-        "keys": _kinds(metrics),
+        "keys": kinds,
+        "goals": {key: goal for key in {*kinds, *chosen} if (goal := _goal_of(key))},
         "systemKeys": _kinds(system),
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
-        "counts": {table: snapshot.count(table) for table in _COUNTED},
+        "counts": {**counts, "aliasChecksum": _alias_checksum(snapshot)},
     }
 
 
-def _run(run: Any) -> Fields:
+def _run(run: Any, diverged: bool) -> Fields:
     names = ("id", "name", "status", "group", "tags", "config")
     facts = {name: getattr(run, name) for name in names}
-    return {**facts, "created": run.created_at, "summary": run.chosen_summary}
+    return {**facts, "created": run.created_at, "summary": run.chosen_summary, "diverged": diverged}
+
+
+def _alias_checksum(snapshot: stepwell.ProjectSnapshot) -> int:
+    """An alias that moves changes no count."""
+    return zlib.crc32(repr(list(snapshot.rows("artifact_aliases"))).encode())
 
 
 def _last_seen(run: Any) -> str | None:
@@ -85,7 +97,7 @@ def _kinds(summaries: Mapping[str, Any]) -> dict[str, str]:
 
 
 def results(snapshot: stepwell.ProjectSnapshot, keys: Collection[str] | None = None) -> Fields:
-    """By run and key: the last, lowest and highest number, or nulls for another kind of value."""
+    """By run and key: the last, lowest and highest number. For other values, nulls and a count."""
     found: Fields = {}
     for run_id, summary in snapshot.summaries().items():
         names = summary.encoded if keys is None else [n for k in keys for n in (k, k + _TYPE)]
@@ -98,7 +110,9 @@ def results(snapshot: stepwell.ProjectSnapshot, keys: Collection[str] | None = N
 
 
 def _result(stats: Any) -> list[Any]:
-    return [stats.last if type(stats.last) in (int, float) else None, stats.min, stats.max]
+    if type(stats.last) in (int, float):
+        return [stats.last, stats.min, stats.max]
+    return [None, stats.min, stats.max, stats.values]
 
 
 def logged(project: stepwell.Project, run: str, key: str, step: int | None) -> list[Fields]:

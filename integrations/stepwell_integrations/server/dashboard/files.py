@@ -7,7 +7,7 @@ from pathlib import Path
 from starlette.responses import FileResponse, Response
 
 import stepwell
-from stepwell_integrations.server.dashboard import inert
+from stepwell_integrations.server.dashboard import inert, plotly
 
 _HEADERS = {
     "Content-Security-Policy": f"sandbox allow-scripts; {inert.POLICY}",
@@ -31,6 +31,12 @@ def media(project: stepwell.Project, name: str, download: bool) -> Response:
 def blob(project: stepwell.Project, digest: str, name: str) -> Response:
     root = project.dir / "artifacts" / project.name / "blobs" / "sha256"
     return _download(_inside(root, f"{digest[:2]}/{digest}"), name)
+
+
+def plotly_script(project: stepwell.Project) -> Response:
+    if (file := plotly.installed_script()) is None:
+        raise stepwell.NotFoundError("To draw this figure, `pip install plotly` on the server.")
+    return _download(file)
 
 
 def _download(file: Path, name: str = "") -> Response:

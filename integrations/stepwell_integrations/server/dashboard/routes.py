@@ -46,6 +46,7 @@ def routes() -> list[BaseRoute]:
         "sql": partial(limited_query, max_rows=_MAX_SQL_ROWS, max_bytes=_MAX_SQL_BYTES),
         "media": lambda project, name, download="": files.media(project, name, bool(download)),
         "blob": files.blob,
+        "plotly": files.plotly_script,
     }
     return [
         Route("/", lambda request: HTMLResponse(page("live"))),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.server.dashboard import documents, inert, page
+from stepwell_integrations.server.dashboard import documents, inert, page, plotly
 
 PAGE = "index.html"
 ORIGINAL = ".txt"  # added to the name of markup, so that a host serves it as text
@@ -38,6 +38,8 @@ def made_safe(copies: Mapping[str, Path]) -> dict[str, Path | bytes]:
         safe[name + ORIGINAL] = path
         if view := inert.wrapped(name, path.read_bytes()):
             safe[name] = view
+            if plotly.is_needed_by(view) and (script := plotly.installed_script()):
+                safe[plotly.EXPORTED_AS] = script
     return safe
 
 

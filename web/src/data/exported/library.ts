@@ -63,6 +63,12 @@ export function exported(files: Files): Library {
       if (name.split("/").includes("..")) return null;
       return files.url(`media/${name}${download && MARKUP.test(name) ? ".txt" : ""}`);
     },
+    async plotly() {
+      const url = files.url("dashboard/plotly.js.txt");
+      const response = url ? await fetch(url) : null;
+      if (response?.ok) return response.text();
+      throw new Error("To draw this figure, `pip install plotly` and export again.");
+    },
     blobUrl: (digest) =>
       /^[0-9a-f]{64}$/.test(digest)
         ? files.url(`artifacts/blobs/sha256/${digest.slice(0, 2)}/${digest}`)

@@ -1,0 +1,108 @@
+"""The leaderboard, the comparison and a run's page."""
+
+import math
+from contextlib import suppress
+
+import pytest
+from playwright.sync_api import expect
+
+import stepwell
+from tests.dashboard.tables import column
+
+MISSING = "\N{EN DASH}"
+
+
+def log_runs():
+    losses = {"slow": [0.9, 0.5], "good": [0.8, 0.2], "overfit": [0.1, 0.3], "hot": [0.4, math.nan]}
+    for index, (name, values) in enumerate(losses.items()):
+        config = {"optimizer": {"lr": 10.0**-index}, "epochs": 2, "code": 1 if index else "1"}
+        with stepwell.init("p", name, config, tags=[f"t{index % 2}"]) as run:
+            for value in values:
+                run.log({"val/loss": value})
+    stepwell.init("p", "prepare").finish()
+
+
+def test_the_leaderboard_ranks_sorts_and_filters(visit):
+    log_runs()
+    page = visit("p", "runs")
+    names = column(page, "Runs", 1)
+    expect(names).to_have_text(["good", "overfit", "slow", "hot", "prepare"])
+    expect(column(page, "Runs", 2).nth(3)).to_have_text("diverged")
+    expect(column(page, "Runs", 3)).to_have_text(["0.2", "0.3", "0.5", "NaN", MISSING])
+    expect(page.locator(".best")).to_have_text(["0.2"])
+    settings = page.get_by_role("columnheader").filter(has_text="config")
+    expect(settings).to_have_text(["config code", "config optimizer/lr"])
+
+    page.get_by_role("button", name="val/loss").press("Enter")
+    expect(names).to_have_text(["slow", "overfit", "good", "hot", "prepare"])
+    page.get_by_label("Value").select_option("best")
+    page.reload()
+    expect(column(page, "Runs", 3)).to_have_text(["0.5", "0.4", "0.2", "0.1", MISSING])
+
+    search = page.get_by_label("Filter runs")
+    search.fill("optimizer/lr<1 val/loss<0.25")
+    expect(names).to_have_text(["good"])
+    search.fill("status=diverged")
+    expect(names).to_have_text(["hot"])
+    search.fill("nothing")
+    page.get_by_role("button", name="Clear the filter").click()
+
+    page.get_by_role("button", name="Config", exact=True).click()
+    for name in ("code", "optimizer/lr"):
+        page.get_by_role("checkbox", name=name).uncheck()
+    expect(settings).to_have_count(0)
+    page.get_by_role("checkbox", name="epochs").check()
+    expect(settings).to_have_text(["config epochs"])
+
+
+@pytest.mark.parametrize("mode", ["live"])
+def test_the_leaderboard_follows_a_live_run(visit):
+    log_runs()
+    page = visit("p", "runs")
+    expect(column(page, "Runs", 1).first).to_have_text("good")
+    with stepwell.init("p", "new") as run:
+        run.log({"val/loss": 0.01})
+        expect(page.get_by_role("row").nth(1)).to_contain_text("newrunning0.01")
+        run.log({"val/loss": 0.7})
+        expect(column(page, "Runs", 1).nth(3)).to_have_text("new")
+
+
+def test_ticked_runs_are_compared(visit):
+    log_runs()
+    page = visit("p", "runs")
+    page.get_by_role("button", name="Untick all").click()
+    for name in ("slow", "good"):
+        page.get_by_label(f"Show {name}").check()
+    page.get_by_role("link", name="Compare 2").click()
+    config = page.get_by_role("rowgroup", name="Config")
+    expect(config.locator("td")).to_have_text(["2 of 3 differ", '"1"', "1", "1", "0.1"])
+    expect(config.locator(".changed")).to_have_text(["1", "0.1"])
+    expect(page.get_by_role("row", name="val/loss").locator("td")).to_have_text(["0.5", "0.2"])
+    expect(page.get_by_role("rowgroup", name="Packages")).to_contain_text("Identical")
+    page.get_by_label("Baseline").select_option(label="good")
+    expect(config.locator(".changed")).to_have_text(['"1"', "1"])
+    page.get_by_role("button", name="Include identical").click()
+    expect(config.get_by_role("row", name="epochs")).to_be_visible()
+    page.get_by_role("checkbox", name="good").uncheck()
+    expect(page.get_by_text("Show two runs or more")).to_be_visible()
+
+
+def test_a_runs_page_has_its_config_provenance_and_tracebacks(visit):
+    with suppress(MemoryError), stepwell.init("p", "a", {"model": {"depth": 12}}) as run:
+        run.log({"loss": 3.0})
+        raise MemoryError("the first fault")
+    with suppress(KeyError), stepwell.init("p", id=run.id, resume="must") as run:
+        run.log({"loss": 1.0})
+        run.log({"loss": 2.0})
+        run.summary["verdict"] = "promising"
+        run.record_provenance({"job": "slurm 17"})
+        raise KeyError("the second fault")
+    page = visit("p", "runs")
+    page.get_by_role("link", name="a", exact=True).click()
+    expect(page.locator(".traceback").first).to_contain_text('raise KeyError("the second fault")')
+    expect(page.locator(".attempts summary")).to_have_text("MemoryError: the first fault")
+    expect(page.get_by_role("row", name="loss").locator("td")).to_have_text(["loss", "2", "1", "3"])
+    for fact in ("model/depth12", "verdictpromising", "jobslurm 17", "python3."):
+        expect(page.locator(".facts > div", has_text=fact).first).to_be_visible()
+    page.goto(page.url.replace(run.id, "gone"))
+    expect(page.get_by_text("There is no such run")).to_be_visible()
