@@ -1,6 +1,5 @@
 """Both dashboards show the same file in Chromium, each with its default settings."""
 
-import shutil
 import socket
 import subprocess
 import time
@@ -9,12 +8,11 @@ from pathlib import Path
 from statistics import median
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-import hatch_build
 import stepwell
 from benchmarks.conftest import HERE, PEER_PYTHON, run_workload, scratch_environment
 from benchmarks.projects import PROJECT, add_rows, sample_rows
+from tests.dashboard.browsers import chromium
 from tests.dashboard.hosting import static_host
 
 CHARTS = 6
@@ -35,11 +33,8 @@ HIDE = """async ([charts, curves]) => {
 
 @pytest.fixture(scope="module")
 def browser():
-    hatch_build.refresh()
-    with sync_playwright() as playwright:
-        # Unlike Playwright's routing, this keeps pages off the network and delays no request.
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[offline])
+    with chromium() as launched:
+        yield launched
 
 
 @contextmanager

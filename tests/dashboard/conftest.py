@@ -1,15 +1,13 @@
 """Opens the dashboard in Chromium: served live, from a static export, or from one file."""
 
-import os
-import shutil
 from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-import hatch_build
 import stepwell
+from tests.dashboard.browsers import chromium
 from tests.dashboard.hosting import static_host
 from tests.servers import serve
 
@@ -18,12 +16,8 @@ expect.set_options(timeout=15_000)
 
 @pytest.fixture(scope="package")
 def browser():
-    hatch_build.refresh()
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or playwright.chromium.executable_path
-        if not os.path.exists(program) and not os.environ.get("CI"):
-            pytest.skip("No Chromium. Run `.venv/bin/playwright install chromium`.")
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(params=["live", "static"])

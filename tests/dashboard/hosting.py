@@ -8,12 +8,14 @@ import uvicorn
 from starlette.staticfiles import StaticFiles
 
 
-@contextmanager
 def static_host(root):
     """Yields its address. It serves ranges, as most hosts do."""
-    config = uvicorn.Config(
-        StaticFiles(directory=root, html=True), ws="none", lifespan="off", log_config=None
-    )
+    return hosted(StaticFiles(directory=root, html=True))
+
+
+@contextmanager
+def hosted(app):
+    config = uvicorn.Config(app, interface="asgi3", ws="none", lifespan="off", log_config=None)
     server = uvicorn.Server(config)
     with create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

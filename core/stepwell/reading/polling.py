@@ -48,6 +48,11 @@ class _Recent:
 _recent = _Recent()
 
 
+def check_max_points(max_points: int | None) -> None:
+    if max_points is not None and (type(max_points) is not int or max_points < _FEWEST_POINTS):
+        raise UsageError(f"max_points is a whole number from {_FEWEST_POINTS}, not {max_points!r}.")
+
+
 def changed_curves(
     table: CachedTable,
     runs: Sequence[StoredRun],
@@ -56,8 +61,7 @@ def changed_curves(
     steps: Steps | None,
     known: Collection[str],
 ) -> dict[str, RunCurves]:
-    if max_points is not None and (type(max_points) is not int or max_points < _FEWEST_POINTS):
-        raise UsageError(f"max_points is a whole number from {_FEWEST_POINTS}, not {max_points!r}.")
+    check_max_points(max_points)
     versions = {}
     for run in runs:
         question = zlib.crc32(ascii([run.id, table.name, keys, max_points, steps]).encode())

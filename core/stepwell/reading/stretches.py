@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stepwell.errors import UsageError
 from stepwell.reading import downsampling
 from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Column, Rows
 from stepwell.reading.curves import Curves, numbers_in
+from stepwell.reading.polling import check_max_points
 from stepwell.reading.source import Reading
 
 Wanted = tuple[str, str, int, int | None]  # a run's id, a key, and a slice of its values
@@ -33,6 +35,9 @@ def stretches(
     reading: Reading, wanted: Sequence[Wanted], x: XAxis, max_points: int | None, system: bool
 ) -> Iterator[tuple[int, Stretch]]:
     """Each with its index in `wanted`. Runs that lack the key, or the key of `x`, yield none."""
+    check_max_points(max_points)
+    if isinstance(x, str) and x not in ("step", "time"):
+        raise UsageError(f"x is 'step', 'time' or a key in a tuple, not {x!r}.")
     run_ids = {run_id for run_id, *_ in wanted}
     runs = [run for run in reading.runs if run.id in run_ids]
     resumed = {run.id for run in runs if len(run.attempts) > 1 and not system}

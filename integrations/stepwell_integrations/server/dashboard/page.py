@@ -33,9 +33,11 @@ def page(source: Literal["live", "static", "embedded"], files: Mapping[str, byte
     # An embedded frame inherits this policy, and a logged page has inline scripts of its own.
     scripts = "'unsafe-inline' 'unsafe-eval'" if source == "embedded" else f"'sha256-{digest}'"
     own = "blob:" if source == "embedded" else "'self'"
+    # The page names only its own files, but a host such as the Hub redirects large ones elsewhere.
+    data = "*" if source == "static" else own
     policy = (
         f"default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; font-src data:; "
-        f"img-src {own} data:; media-src {own} data:; frame-src {own}; connect-src {own}; "
+        f"img-src {data} data:; media-src {data} data:; frame-src {own}; connect-src {data}; "
         "base-uri 'none'; form-action 'none'"
     )
     carried = {name: base64.b64encode(content).decode() for name, content in files.items()}

@@ -23,6 +23,8 @@ _MAX_REQUEST_BYTES = 16 << 20
 _MAX_SQL_ROWS = 10_000
 _MAX_SQL_BYTES = 10 << 20
 _MAX_TRACES = 1000
+# What a reader raises when it is given arguments of the wrong shape.
+_MALFORMED = (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
 _TABLES = (
     "artifacts",
     "artifact_versions",
@@ -84,7 +86,7 @@ async def _call(reader: Callable[..., Any], request: Request) -> Response:
             result = reader(stepwell.Project(name, request.app.state.settings.folder), **arguments)
         except stepwell.StepwellError:
             raise
-        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        except _MALFORMED as error:
             cause = stepwell.describe_error(error)
             raise stepwell.UsageError(f"The request cannot be answered: {cause}") from error
         return result if isinstance(result, Response) else _reply(result)
@@ -101,8 +103,6 @@ def _reply(document: Any) -> Response:
 def _curves(
     project: stepwell.Project, wanted: list[Any], x: Any, points: int | None, system: bool
 ) -> Response:
-    if points is not None and points < 5:
-        raise stepwell.UsageError("A curve needs at least 5 points.")
     stretches = project.stretches(wanted, x, points, system)
     return Response(frame(stretches), media_type="application/octet-stream")
 

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import RedirectResponse
+from starlette.staticfiles import StaticFiles
+
+import stepwell
+from stepwell_integrations.server.dashboard import page as bundled
+from tests import programs
+from tests.dashboard.charts import says
+from tests.dashboard.hosting import hosted
+
+
+@pytest.fixture
+def project():
+    with stepwell.init("p", "a") as run:
+        for step in range(3):
+            run.log({"loss": step, "secret": 0.123456789})
+        run.log({"page": stepwell.Html("<p>Logged</p>")})
+    return stepwell.Project("p")
+
+
+def test_a_host_may_ignore_ranges_and_redirect_large_files_to_a_store(browser, project):
+    """As the Hugging Face Hub redirects them."""
+    project.export("site", "static")
+    files = StaticFiles(directory="site", html=True)
+
+    async def without_ranges(scope, receive, send):
+        headers = [header for header in scope["headers"] if header[0] != b"range"]
+        await files({**scope, "headers": headers}, receive, send)
+
+    async def redirecting(scope, receive, send):
+        is_large = scope["path"].endswith(".parquet")
+        await (RedirectResponse(store + scope["path"][1:]) if is_large else files)(
+            scope, receive, send
+        )
+
+    with (
+        hosted(CORSMiddleware(without_ranges, allow_origins=["*"])) as store,
+        hosted(redirecting) as site,
+        browser.new_page() as page,
+    ):
+        page.goto(site)
+        says(page, "loss", "1 line; Step 0 to 2")
+
+
+def test_a_static_export_opened_from_disk_says_what_to_do(browser, project):
+    project.export("site", "static")
+    with browser.new_page() as page:
+        page.goto(Path("site/index.html").resolve().as_uri())
+        expect(page.get_by_role("alert")).to_contain_text("--format html")
+
+
+def test_keys_that_were_left_out_are_nowhere_in_an_export(project):
+    project.export("site", "static", keys=["loss"])
+    documents = [path.read_text() for path in Path("site").rglob("*.json")]
+    assert any("loss" in text for text in documents)
+    assert not any("secret" in text or "0.123456789" in text for text in documents)
+
+
+def test_logged_markup_comes_back_whole_from_a_static_export(project, folder):
+    project.export("site", "static")
+    programs.cli("import", "site", "--project", "copy")
+    originals = [path.read_bytes() for path in (folder / "media/p").rglob("*.html")]
+    assert originals
+    assert [path.read_bytes() for path in (folder / "media/copy").rglob("*.*")] == originals
+
+
+def test_the_page_goes_to_a_file_or_into_a_folder(project):
+    assert project.export("mail/results.HTML") == [Path("mail/results.HTML")]
+    assert project.export("mail", "html") == [Path("mail/p.html")]
+    assert sorted(path.name for path in Path("mail").iterdir()) == ["p.html", "results.HTML"]
+
+
+def test_another_site_is_not_overwritten(project):
+    Path("site").mkdir()
+    Path("site/index.html").write_text("Mine")
+    with pytest.raises(stepwell.UsageError, match="Export to another folder"):
+        project.export("site", "static")
+    assert Path("site/index.html").read_text() == "Mine"
+
+
+def test_without_the_dashboard_the_data_is_still_exported(project, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(bundled, "_BUNDLE", tmp_path / "none")
+    assert Path("site/metrics.parquet") in project.export("site", "static")
+    assert "The export has no page" in capsys.readouterr().err
+    with pytest.raises(stepwell.NotFoundError, match="STEPWELL_NO_DASHBOARD"):
+        project.export("page.html")

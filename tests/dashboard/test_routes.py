@@ -1,0 +1,79 @@
+import json
+import struct
+
+import numpy as np
+import pytest
+
+import stepwell
+from tests.servers import call, serve
+
+
+@pytest.fixture
+def server(folder):
+    with stepwell.init("p", "a", id="r") as run:
+        generator = np.random.default_rng(0)
+        for value in generator.normal(size=3000):
+            run.log({"loss": value})
+    with serve(folder) as running:
+        yield running
+
+
+def question(start=0, stop=None, **changes):
+    return {
+        "wanted": [["r", "loss", start, stop]],
+        "x": "step",
+        "points": 100,
+        "system": False,
+    } | changes
+
+
+@pytest.mark.parametrize(("start", "stop"), [(0, None), (700, 2001), (2999, None), (5000, None)])
+def test_a_thinned_stretch_keeps_its_extremes_and_its_sum(server, start, stop):
+    frame = call(server, "/data/curves?project=p", question(start, stop)).body
+    (size,) = struct.unpack_from("<I", frame)
+    [[_, total, _, length, names]] = json.loads(frame[4 : 4 + size])
+    arrays = np.frombuffer(frame, "<f8", offset=4 + size).reshape(len(names), length)
+    columns = dict(zip(names, arrays, strict=True))
+    values = stepwell.Project("p").series("r", "loss")["value"].to_numpy()
+    part = values[start:stop]
+    assert (total, length <= 100) == (3000, True)
+    assert (columns["value"] == values[columns["x"].astype(int)]).all()
+    assert {*np.sort(part)[:1], *np.sort(part)[-1:]} <= {*columns["value"]}
+    counts = np.diff(columns["x"], prepend=start - 1)
+    assert counts @ columns.get("mean", columns["value"]) == pytest.approx(part.sum())
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("curves", b"{"),
+        ("curves", b"[" * 100_000),
+        ("curves", b"[]"),
+        ("curves", {}),
+        ("curves", question(points=1)),
+        ("curves", question(points=7.5)),
+        ("curves", question(x=[])),
+        ("curves", question(x="nothing")),
+        ("curves", question(wanted=[["r"]])),
+        ("curves", question("a")),
+        ("histograms", {"run": "r", "key": "w", "steps": [1], "most": None}),
+        ("catalog", {"cursor": 1}),
+        ("results", b" " * (17 << 20)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_malformed_request_is_refused_in_words(server, route, body):
+    reply = call(server, f"/data/{route}?project=p", body)
+    assert (reply.status, list(reply.json())) == (400, ["error"])
+
+
+@pytest.mark.parametrize("project", ["", "../data/p", "missing"])
+def test_only_the_folders_projects_are_served(server, project):
+    assert call(server, f"/data/catalog?project={project}").status == 404
+
+
+@pytest.mark.parametrize("headers", [{"Host": "other.example"}, {"Origin": "http://other.example"}])
+@pytest.mark.parametrize("path", ["/", "/data/catalog?project=p"])
+def test_the_page_and_its_data_are_behind_the_guard(server, path, headers):
+    assert call(server, path).status == 200
+    assert call(server, path, headers=headers).status == 403
