@@ -129,6 +129,26 @@ def test_logged_html_and_svg_reach_neither_our_origin_nor_a_host(
     complaints.clear()
 
 
+@pytest.mark.parametrize("mode", ["static"])
+def test_a_host_that_guesses_types_from_content_finds_no_page_among_the_files(visit, tmp_path):
+    Path("report").write_text(markup := f" \n<html>{MARKUP}")
+    with stepwell.init("p") as run:
+        run.log_artifact("report", "report", "result")
+        run.log({"disguised": stepwell.Image("report")})
+    page = visit("p", "artifacts")
+    with page.expect_download() as download:
+        page.get_by_label("Download report").click()
+    assert download.value.path().read_text() == markup
+    site = tmp_path / "host/some/path"
+    copies = [f for f in site.rglob("*") if f.is_file() and f.read_bytes() == markup.encode()]
+    assert [file.suffix for file in copies] == [".txt", ".txt"]
+
+    stepwell.import_runs(site, "copy")
+    copy = stepwell.Project("copy")
+    assert Path(copy.artifact("report").download(), "report").read_text() == markup
+    assert (copy.dir / "media" / copy.runs()[0].summary["disguised/file_path"]).is_file()
+
+
 def test_file_routes_stay_inside_the_project(folder):
     log_active_files("about:blank")
     stepwell.init("other").finish()

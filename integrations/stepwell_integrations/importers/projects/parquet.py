@@ -63,8 +63,19 @@ def _static_export(folder: Path, intake: stepwell.Intake) -> "_Export":
     media = merging.files_in(merging.inside(folder, "media"))
     if (folder / "index.html").exists():  # a site keeps markup as text, so that it cannot run
         moved = [name[:-4] for name in media if _MOVED_MARKUP.search(name)]
-        media |= {name: media.pop(f"{name}.txt") for name in moved}
+        moved += [name[6:] for name in _disguised(folder) if name.startswith("media/")]
+        media |= {name: media.pop(f"{name}.txt") for name in moved if f"{name}.txt" in media}
+        for name, file in merging.files_in(blobs).items():
+            if name.endswith(".txt") and not intake.has_blob(file.stem):
+                intake.add_blob(file.stem, file)
     return _Export(files, media, blobs, intake)
+
+
+def _disguised(folder: Path) -> list[str]:
+    """The markup that a site moved although its name does not show what it is."""
+    listing = merging.inside(folder, "dashboard", "moved.json")
+    names = json.loads(listing.read_bytes()) if listing.is_file() else []
+    return list(map(str, names)) if type(names) is list else []
 
 
 def _flat_export(folder: Path, name: str, intake: stepwell.Intake) -> "_Export":

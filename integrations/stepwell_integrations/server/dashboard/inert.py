@@ -7,7 +7,7 @@ import base64
 import html
 import mimetypes
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from stepwell_integrations.server.dashboard import plotly
 
@@ -18,6 +18,7 @@ POLICY = (
 )
 _MARKUP = re.compile(r"(?i)\.(\w?html?|mht|xht|svgz?|xml|xslt?)$")
 _FOREIGN_SCRIPT = re.compile(r"""(?i)<script[^<>]{0,200}\ssrc=["']?(https?:)?//""")
+_SNIFFED_BYTES = 1445  # as in the MIME Sniffing standard
 _BLOCKED = "This page needs a script from another host, which is blocked. Download it to see all."
 # The policy also keeps the inner frame from going to another address, which a sandbox alone allows.
 _FRAME = f"""<!doctype html><meta charset="utf-8">
@@ -34,6 +35,12 @@ def is_active(name: str) -> bool:
     """Whether a browser that opened the file could run script from it."""
     kind = mimetypes.guess_type(name)[0] or ""
     return bool(_MARKUP.search(name)) or kind.endswith(("html", "xml"))
+
+
+def could_pass_as_page(name: str, file: Path) -> bool:
+    """Where a name tells no type, as a blob's does not, some hosts and browsers go by the start."""
+    with file.open("rb") as content:
+        return not name.endswith(".txt") and content.read(_SNIFFED_BYTES).lstrip().startswith(b"<")
 
 
 def wrapped(name: str, content: bytes) -> bytes | None:

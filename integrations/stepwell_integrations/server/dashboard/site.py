@@ -31,16 +31,20 @@ def site_files(snapshot: stepwell.ProjectSnapshot) -> dict[str, bytes]:
 def made_safe(copies: Mapping[str, Path]) -> dict[str, Path | bytes]:
     """Markup moves to a name that ends in `.txt`, and a safe view of it takes its place."""
     safe: dict[str, Path | bytes] = {}
+    disguised = []  # only their content tells that they moved
     for name, path in copies.items():
-        if not inert.is_active(name):
+        if not (inert.is_active(name) or inert.could_pass_as_page(name, path)):
             safe[name] = path
             continue
         safe[name + ORIGINAL] = path
+        if not inert.is_active(name):
+            disguised.append(name)
+            continue
         if view := inert.wrapped(name, path.read_bytes()):
             safe[name] = view
             if plotly.is_needed_by(view) and (script := plotly.installed_script()):
                 safe[plotly.EXPORTED_AS] = script
-    return safe
+    return safe | {"dashboard/moved.json": documents.encode(disguised)}
 
 
 def single_page(

@@ -35,6 +35,9 @@ export function exported(files: Files): Library {
     return History.open(await WideTable.open(file), known);
   });
 
+  /** Blobs that hold markup are kept as text. Known once a manifest has been read. */
+  let moved = new Set<string>();
+
   const source: Source = {
     changes: catalog,
     async curves(wanted, question) {
@@ -49,6 +52,7 @@ export function exported(files: Files): Library {
       return all.filter((row) => !run || row.run_id === run) as never;
     },
     async manifest(_, { id }) {
+      moved = new Set((await json("moved")) as string[]);
       const versions = await rows<{ id: number; manifest: ArtifactFile[] }>("artifact_versions");
       return versions.find((version) => version.id === id)?.manifest ?? [];
     },
@@ -69,10 +73,12 @@ export function exported(files: Files): Library {
       if (response?.ok) return response.text();
       throw new Error("To draw this figure, `pip install plotly` and export again.");
     },
-    blobUrl: (digest) =>
-      /^[0-9a-f]{64}$/.test(digest)
-        ? files.url(`artifacts/blobs/sha256/${digest.slice(0, 2)}/${digest}`)
-        : null,
+    blobUrl: (digest) => {
+      const name = `artifacts/blobs/sha256/${digest.slice(0, 2)}/${digest}`;
+      return /^[0-9a-f]{64}$/.test(digest)
+        ? files.url(moved.has(name) ? `${name}.txt` : name)
+        : null;
+    },
   };
   return { live: false, projects: async () => [(await catalog()).project], open: () => source };
 }
