@@ -11,19 +11,12 @@ import sys
 import threading
 import time
 import urllib.request
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 
-from workloads import FOLDER, PROJECT, sample_rows
+from projects import PROJECT, sample_rows
+from workloads import FOLDER
 
 TOKEN = "a-token-for-the-benchmark"
-# What each dashboard asks for, to draw one metric of a run.
-CHARTS = {
-    "stepwell": lambda run: ("api/stepwell_read", {}),
-    "trackio": lambda run: (
-        "api/get_logs_batch",
-        {"project": PROJECT, "runs": [{"run": run}], "scalar_only": True},
-    ),
-}
 
 
 def _serve(tracker, address):
@@ -45,6 +38,17 @@ def _serve(tracker, address):
         uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 
 
+@contextmanager
+def _server(tracker):
+    address = multiprocessing.Queue()
+    process = multiprocessing.Process(target=_serve, args=(tracker, address))
+    process.start()
+    try:
+        yield address.get(timeout=30)
+    finally:
+        process.kill()
+
+
 def _client(tracker, name, url, count, ready):
     os.environ["TRACKIO_DIR"] = str(FOLDER / name)
     module, rows = importlib.import_module(tracker), sample_rows(10)
@@ -57,71 +61,101 @@ def _client(tracker, name, url, count, ready):
     module.finish()
 
 
-def _stored():
-    with closing(sqlite3.connect(FOLDER / f"{PROJECT}.db", timeout=60)) as db:
-        return db.execute("SELECT count(*) FROM metrics").fetchone()[0]
+def _stored(query):
+    with closing(sqlite3.connect(f"file:{FOLDER / PROJECT}.db?mode=ro", 60, uri=True)) as db:
+        return [value for (value,) in db.execute(query)]
 
 
-def _wait_for(count):
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
-        try:
-            if (FOLDER / f"{PROJECT}.db").exists() and _stored() >= count:
-                return
-        except sqlite3.OperationalError:  # it has no tables yet
-            pass
+def _first_rows(clients):
+    """The runs' ids, once each has reached the server."""
+    for _ in range(2400):
+        with suppress(sqlite3.OperationalError):  # it has no tables yet
+            if len(runs := _stored("SELECT DISTINCT run_id FROM metrics")) == clients:
+                return runs
         time.sleep(0.05)
     raise TimeoutError
 
 
-def _draw(tracker, url, token):
-    path, body = CHARTS[tracker]("run-0")
+def _draw(tracker, url, token, runs):
+    """Asks for what the tracker's own page needs to draw every metric of every run."""
+    if tracker == "stepwell":
+        wanted = [[run, key, None, None] for run in runs for key in sample_rows(10)[0]]
+        path, body = "data/curves", {"wanted": wanted, "x": "step", "points": 3000, "system": False}
+    else:
+        path = "api/get_logs_batch"
+        body = {"runs": [{"run_id": run} for run in runs], "scalar_only": True}
     headers = {"Content-Type": "application/json", "X-Trackio-Write-Token": token}
+    content = json.dumps({"project": PROJECT, **body}).encode()
     start = time.perf_counter()
-    with urllib.request.urlopen(
-        urllib.request.Request(url + path, json.dumps(body).encode(), headers)
-    ) as reply:
-        assert b"train/m0" in reply.read()
+    with urllib.request.urlopen(urllib.request.Request(url + path, content, headers)) as reply:
+        assert len(reply.read()) > 80 * len(runs)  # ten numbers for each run, at the least
     return time.perf_counter() - start
 
 
 def send(tracker, clients, count, watched):
     """From the first row until every `finish()` has returned. The rate counts rows that arrived."""
-    address, ready = multiprocessing.SimpleQueue(), multiprocessing.Barrier(clients + 1)
-    server = multiprocessing.Process(target=_serve, args=(tracker, address), daemon=True)
-    server.start()
-    url, token = address.get()
-    workers = [
-        multiprocessing.Process(
-            target=_client, args=(tracker, f"run-{n}", f"{url}?write_token={token}", count, ready)
-        )
-        for n in range(clients)
-    ]
-    for worker in workers:
-        worker.start()
-    ready.wait(timeout=300)
-    _wait_for(clients)
-    done, waits = threading.Event(), []
+    with _server(tracker) as (url, token):
+        ready, address = multiprocessing.Barrier(clients + 1), f"{url}?write_token={token}"
+        workers = [
+            multiprocessing.Process(target=_client, args=(tracker, f"r{n}", address, count, ready))
+            for n in range(clients)
+        ]
+        for worker in workers:
+            worker.start()
+        ready.wait(timeout=300)
+        runs, waits = _first_rows(clients), []
+        if watched:
+            _draw(tracker, url, token, runs)
+        ended = threading.Thread(target=lambda: [worker.join() for worker in workers])
+        ready.wait()
+        start = time.perf_counter()
+        ended.start()
+        while ended.join(1) or ended.is_alive():
+            if watched:
+                waits.append(_draw(tracker, url, token, runs))
+        seconds = time.perf_counter() - start
+        stored = _stored("SELECT count(*) FROM metrics")[0] - clients
+    return {"rate": stored / seconds, "stored": stored, "waits": waits}
 
-    def watch():
-        while not done.is_set():
-            waits.append(_draw(tracker, url, token))
-            done.wait(1)
 
-    viewer = threading.Thread(target=watch if watched else None)
-    if watched:
-        _draw(tracker, url, token)
-    ready.wait()
+def log_latency(count, with_server):
+    """Stepwell's median `log()`, at a pace that the sender keeps up with."""
+    with _server("stepwell") as (url, token):
+        import stepwell
+
+        address = f"{url}?write_token={token}" if with_server else ""
+        rows, clock, times = sample_rows(10), time.perf_counter, []
+        with stepwell.init(PROJECT, dir=FOLDER / "client", server_url=address) as run:
+            for index in range(count):
+                row = rows[index % 1000]
+                start = clock()
+                run.log(row)
+                times.append(clock() - start)
+                if index % 100 == 0:
+                    time.sleep(0.005)
+    return statistics.median(times) * 1e6
+
+
+def _start(tracker, address, times):
+    os.environ["TRACKIO_DIR"] = str(FOLDER / "client")
     start = time.perf_counter()
-    viewer.start()
-    for worker in workers:
-        worker.join()
-    seconds, stored = time.perf_counter() - start, _stored() - clients
-    done.set()
-    viewer.join()
-    server.kill()
-    chart = {"median": statistics.median(waits), "worst": max(waits)} if waits else {}
-    return {"rate": stored / seconds, "stored": stored, **chart}
+    module = importlib.import_module(tracker)
+    module.init(project=PROJECT, server_url=address)
+    module.log({"loss": 1.0})
+    logged = time.perf_counter()
+    module.finish()
+    times.put({"first_row": logged - start, "whole": time.perf_counter() - start})
+
+
+def small_run(tracker):
+    """In a process that has yet to import the tracker."""
+    with _server(tracker) as (url, token):
+        times = multiprocessing.Queue()
+        arguments = (tracker, f"{url}?write_token={token}", times)
+        multiprocessing.Process(target=_start, args=arguments).start()
+        measured = times.get(timeout=30)
+        _first_rows(1)
+    return measured
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.remote import patience
+from stepwell_integrations.remote.sending import sender
 from tests.remote.proxy import Proxy
 from tests.remote.stores import TOKENS
 from tests.servers import serve
@@ -11,6 +12,7 @@ from tests.servers import serve
 def _brisk(monkeypatch):
     monkeypatch.setattr(patience, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(stepwell.Outbox, "poll_interval", 0.05)
+    monkeypatch.setattr(sender, "_FIRST_LOOK", 0)
 
 
 @pytest.fixture

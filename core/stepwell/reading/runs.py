@@ -90,6 +90,7 @@ def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iter
     indexed = {
         db.execute(f"PRAGMA main.index_info({quoted(index[1])})").fetchone()[2]
         for index in db.execute("PRAGMA main.index_list(metrics)").fetchall()
+        if not index[4]  # a partial one
     }
     by_id = "run_id" in indexed or ("run_name" not in indexed and columns_of(db, "metrics"))
     column = "run_id" if by_id else "run_name"

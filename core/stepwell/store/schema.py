@@ -89,7 +89,12 @@ _INDEXES = (
     "INDEX idx_alerts_run ON alerts (run_name)",
     "INDEX idx_alerts_timestamp ON alerts (timestamp)",
     "UNIQUE INDEX idx_alerts_alert_id ON alerts (alert_id) WHERE alert_id IS NOT NULL",
-    "INDEX idx_alerts_pending ON alerts (space_id) WHERE space_id IS NOT NULL",
+    *(  # so that one run's outbox is read without a look at any other's
+        f"INDEX idx_stepwell_{table}_pending ON {table} (run_id) WHERE space_id IS NOT NULL"
+        for table in ("metrics", "system_metrics", "alerts")
+    ),
+    "INDEX idx_stepwell_uploads_pending ON pending_uploads (run_id)",
+    "INDEX idx_stepwell_artifacts_pending ON stepwell_pending_artifacts (run_id)",
     """INDEX idx_stepwell_traces_pending ON traces (space_id, run_id, log_id)
         WHERE space_id IS NOT NULL""",
     "INDEX idx_run_artifact_links_run ON run_artifact_links (run_id, run_name)",

@@ -26,18 +26,18 @@ _TOKEN_HINT = "Add ?write_token=... to its address, or set STEPWELL_WRITE_TOKEN.
 class Client:
     """One connection, for one thread. It follows no redirect, so tokens go nowhere else."""
 
-    def __init__(self, address: Address, timeout: float | None = None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        timeout: float | None = None,
+        was_found: threading.Event | None = None,
+    ) -> None:
+        """Connections that share `was_found` know whether any of them has found the server."""
         self.address = address
         self._timeout = timeout or REPLY_TIMEOUT
         self._http: httpx2.Client | None = None
         self._is_stepwell: bool | None = None
-        self._was_found = threading.Event()
-
-    def another(self) -> "Client":
-        """A second connection, which shares with this one whether the server was ever found."""
-        other = Client(self.address, self._timeout)
-        other._was_found = self._was_found
-        return other
+        self._was_found = was_found or threading.Event()
 
     @property
     def is_stepwell(self) -> bool:

@@ -13,7 +13,7 @@ from stepwell_integrations.remote.reading.mirror import Mirror
 
 Fields = dict[str, Any]
 
-_THINKING_TIME = 240.0  # the first read of a large project fills the server's cache
+THINKING_TIME = 240.0  # the first read of a large project fills the server's cache
 
 
 class RemoteRun:
@@ -42,9 +42,7 @@ class RemoteRun:
 
 
 class RemoteProject:
-    def __init__(
-        self, name: str, server: Remote, client: Client, thinking_time: float = _THINKING_TIME
-    ) -> None:
+    def __init__(self, name: str, server: Remote, client: Client, thinking_time: float) -> None:
         self._thinking_time = thinking_time
         self.name = name
         self._server = server

@@ -7,6 +7,7 @@ from typing import Any
 from stepwell import Outbox
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, RefusedError
+from stepwell_integrations.remote.sending.receipts import Receipts
 
 _MOST_REFUSALS = 100
 _SMALLEST_BATCH = 64 << 10
@@ -23,18 +24,18 @@ class Courier(ABC):
         self.client = client
         self._on_refusal = on_refusal
         self._after: dict[str, int] = {}  # by queue, the last id that has arrived or was refused
-        self._arrived: list[tuple[str, int, int]] = []
+        self._receipts = Receipts(outbox)
         self._refusals = 0
         self._run = {"project": outbox.project, "run": outbox.run_name, "run_id": outbox.run_id}
 
     def step(self) -> bool:
         """Send one batch. True if more may be waiting."""
+        has_more = False
         try:
-            return self._send_batch()
+            has_more = self._send_batch()
         finally:
-            if self._arrived:
-                self.outbox.clear(self._arrived)
-                self._arrived = []
+            self._receipts.clear(wait=not has_more)
+        return has_more
 
     @abstractmethod
     def _send_batch(self) -> bool: ...
@@ -60,7 +61,7 @@ class Courier(ABC):
                     continue
                 self._refuse(error)
             else:
-                self._arrived.append((queue, ids[part.start], ids[part.stop - 1]))
+                self._receipts.add(queue, ids[part.start], ids[part.stop - 1])
             self._after[queue] = ids[part.stop - 1]
 
     def _check_access(self) -> None:

@@ -11,7 +11,7 @@ from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.sending.courier import Courier
 
 HEARTBEAT_INTERVAL = 15.0
-_MOST_ROWS = 32_000
+_MOST_ROWS = 24_000
 _COLUMNS = ("log_ids", "steps", "timestamps", "payloads")
 
 Fields = dict[str, Any]
@@ -19,6 +19,7 @@ Fields = dict[str, Any]
 
 class RowCourier(Courier):
     batch_bytes = 8 << 20
+    _most_rows = _MOST_ROWS
     _state_sent_at = float("-inf")
     _announced = 0  # the latest revision that the server has heard of
     _config: str | None = None  # for Trackio, which takes a config only along with a row
@@ -27,8 +28,11 @@ class RowCourier(Courier):
     def _send_batch(self) -> bool:
         is_due = time.monotonic() - self._state_sent_at > HEARTBEAT_INTERVAL
         tables, state, is_last = self.outbox.parcel(
-            self._after, _MOST_ROWS, self.batch_bytes, with_state=is_due
+            self._after, self._most_rows, self.batch_bytes, with_state=is_due
         )
+        if tables:  # so that the next look at a backlog of wide rows reads no more than fits
+            width = max(sum(map(len, each.payloads)) / len(each.ids) for each in tables.values())
+            self._most_rows = min(int(0.95 * self.batch_bytes / width) + 1, _MOST_ROWS)
         if state and tables and (is_due or state["revision"] > self._announced):
             self._announce(state)
         for table, rows in tables.items():

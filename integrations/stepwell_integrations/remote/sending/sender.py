@@ -9,14 +9,11 @@ import stepwell
 from stepwell import Outbox
 from stepwell_integrations.remote import patience
 from stepwell_integrations.remote.address import Address
-from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError
-from stepwell_integrations.remote.sending.courier import Courier
-from stepwell_integrations.remote.sending.files import ArtifactCourier, MediaCourier
-from stepwell_integrations.remote.sending.rows import RowCourier
+from stepwell_integrations.remote.sending import lanes
 
 _FAILURES_TO_WARN = 4
-_KINDS = (RowCourier, MediaCourier, ArtifactCourier)
+_FIRST_LOOK = 0.25  # nothing is committed sooner
 
 
 class Sender:
@@ -29,18 +26,17 @@ class Sender:
         self._refusal: str | None = None
         self._outage: str | None = None
         self._reporting = threading.Lock()
-        client = Client(address)
-        self._lanes = [
-            self._start(kind(outbox, client.another(), self._refused)) for kind in _KINDS
-        ]
+        self._address = address
+        self._was_found = threading.Event()
+        self._lanes = list(map(self._start, lanes.NAMES))
 
-    def _start(self, courier: Courier) -> threading.Thread:
-        lane = threading.Thread(
-            target=self._work, args=[courier], name="stepwell-sender", daemon=True
+    def _start(self, lane: str) -> threading.Thread:
+        thread = threading.Thread(
+            target=self._work, args=[lane], name="stepwell-sender", daemon=True
         )
         with suppress(RuntimeError):  # no thread can start at exit
-            lane.start()
-        return lane
+            thread.start()
+        return thread
 
     def finish(self, deadline: float) -> None:
         self._finishing.set()
@@ -57,7 +53,9 @@ class Sender:
                 f"{self._outbox.destination}. All is stored here; `stepwell sync {where}` sends it."
             )
 
-    def _work(self, courier: Courier) -> None:
+    def _work(self, lane: str) -> None:
+        self._finishing.wait(_FIRST_LOOK)
+        courier = lanes.courier(lane, self._outbox, self._address, self._was_found, self._refused)
         failures, failing_since = 0, None
         with courier.client:
             while not self._stopped.is_set():
