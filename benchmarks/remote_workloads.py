@@ -17,6 +17,7 @@ from projects import PROJECT, sample_rows
 from workloads import FOLDER
 
 TOKEN = "a-token-for-the-benchmark"
+os.environ["XDG_CONFIG_HOME"] = str(FOLDER / "config")  # where a client keeps its token
 
 
 def _serve(tracker, address):
@@ -79,7 +80,7 @@ def _first_rows(clients):
 def _draw(tracker, url, token, runs):
     """Asks for what the tracker's own page needs to draw every metric of every run."""
     if tracker == "stepwell":
-        wanted = [[run, key, None, None] for run in runs for key in sample_rows(10)[0]]
+        wanted = [[run, key, 0, None] for run in runs for key in sample_rows(10)[0]]
         path, body = "data/curves", {"wanted": wanted, "x": "step", "points": 3000, "system": False}
     else:
         path = "api/get_logs_batch"
@@ -90,6 +91,12 @@ def _draw(tracker, url, token, runs):
     with urllib.request.urlopen(urllib.request.Request(url + path, content, headers)) as reply:
         assert len(reply.read()) > 80 * len(runs)  # ten numbers for each run, at the least
     return time.perf_counter() - start
+
+
+def _when_done(workers):
+    for worker in workers:
+        worker.join()
+    return time.perf_counter()
 
 
 def send(tracker, clients, count, watched):
@@ -106,19 +113,21 @@ def send(tracker, clients, count, watched):
         runs, waits = _first_rows(clients), []
         if watched:
             _draw(tracker, url, token, runs)
-        ended = threading.Thread(target=lambda: [worker.join() for worker in workers])
+        end = []
+        ended = threading.Thread(target=lambda: end.append(_when_done(workers)))
         ready.wait()
         start = time.perf_counter()
         ended.start()
-        while ended.join(1) or ended.is_alive():
+        while ended.is_alive():
             if watched:
                 waits.append(_draw(tracker, url, token, runs))
-        seconds = time.perf_counter() - start
+            ended.join(1)
+        seconds = end[0] - start
         stored = _stored("SELECT count(*) FROM metrics")[0] - clients
     return {"rate": stored / seconds, "stored": stored, "waits": waits}
 
 
-def log_latency(count, with_server):
+def log_latency(with_server, count=30_000):
     """Stepwell's median `log()`, at a pace that the sender keeps up with."""
     with _server("stepwell") as (url, token):
         import stepwell
@@ -136,26 +145,16 @@ def log_latency(count, with_server):
     return statistics.median(times) * 1e6
 
 
-def _start(tracker, address, times):
-    os.environ["TRACKIO_DIR"] = str(FOLDER / "client")
-    start = time.perf_counter()
-    module = importlib.import_module(tracker)
-    module.init(project=PROJECT, server_url=address)
-    module.log({"loss": 1.0})
-    logged = time.perf_counter()
-    module.finish()
-    times.put({"first_row": logged - start, "whole": time.perf_counter() - start})
+def start_up(with_server):
+    """Stepwell's, in a process that has yet to import it."""
+    with _server("stepwell") as (url, token):
+        address = f"{url}?write_token={token}" if with_server else ""
+        start = time.perf_counter()
+        import stepwell
 
-
-def small_run(tracker):
-    """In a process that has yet to import the tracker."""
-    with _server(tracker) as (url, token):
-        times = multiprocessing.Queue()
-        arguments = (tracker, f"{url}?write_token={token}", times)
-        multiprocessing.Process(target=_start, args=arguments).start()
-        measured = times.get(timeout=30)
-        _first_rows(1)
-    return measured
+        with stepwell.init(PROJECT, dir=FOLDER / "client", server_url=address) as run:
+            run.log({"loss": 1.0})
+            return (time.perf_counter() - start) * 1000
 
 
 if __name__ == "__main__":
