@@ -15,6 +15,7 @@ from tests.artifacts.files import blob_names, read_tree
 from tests.frameworks import transformers_models
 from tests.frameworks.lightning_models import QUIET, Model
 from tests.frameworks.stored import only_run, runs
+from tests.servers import serve
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -64,6 +65,16 @@ def test_lightning_under_top_k(folder, log_model, k, save_last, epochs, latest):
     best = downloaded("model:best") / "model.ckpt"
     assert best.read_bytes() == Path(saver.best_model_path).read_bytes()
     assert len(blob_names(folder)) == len(epochs)
+
+
+def test_lightning_keeps_the_same_checkpoints_on_its_server(folder, tmp_path, monkeypatch):
+    with serve(tmp_path / "served") as server:
+        monkeypatch.setenv("STEPWELL_SERVER_URL", server.url)
+        fit(top(2))
+        stepwell.finish()
+    assert blob_names(tmp_path / "served") == blob_names(folder)
+    monkeypatch.setenv("STEPWELL_DIR", str(tmp_path / "served"))
+    assert versions("epoch") == ([1, 4], {"best": 1, "latest": 4})
 
 
 def test_lightning_stores_the_last_file_only_when_it_is_the_only_copy():

@@ -17,6 +17,10 @@ def fetched(artifact):
     return Path(artifact.download(), "model.bin").read_bytes()
 
 
+def blobs(folder):
+    return sorted(path.read_bytes() for path in folder.glob("artifacts/p/blobs/sha256/*/*"))
+
+
 def test_use_artifact_fetches_from_the_server(url, served, tmp_path, capsys):
     with stepwell.init("p", "a", dir=tmp_path / "a") as run:
         log(run, b"zero", aliases=["best"])
@@ -87,6 +91,16 @@ def test_aliases_and_discards_travel(url, served, folder):
         (1, ["best"]),
         (2, ["latest"]),
     ]
+    assert blobs(served) == [b"1", b"2"]
+
+
+def test_an_overwrite_frees_the_servers_disk_of_what_nothing_else_holds(url, served):
+    with stepwell.init("p") as run:
+        log(run, b"0", "other")
+        for content in (b"0", b"1", b"2"):
+            log(run, content, overwrite=True)
+            eventually(lambda: not any(each["artifacts"] for each in pending()))
+    assert blobs(served) == [b"0", b"2"]
 
 
 def test_a_version_overwritten_before_its_turn_is_never_sent(url, proxy, served, impatient):
@@ -99,6 +113,18 @@ def test_a_version_overwritten_before_its_turn_is_never_sent(url, proxy, served,
     assert len(proxy.calls("upload")) == 1
     assert fetched(stepwell.Project("p", served).artifact("model")) == b"2"
     assert pending() == []
+
+
+def test_a_checkpoint_is_discarded_though_its_successor_was_never_sent(url, proxy, served):
+    with stepwell.init("p") as run:
+        kept = log(run, b"0", aliases=["best"])
+        eventually(lambda: not any(each["artifacts"] for each in pending()))
+        proxy.fault = lambda request: 503
+        for content in (b"1", b"2"):
+            earlier, kept = kept, log(run, content, aliases=["best"])
+            run.discard_artifact(earlier)
+        proxy.fault = lambda request: None
+    assert blobs(served) == [b"2"]
 
 
 def test_a_blob_that_the_server_has_is_not_uploaded_again(url, proxy, served, folder):

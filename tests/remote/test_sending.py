@@ -10,7 +10,9 @@ from stepwell.store.merging import contacts
 from stepwell_integrations.remote.sending import rows
 from tests.interop.logging_script import MESSAGES, PIXELS, log_project
 from tests.programs import eventually, python, sql
+from tests.remote.proxy import Proxy
 from tests.remote.stores import TOKENS, command, contents, pending, steps
+from tests.servers import serve
 
 
 def on_server(served, run="r"):
@@ -234,3 +236,20 @@ def test_a_bad_address_is_refused_without_being_repeated(arguments):
     with pytest.raises(stepwell.UsageError) as error:
         stepwell.init("p", **arguments)
     assert "secret" not in str(error.value)
+
+
+def test_a_server_of_the_runs_own_folder_is_sent_nothing(folder):
+    with serve(folder) as server, Proxy(server.port) as proxy:
+        with stepwell.init("p", config={"lr": 1}, server_url=proxy.url) as run:
+            Path("model.bin").write_text("weights")
+            run.log({"loss": 1})
+            run.save("model.bin")
+            run.log_artifact("model.bin")
+            eventually(lambda: not pending())
+            assert run.use_artifact("model.bin").version == "v0"
+            run.config["lr"] = 2
+        calls = {each.path for each in proxy.seen}
+    assert calls == {"/version", "/api/stepwell_sees", "/api/stepwell_read"}
+    assert (pending(), steps(folder), list(folder.glob(".probe-*"))) == ([], [0], [])
+    [stored] = stepwell.Project("p").runs()
+    assert (stored.config, stored.status) == ({"lr": 2}, "finished")

@@ -1,15 +1,16 @@
 """Brings in media files and artifact blobs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from stepwell.errors import UsageError
+from stepwell.errors import StoreError, UsageError
+from stepwell.reading.artifacts import stored_blobs
 from stepwell.records.decoding import dump, parse
 from stepwell.records.manifests import SHA256
-from stepwell.store import blobs, media
+from stepwell.store import blobs, claims, database, media
 from stepwell.store.location import Location
 from stepwell.store.media import is_plain_path
 from stepwell.store.merging.delivery import Receipt
@@ -20,6 +21,8 @@ class Files:
         self._location = location
         self._receipt = receipt
         self._staged: list[blobs.Staging] = []
+        self._claims: list[claims.Claim] = []
+        self._released: set[str] = set()
         self.absent: list[str] = []
         self.refused: list[str] = []
         self.differing: list[str] = []
@@ -73,9 +76,27 @@ class Files:
         staging.sync()
         self._receipt.added["files"] += len(sources)
 
+    def keep_blobs(self, digests: Iterable[str]) -> None:
+        """Until `close`, whether or not a version names them."""
+        self._claims.append(claim := claims.Claim(self._location))
+        claim.name(digests)
+
+    def release_blobs(self, artifact: str) -> None:
+        """At `close`, remove those of this artifact's blobs that no version holds any more."""
+        self._released |= self._stored_blobs(artifact)
+
+    def _stored_blobs(self, artifact: str | None = None) -> set[str]:
+        with database.reading(self._location) as db:
+            return stored_blobs(db, artifact)
+
     def close(self) -> None:
         while self._staged:
             self._staged.pop().close()
+        while self._claims:
+            self._claims.pop().release()
+        if self._released:
+            with suppress(StoreError, OSError):  # they only take up room
+                blobs.remove_unused(self._location, self._released, self._stored_blobs)
         for names, fate in (
             (self.absent, "that rows refer to are not in the source"),
             (self.refused, "have paths that lead out of the source, and were dropped"),

@@ -167,6 +167,8 @@ class IncomingRun:
         `change` "alias" or "discard". One with an `id` counts once. Returns the version's digest.
         """
         checked = versions.checked_record(record, self._files)
+        if checked.get("overwrite") or checked.get("change") == "discard":
+            self._files.release_blobs(checked["name"])
         content = [checks.time(timestamp), dump(checked), checks.optional_text(id, "A record's id")]
         self._held.append(self._spool.put(("record", content), 1000))
         return str(checked["digest"])

@@ -59,6 +59,7 @@ def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
     if fields["direction"] == "input":
         return fields | {"digest": checks.text(record.get("digest"), "A version's digest")}
     manifest = _checked_manifest(record.get("manifest"))
+    files.keep_blobs(manifests.blob_digests(manifest))
     _fetch(manifest, files, lambda digest: None)
     return fields | {
         "type": checks.text(record.get("type"), "An artifact's type"),

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,11 +13,11 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 
 import stepwell
 from stepwell_integrations.exporters.static import CONTENTS
+from stepwell_integrations.remote.address import HUB_ID
 
 Content = Path | bytes
 
 README = "README.md"
-_ID = r"\w[\w.-]*/\w[\w.-]*"
 _MADE_WITH_IT = {".gitattributes", README}
 _TEMPLATE = {"index.html", "style.css"}  # of a new static Space
 # Well below the Hub's limits for one commit: 25,000 large files, and 1 GB of small ones.
@@ -27,7 +26,7 @@ _COMMIT_BYTES = 500 << 20
 
 
 def checked_id(text: str) -> str:
-    if not re.fullmatch(_ID, text, re.ASCII):
+    if not HUB_ID.fullmatch(text):
         raise stepwell.UsageError(f"{text!r} is not a name on the Hub, which is USER/NAME.")
     return text
 

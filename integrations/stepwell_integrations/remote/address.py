@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import stepwell
 
-_SPACE_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _SPACE_PAGE = "https://huggingface.co/spaces/"
 
 
@@ -51,7 +51,7 @@ def of_space(text: str) -> Address:
     if "://" in text:
         return of_server(text)
     name, _, query = text.strip().partition("?")
-    if not _SPACE_ID.fullmatch(name := name.rstrip("/")):
+    if not HUB_ID.fullmatch(name := name.rstrip("/")):
         raise stepwell.UsageError(
             "A Space's id is user/name, and a server's address starts with http:// or https://."
         )

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stepwell_integrations.remote.tokens import Tokens
@@ -15,6 +15,14 @@ _IN_LINKS = ("token", "write_token")
 _MAY_WRITE = "stepwell.may_write"
 _COOKIE_SECONDS = 365 * 24 * 3600
 _REFUSAL = "This server needs a valid token. Ask its owner for a link that has one."
+_SIGN_IN_PAGE = f"""<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<title>Stepwell</title><link rel="icon" href="data:,">
+<form target="_top" onsubmit="this.action = location.hash"
+  style="font: 16px/1.5 system-ui; max-width: 26em; margin: 20vh auto; padding: 1em">
+<h1>Stepwell</h1><p>{_REFUSAL}</p>
+<label>Token <input name="token" type="password" required autofocus></label>
+<button>Open</button></form>"""
 
 
 class Access:
@@ -44,9 +52,12 @@ class Access:
             *map(request.cookies.get, ("trackio_write_token", self._cookie)),
         ]
         request.scope[_MAY_WRITE] = _is_among(tokens.write, offered)
-        if not (request.scope[_MAY_WRITE] or _is_among(tokens.read, offered)):
-            return JSONResponse({"error": _REFUSAL}, 401, {"WWW-Authenticate": "Bearer"})
         is_page = request.method == "GET" and request.scope["path"] == "/"
+        if not (request.scope[_MAY_WRITE] or _is_among(tokens.read, offered)):
+            challenge = {"WWW-Authenticate": "Bearer"}
+            if is_page and "text/html" in request.headers.get("accept", ""):
+                return HTMLResponse(_SIGN_IN_PAGE, 401, challenge)
+            return JSONResponse({"error": _REFUSAL}, 401, challenge)
         return self._sign_in(request, tokens) if linked and is_page else None
 
     def _sign_in(self, request: Request, tokens: Tokens) -> Response:

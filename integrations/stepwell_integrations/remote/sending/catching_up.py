@@ -10,8 +10,9 @@ from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
 from stepwell_integrations.remote.patience import patiently
 from stepwell_integrations.remote.sending import sender
+from stepwell_integrations.remote.sending.artifacts import ArtifactCourier
 from stepwell_integrations.remote.sending.courier import Courier
-from stepwell_integrations.remote.sending.files import ArtifactCourier, MediaCourier
+from stepwell_integrations.remote.sending.files import MediaCourier
 from stepwell_integrations.remote.sending.rows import RowCourier
 
 _ALL = 1 << 62

@@ -1,5 +1,7 @@
 """What the carriers of rows, files and artifacts share."""
 
+import os
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,6 +28,7 @@ class Courier(ABC):
         self._after: dict[str, int] = {}  # by queue, the last id that has arrived or was refused
         self._receipts = Receipts(outbox)
         self._refusals = 0
+        self._may_share_folder = True
         self._run = {"project": outbox.project, "run": outbox.run_name, "run_id": outbox.run_id}
 
     def step(self) -> bool:
@@ -44,10 +47,12 @@ class Courier(ABC):
         """Send the items that have these ids. A part that is refused is halved until the item at
         fault is alone. That one stays in the outbox, and holds up no other."""
         parts, tried_alone = [slice(0, len(ids))], None
+        is_there = self._shares_folder()
         while parts:
             part = parts.pop()
             try:
-                send(part)
+                if not is_there:
+                    send(part)
             except RefusedError as error:
                 self._check_access()
                 if error.status == _TOO_LARGE:
@@ -63,6 +68,18 @@ class Courier(ABC):
             else:
                 self._receipts.add(queue, ids[part.start], ids[part.stop - 1])
             self._after[queue] = ids[part.stop - 1]
+
+    def _shares_folder(self) -> bool:
+        """Whether the server serves the run's own data folder, as on one machine or a shared disk.
+
+        It then has everything, and a copy that arrived late would overwrite something newer.
+        """
+        if self._may_share_folder and self.client.is_stepwell:
+            with tempfile.NamedTemporaryFile(dir=self.outbox.dir, prefix=".probe-") as probe:
+                name = os.path.basename(probe.name)
+                self._may_share_folder = self.client.call("stepwell_sees", name=name) is True
+            return self._may_share_folder
+        return False
 
     def _check_access(self) -> None:
         """Trackio refuses a wrong token as it refuses a bad row. An empty call tells them apart."""

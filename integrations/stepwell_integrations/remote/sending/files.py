@@ -1,4 +1,4 @@
-"""Sends media, saved files and artifacts."""
+"""Sends media and saved files."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import stepwell
-from stepwell_integrations.remote.client import literal
-from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.sending.courier import Courier
 
 _MOST_FILES = 200
@@ -18,7 +16,7 @@ Fields = dict[str, Any]
 Named = tuple[str, Path]
 
 
-class _FileCourier(Courier):
+class FileCourier(Courier):
     batch_bytes = 64 << 20
 
     def _upload(
@@ -54,7 +52,7 @@ class _FileCourier(Courier):
         return set()
 
 
-class MediaCourier(_FileCourier):
+class MediaCourier(FileCourier):
     @cached_property
     def _sent(self) -> set[str]:
         """A table that grows names its earlier images again each time that it is logged."""
@@ -82,66 +80,3 @@ def _media_entry(name: str, path: Path) -> Fields:
     if first == "files":
         return {**entry, "run": None, "step": None, "relative_path": rest}
     return {**entry, "run": first, "step": rest or None, "relative_path": None}
-
-
-class ArtifactCourier(_FileCourier):
-    def _send_batch(self) -> bool:
-        # Blobs are listed first: they wait for the versions that they were stored with.
-        blobs = self.outbox.uploads("artifact_blob", self._after.get("artifact_blob", 0), 10_000)
-        if entries := self.outbox.artifacts(self._after.get("artifacts", 0), 1):
-            self._deliver("artifacts", [entries[0]["id"]], lambda part: self._send(entries[0]))
-        elif blobs:
-            digests = [each.name for each in blobs]
-            ids = [each.id for each in blobs]
-            self._deliver("artifact_blob", ids, lambda part: self._send_blobs(digests[part]))
-        return bool(entries or blobs)
-
-    def _send_blobs(self, digests: Sequence[str]) -> bool:
-        """Those that the server lacks. False if some of these are no longer here."""
-        project, wanted = self.outbox.project, list(dict.fromkeys(digests))
-        found = self.client.call("check_artifact_blobs", project=project, digests=wanted)
-        present = set(found["present"])
-        lacking = [(each, self.outbox.blob(each)) for each in wanted if each not in present]
-        for batch in self._batches([(digest, path) for digest, path in lacking if path]):
-            entries = [{"digest": digest} for digest, _ in batch]
-            self._upload("bulk_upload_artifact_blob", batch, entries, project=project)
-        return all(path for _, path in lacking)
-
-    def _send(self, entry: Fields) -> None:
-        record, project = entry["record"], self.outbox.project
-        is_output = record.get("direction") == "output"
-        local_number = self.outbox.version_number(record) if is_output else None
-        if is_output:
-            if local_number is None:  # overwritten or discarded before its turn came
-                return
-            files = [each["digest"] for each in record["manifest"] if "ref" not in each]
-            if not self._send_blobs(files):
-                raise RefusedError(f"Some files of {record['name']!r} are missing from {project}.")
-        if self.client.is_stepwell:
-            fields = {name: entry[name] for name in ("record", "timestamp", "log_id")}
-            stored = self.client.call("stepwell_artifact", **self._run, **fields)
-        else:
-            stored = self._send_to_trackio(record)
-        name, place = record["name"], self.outbox.destination
-        if is_output and stored and stored["version"] != local_number:
-            stepwell.notify(f"{name}:v{local_number} is {name}:v{stored['version']} on {place}.")
-        elif record.get("direction") == "input" and not stored:
-            self._say_once(f"{place} lacks the version of {name!r} that was used: no lineage.")
-
-    def _send_to_trackio(self, record: Fields) -> Any:
-        run = {"run_name": self.outbox.run_name, "run_id": self.outbox.run_id, "hf_token": None}
-        project = record.get("project") or self.outbox.project
-        if record.get("direction") == "output":
-            names = ("name", "type", "description", "metadata", "manifest", "aliases", "overwrite")
-            fields = {name: record[name] for name in names}
-            return self.client.call("artifact_log", project=project, **fields, **run)
-        if record.get("direction") != "input":
-            return self._say_once("A Trackio server cannot move an alias or discard a version.")
-        name, digest = literal(record["name"]), literal(record["digest"])
-        sql = f"""SELECT v.id FROM artifact_versions v JOIN artifacts a ON a.id = artifact_id
-            WHERE name = {name} AND manifest_digest = {digest}"""
-        if not self.client.call("get_artifacts", project=project):
-            return None
-        for row in (rows := self.client.call("query_project", project=project, query=sql)["rows"]):
-            self.client.call("log_artifact_use", project=project, version_id=row["id"], **run)
-        return rows

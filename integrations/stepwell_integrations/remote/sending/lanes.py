@@ -38,7 +38,8 @@ def courier(
         import httpcore2  # noqa: F401 - which the first request would import
 
         from stepwell_integrations.remote.client import Client
-        from stepwell_integrations.remote.sending.files import ArtifactCourier, MediaCourier
+        from stepwell_integrations.remote.sending.artifacts import ArtifactCourier
+        from stepwell_integrations.remote.sending.files import MediaCourier
         from stepwell_integrations.remote.sending.rows import RowCourier
 
     kinds: list[type[Courier]] = [RowCourier, MediaCourier, ArtifactCourier]

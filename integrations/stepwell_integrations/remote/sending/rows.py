@@ -46,6 +46,9 @@ class RowCourier(Courier):
 
     def _announce(self, state: Fields) -> None:
         """The state goes ahead of the rows, but the run does not end before they are there."""
+        if self._shares_folder():
+            self._state_sent_at = time.monotonic()
+            return
         *earlier, last = state["attempts"] or [None]
         going_on = {"status": "running", "finished_at": None, "error": None}
         try:

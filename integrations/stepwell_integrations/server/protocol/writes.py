@@ -1,6 +1,7 @@
 """The calls that bring rows, alerts and the state of runs."""
 
 import json
+import re
 import threading
 import time
 from collections import defaultdict
@@ -53,6 +54,11 @@ def stepwell_log(
             if rows := alerts:
                 for step, at, payload, id in zip(rows["steps"], *_columns(rows), strict=True):
                     incoming.add_alert(**json.loads(payload), step=step, timestamp=at, id=id)
+
+
+def stepwell_sees(folder: Path, name: str) -> bool:
+    """Whether a file that the client has just made in its data folder is in ours too."""
+    return bool(re.fullmatch(r"\.probe-\w{1,32}", name)) and (folder / name).exists()
 
 
 def _columns(rows: Fields) -> tuple[Any, Any, Any]:
@@ -147,6 +153,6 @@ def force_sync(folder: Path) -> bool:
 
 
 CALLS = (
-    *(stepwell_log, bulk_log, log, bulk_log_system, bulk_alert),
+    *(stepwell_log, stepwell_sees, bulk_log, log, bulk_log_system, bulk_alert),
     *(delete_run, rename_run, force_sync),
 )
