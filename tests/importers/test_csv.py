@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas
 import pytest
@@ -216,3 +217,23 @@ def test_numbers_that_pandas_writes_come_back_exactly(pairs, style):
             {k: v for k, v in expected.items() if v is not None}
         )
     shutil.rmtree(place)
+
+
+def test_a_deleted_run_stays_deleted_unless_restored():
+    load("step,x\n0,1\n")
+    Project("p").delete_run("run")
+    assert "--restore" in imported("run.csv").notes[0]
+    assert names() == []
+    imported("run.csv", restore=True)
+    load("step,x\n0,1\n1,2\n")
+    assert [(run.status, run.row_count) for run in Project("p").runs()] == [("finished", 2)]
+
+
+def test_a_long_run_that_the_disk_cannot_hold_is_refused_whole(monkeypatch, folder):
+    monkeypatch.setattr("stepwell.intake.intake._ONE_TRANSACTION", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100))
+        with pytest.raises(stepwell.StoreError, match="free space"):
+            load("step,x\n0,1\n")
+    assert stepwell.project_names(folder) == []
+    assert load("step,x\n0,1\n").added["metrics"] == 1

@@ -201,3 +201,11 @@ def test_a_long_import_that_is_killed_is_finished_by_the_next_reader(folder):
     assert 0 < len(stored_rows(folder / "p.db")) < 20
     assert Project("p").run("r").row_count == 20
     assert not list((folder / "journals/p").iterdir())
+
+
+def test_a_client_without_attempts_can_start_a_deleted_run_again():
+    for step in (0, 1):
+        with stepwell.Intake("p") as intake, intake.run("a", "a", replace=True) as run:
+            run.add_rows([step], [0.0], [{"x": 1}])
+        assert stepwell.Project("p").run("a").last_step == step
+        stepwell.Project("p").delete_run("a")

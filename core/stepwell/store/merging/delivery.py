@@ -16,6 +16,7 @@ from typing import Any
 
 import orjson
 
+from stepwell.errors import StoreError
 from stepwell.records.decoding import parse
 from stepwell.store import artifacts, database
 from stepwell.store.forks import PrivateFile
@@ -33,6 +34,7 @@ _SUFFIX = ".import"
 _DRAFT_SUFFIX = ".draft"
 _DRAFT_LIFE = 3600
 _LONGEST_TURN = 1.0
+_GROWTH = 3  # from parcels to rows with their indexes, and the log that they pass through
 
 
 @dataclass
@@ -95,6 +97,7 @@ def deliver_in_turns(
             file.writelines(lines)
             file.flush()
             os.fsync(file.fileno())
+        _check_room(location, draft.stat().st_size)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -102,6 +105,18 @@ def deliver_in_turns(
         _claim(claim)
         _store_file(location, path, receipt, report)
     path.unlink(missing_ok=True)
+
+
+def _check_room(location: Location, size: int) -> None:
+    """Once the first turn is stored, a full disk would leave the run in part."""
+    import shutil
+
+    needed, free = int(size * _GROWTH), shutil.disk_usage(location.folder).free
+    if free < needed:
+        raise StoreError(
+            f"Storing this run needs {(needed - free >> 20) + 1:,} MB more free space in "
+            f"{location.folder}. None of it was imported."
+        )
 
 
 def resume_deliveries(location: Location) -> None:

@@ -22,6 +22,8 @@ def was_deleted(db: sqlite3.Connection, run: Fields) -> bool:
     """Unless it has an attempt that is new here, as a run started again under its old id has."""
     query = "SELECT attempt_id FROM stepwell_attempts WHERE run_id = ? AND status = ?"
     deleted = {attempt_id for (attempt_id,) in db.execute(query, [run["id"], DELETED])}
+    if run["replace"]:  # a client that sends no attempts may have started it again
+        deleted.discard(f"{DELETED}:{run['id']}")
     if not run["attempts"] and stored_name(db, run["id"]):  # more rows of such a run
         return False
     return bool(deleted) and deleted >= {attempt["id"] for attempt in run["attempts"]}

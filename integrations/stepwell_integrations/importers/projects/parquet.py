@@ -1,7 +1,6 @@
 """Either Parquet layout, written by Stepwell or by Trackio."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from stepwell_integrations.exporters.parquet import SUFFIXES
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.projects import merging
 from stepwell_integrations.importers.projects.merging import Record, Rows
+from stepwell_integrations.server.dashboard import inert, site
 
 _STAMPED = ("id", "run_id", "timestamp", "run_name", "log_id", "space_id")
 # The tables that have a column for each key: the SQL column that held those, and the others.
@@ -24,7 +24,6 @@ _WIDE = {
     "configs": ("config", ("id", "run_id", "run_name", "created_at")),
 }
 _BATCH_CELLS = 400_000
-_MOVED_MARKUP = re.compile(r"(?i)\.(\w?html?|mht|xht|svgz?|xml|xslt?)\.txt$")
 
 
 def read(source: Path, intake: stepwell.Intake, source_project: str | None = None) -> None:
@@ -61,13 +60,16 @@ def _static_export(folder: Path, intake: stepwell.Intake) -> "_Export":
     files["metrics"] = folder / "metrics.parquet"
     blobs = merging.inside(folder, "artifacts", "blobs", "sha256")
     media = merging.files_in(merging.inside(folder, "media"))
-    if (folder / "index.html").exists():  # a site keeps markup as text, so that it cannot run
-        moved = [name[:-4] for name in media if _MOVED_MARKUP.search(name)]
-        moved += [name[6:] for name in _disguised(folder) if name.startswith("media/")]
-        media |= {name: media.pop(f"{name}.txt") for name in moved if f"{name}.txt" in media}
+    # A site keeps markup as text, so that it cannot run.
+    is_site = (folder / site.PAGE).exists()
+    texts = {name.removesuffix(site.ORIGINAL) for name in media if name.endswith(site.ORIGINAL)}
+    moved = {name for name in texts if inert.is_active(name) and (is_site or name in media)}
+    if is_site:
+        moved |= texts & {name[6:] for name in _disguised(folder) if name.startswith("media/")}
         for name, file in merging.files_in(blobs).items():
-            if name.endswith(".txt") and not intake.has_blob(file.stem):
+            if name.endswith(site.ORIGINAL) and not intake.has_blob(file.stem):
                 intake.add_blob(file.stem, file)
+    media |= {name: media.pop(name + site.ORIGINAL) for name in moved}
     return _Export(files, media, blobs, intake)
 
 
