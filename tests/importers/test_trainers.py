@@ -5,7 +5,9 @@ import os
 from unittest import mock
 
 import lightning
+import numpy as np
 import pytest
+import torch
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 
 from stepwell import NotFoundError, Project, import_runs
@@ -33,6 +35,16 @@ def test_lightnings_two_loggers_tell_the_same():
         points = [project.series(run, key).to_pydict() for key in ("mark_step", "val_epoch")]
         assert [each["step"] for each in points] == [[0, 1, 2, 3], [1, 3]]
         assert [each["value"] for each in points] == [[3] * 4, [3] * 2]
+
+
+def test_numpy_numbers_and_networks_among_lightnings_hyperparameters():
+    logger = CSVLogger("logs")
+    numbers = {"lr": np.float64(0.01), "width": np.int32(8), "kind": np.str_("sgd")}
+    logger.log_hyperparams({**numbers, "head": torch.nn.Linear(2, 2)})
+    logger.log_metrics({"loss": 1.0}, 0)
+    logger.save()
+    assert imported("logs").notes == []
+    assert Project("p").runs()[0].config == {**numbers, "head": "torch.nn.modules.linear.Linear"}
 
 
 def test_a_trainers_checkpoints_are_one_run():

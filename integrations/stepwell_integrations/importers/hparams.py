@@ -1,8 +1,10 @@
 """The `hparams.yaml` that Lightning writes beside its logs."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 import stepwell
@@ -47,12 +49,26 @@ class _PlainLoader(yaml.SafeLoader):
 
 
 def _plain(loader: Any, tag: str, node: yaml.Node) -> Any:
+    name = tag.rpartition(":")[2]
     if isinstance(node, yaml.MappingNode):
-        return loader.construct_mapping(node, deep=True)
+        is_network = any(key.value == "_parameters" for key, _ in node.value)  # with its weights
+        return name if is_network else loader.construct_mapping(node, deep=True)
     if isinstance(node, yaml.SequenceNode):
         items = loader.construct_sequence(node, deep=True)
+        if name.startswith("numpy.") and name.endswith(".scalar"):
+            return _numpy_scalar(items)
         return Path(*map(str, items)).as_posix() if "pathlib" in tag else items
-    return node.value or tag.rpartition(":")[2]
+    return node.value or name
+
+
+def _numpy_scalar(items: list[Any]) -> Any:
+    """Such as a rate from `np.logspace`. It is written as its type and its bytes."""
+    match items:
+        case [{"args": [str(kind), *_], "state": [_, "<" | ">" | "|" as order, *_]}, bytes(data)]:
+            if kind[:1] in tuple("fiubU") and kind[1:].isdecimal():
+                with suppress(TypeError, ValueError):
+                    return np.frombuffer(data, order + kind).item()
+    return items
 
 
 _PlainLoader.add_multi_constructor("", _plain)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
@@ -40,23 +39,13 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None, **given
         table = _Table(sheet, options, skipped)
         if source.is_dir() and table.layout.step is None and table.layout.time is None:
             raise stepwell.UsageError(f"{file} has no step or time. Name the file to import it.")
-        batches = sheet.batches(lambda: skipped.add("cut-off row(s)", "the last"))
-        for found, share in _ahead((list(table.stretches(each)), done) for each, done in batches):
-            yield from found
+        for batch, share in sheet.batches(lambda: skipped.add("cut-off row(s)", "the last")):
+            yield from table.stretches(batch)
             intake.progress(file.name, share)
         if reports:
             skipped.report(intake, file)
 
     files.add_each("csv", source, intake, name, lambda file: partial(stretches, file))
-
-
-def _ahead(items: Iterator[tuple[list[Stretch], float]]) -> Iterator[tuple[list[Stretch], float]]:
-    """Makes the next on another thread, where Arrow needs no GIL, while this one is taken in."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while item := coming.result():
-            coming = thread.submit(next, items, None)
-            yield item
 
 
 def _marks(sheet: Sheet, given: str | None) -> str:
