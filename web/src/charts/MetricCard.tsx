@@ -17,7 +17,7 @@ import { type Legend, saveCsv } from "./saving";
 import { type Axis, axisOf, flipLogY, isLogX, isLogY, originOf, zoomOf } from "./view";
 
 const POINTS_PER_PIXEL = 2.5;
-const POINTS_PER_CHART = 100_000;
+const POINTS_PER_CHART = 25_000;
 
 export function MetricCard(props: ChartProps) {
   const { chart, actions } = props;
@@ -50,7 +50,7 @@ function Body(props: ChartProps & { legend: Legend; width: number; log: boolean 
   const [zoom, logX] = [zoomOf(wantedAxis), isLogX(wantedAxis)];
   // A power of two, so that hiding a run or resizing the window seldom asks for the curves again.
   const most = Math.min(POINTS_PER_PIXEL * width, POINTS_PER_CHART / (runs.length * keys.length));
-  const points = 2 ** Math.round(Math.log2(Math.max(most, 32)));
+  const points = 2 ** Math.round(Math.log2(Math.max(most, 64)));
   const marks = runs.map((run) => markOf(run, system)).join();
   const { value, error } = useLoaded(
     () => load(runs, keys, wantedAxis, system, points, zoom, logX),

@@ -55,7 +55,8 @@ function paintCurve(sheet: Sheet, xs: Float64Array, ys: Float64Array, thickness:
     if (!side(at)) inView++;
   }
   const isGap = (at: number) => at < 0 || at >= tops.length || Number.isNaN(tops[at]);
-  const column = (at: number) => Math.floor(lefts[at] * devicePixelRatio);
+  const ratio = devicePixelRatio; // slow to read
+  const column = (at: number) => Math.floor(lefts[at] * ratio);
   const dots = new Path2D();
   let penAt = -1;
   pen.beginPath();
