@@ -58,7 +58,7 @@ function Body(props: ChartProps & { legend: Legend; width: number; log: boolean 
   );
   const singles = useMemo(() => value && !system && singlesOf(value.series, runs, keys), [value]);
   if (error && !value) return <Problem message={error} />;
-  if (!value) return null;
+  if (!value) return <div class="loading" />;
   const { series, axis } = value;
   const oneRun = runs.length === 1;
   const groups = oneRun ? null : grouping.value;

@@ -40,7 +40,7 @@ function Content({ current }: { current?: Page }) {
   if (error) return <Failure title="This page failed" message={String(error)} />;
   if (!loaded.value) {
     if (fault.value) return <Failure title="The project cannot be opened" message={fault.value} />;
-    if (project.value || projects.value?.length !== 0) return <div class="loading" />;
+    if (project.value || projects.value?.length !== 0) return <Loading />;
     return (
       <Empty title="No projects yet" code={FIRST_RUN("my-project")}>
         Log a run, or try <code>stepwell demo</code>. It will appear here by itself.
@@ -59,6 +59,13 @@ function Content({ current }: { current?: Page }) {
   }
   return <current.view />;
 }
+
+const Loading = () => (
+  <>
+    <div class="loading" />
+    <p class="patience">Reading the project. A large one takes a while the first time.</p>
+  </>
+);
 
 const Failure = ({ title, message }: { title: string; message: string }) => (
   <div class="failure">

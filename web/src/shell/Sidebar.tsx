@@ -1,12 +1,12 @@
 // The list in which runs are filtered, grouped, shown and hidden. It is every chart's legend.
 
 import { signal } from "@preact/signals";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Choice, type Option, Search } from "../parts/controls";
 import { formatCount } from "../parts/format";
 import { useSize } from "../parts/hooks";
 import { link, setting } from "../state/address";
-import { type Run, runs } from "../state/project";
+import { type Run, runs, statusOf } from "../state/project";
 import {
   differingSettings,
   filteredRuns,
@@ -39,6 +39,12 @@ interface Entry {
 export function Sidebar() {
   const listed = filteredRuns.value;
   const groups = useMemo(() => groupOptions(runs.value), [runs.value, setting("group")]);
+  useEffect(
+    () => () => {
+      highlighted.value = []; // a row that is removed under the pointer is never left
+    },
+    [],
+  );
   return (
     <aside class="sidebar" aria-label="Runs">
       <Search name="filter" label="Filter runs" hint="Filter: name, lr>0.01" icon="filter" />
@@ -116,7 +122,7 @@ function List() {
 
 function Row({ entry: { label, colour, runs, kind } }: { entry: Entry }) {
   const shown = runs.filter(isShown).length;
-  const [{ id, status }] = runs;
+  const [{ id }, status] = [runs[0], statusOf(runs[0])];
   const point = (at: Run[]) => () => {
     highlighted.value = at.map((run) => run.id);
   };
