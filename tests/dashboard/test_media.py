@@ -31,6 +31,7 @@ def test_the_slider_shows_each_runs_latest_picture_up_to_a_step(visit):
                 run.log({"eval": {"sample": picture(step + 5, f"{name} {step}")}}, step)
     page = visit("p", "media")
     captions, slider = page.locator("figcaption"), page.get_by_role("slider")
+    expect(page.locator(".card > header")).to_have_text(["late #1?step 15", "oftenstep 20"])
     expect(captions).to_have_text(["late #1? 15", "often 20"])
     expect(page.get_by_alt_text("late #1? 15")).to_have_js_property("naturalWidth", 20)
     slider.press("ArrowLeft")
@@ -125,8 +126,7 @@ def test_tables_and_reports_step_sort_and_filter(visit):
 
 @pytest.mark.parametrize("mode", ["live"])
 def test_markdown_past_the_limits_is_shown_as_text(visit):
+    texts = {"deep": ">" * 20_000, "long": "a " * 300_000, "slow": "_a*" * 160_000}
     with stepwell.init("p") as run:
-        run.log(
-            {"deep": stepwell.Markdown(">" * 20_000), "long": stepwell.Markdown("a " * 300_000)}
-        )
-    expect(visit("p", "reports").get_by_text("too deeply nested to format")).to_have_count(2)
+        run.log({key: stepwell.Markdown(text) for key, text in texts.items()})
+    expect(visit("p", "reports").get_by_text("too intricate to format")).to_have_count(3)

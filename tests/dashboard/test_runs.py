@@ -81,6 +81,9 @@ def test_ticked_runs_are_compared(visit):
     expect(page.get_by_role("rowgroup", name="Packages")).to_contain_text("Identical")
     page.get_by_label("Baseline").select_option(label="good")
     expect(config.locator(".changed")).to_have_text(['"1"', "1"])
+    page.get_by_role("checkbox", name="prepare").check()
+    expect(config.locator("td")).to_have_count(7)  # a run without a config adds no row
+    page.get_by_role("checkbox", name="prepare").uncheck()
     page.get_by_role("button", name="Include identical").click()
     expect(config.get_by_role("row", name="epochs")).to_be_visible()
     page.get_by_role("checkbox", name="good").uncheck()

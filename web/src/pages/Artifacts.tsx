@@ -76,7 +76,7 @@ function Versions({ versions, chosen }: ListProps) {
   const [newest, more] = useFirst(versions, 8);
   const shown = versions.filter((v, at) => at < newest.length || v.aliases.length || v === chosen);
   return (
-    <Card title={artifact.name} aside={<span class="aside">{artifact.type}</span>}>
+    <Card title={artifact.name} aside={<span class="header-fact">{artifact.type}</span>}>
       {shown.map((version) => (
         <a
           key={version.id}

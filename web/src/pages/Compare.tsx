@@ -101,7 +101,10 @@ function Section({ title, columns, marked, format = exactText }: SectionProps) {
   const differs = (key: string, column: Values) =>
     identity(column.get(key)) !== identity(columns[0].get(key));
   const found = searched(names, setting("keys"));
-  const varied = found.filter((key) => columns.some((column) => differs(key, column)));
+  // A run that has none at all, such as one that only prepares data, would make every key differ.
+  const filled = columns.filter((column) => column.size);
+  const compared = filled.length > 1 ? filled : columns;
+  const varied = found.filter((key) => compared.some((column) => differs(key, column)));
   const [keys, more] = useFirst(setting("same") ? found : varied, 100);
   if (!found.length) return null;
 

@@ -4,7 +4,7 @@ import "./Runs.css";
 import { useMemo } from "preact/hooks";
 import { RunLink, StatusBadge, Tags } from "../parts/blocks";
 import { Button, Picker } from "../parts/controls";
-import { formatDuration, formatTime, shortText } from "../parts/format";
+import { formatCount, formatDuration, formatTime, shortText } from "../parts/format";
 import { Grid } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
 import { change, link, setting, settings } from "../state/address";
@@ -46,7 +46,7 @@ export function Runs() {
           onClick={() => setShown(listed, !ticked)}
         />
         <a class="button" href={link("compare")}>
-          Compare {ticked.toLocaleString("en-US")}
+          Compare {formatCount(ticked)}
         </a>
         <ValueChoice />
         <Columns name="metrics" label="Metrics" names={keysOf("number")} chosen={metrics} />

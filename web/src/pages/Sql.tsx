@@ -102,7 +102,7 @@ function Result({ columns, rows, cut, seconds }: SqlResult & { seconds?: number 
     <div class="filling">
       <Card
         title={cut ? `The first ${plural(rows.length, "row")}` : plural(rows.length, "row")}
-        aside={<span class="aside">{formatDuration(seconds)}</span>}
+        aside={<span class="header-fact">{formatDuration(seconds)}</span>}
       >
         {cut && (
           <p class="note">

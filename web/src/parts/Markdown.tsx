@@ -10,16 +10,28 @@ export function Markdown({ text }: { text: string }) {
 }
 
 const MOST_CHARACTERS = 500_000;
+const MOST_MILLISECONDS = 1500;
+
+/** Some text takes quadratic time, such as thousands of unmatched stars. This gives up on it. */
+function tokensOf(text: string): Token[] {
+  const deadline = performance.now() + MOST_MILLISECONDS;
+  const check = (): undefined => {
+    if (performance.now() > deadline) throw new RangeError("Out of time");
+  };
+  // An extension is tried before each token.
+  const extensions = { renderers: {}, childTokens: {}, inline: [check], block: [check] };
+  return lexer(text, { gfm: true, extensions });
+}
 
 function formatted(text: string): ComponentChildren {
   try {
-    if (text.length <= MOST_CHARACTERS) return all(lexer(text));
+    if (text.length <= MOST_CHARACTERS) return all(tokensOf(text));
   } catch {
-    // The lexer calls itself for each level of nesting, until the stack is full.
+    // The time ran out, or the stack did: the lexer calls itself for each level of nesting.
   }
   return (
     <>
-      <p class="muted">This is too long or too deeply nested to format.</p>
+      <p class="muted">This is too long or too intricate to format.</p>
       <p class="text">{text}</p>
     </>
   );

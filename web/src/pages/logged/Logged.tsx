@@ -137,7 +137,7 @@ function RunCard({ id: key, run, logged, step, search }: CardProps) {
     <div class={manyFiles ? "wide" : undefined}>
       <Card
         title={<RunLink run={run} />}
-        aside={values[0] && <span class="aside">step {formatCount(values[0].step)}</span>}
+        aside={values[0] && <span class="header-fact">step {formatCount(values[0].step)}</span>}
       >
         <Problem message={whole.error} />
         {values.map(({ value }, at) => (

@@ -1,8 +1,9 @@
 // A run's settings and results as columns, for the leaderboard and the sweep.
 
 import { useMemo } from "preact/hooks";
+import type { Json } from "../../data/model";
 import { Choice, chosenOf, type Option, Search } from "../../parts/controls";
-import { exactText, plural } from "../../parts/format";
+import { exactText, formatCount, formatNumber, plural } from "../../parts/format";
 import { Clipped, type Column } from "../../parts/Grid";
 import { useResults } from "../../parts/hooks";
 import { goals, keysOf, type Run, runs } from "../../state/project";
@@ -20,8 +21,17 @@ const VALUES: Option[] = [
 
 export function settingField(key: string): Field {
   const value = (run: Run) => run.settings.get(key);
-  const cell = (run: Run) => <Clipped text={exactText(value(run))} />;
+  const cell = (run: Run) => <Setting value={value(run)} />;
   return { id: `config:${key}`, label: key, kind: "config", value, cell };
+}
+
+const LONGEST_NUMBER = 12;
+
+/** Exact, except for the long fractions that a random search draws. */
+function Setting({ value }: { value: Json | undefined }) {
+  const text = exactText(value);
+  const isLong = typeof value === "number" && value % 1 !== 0 && text.length > LONGEST_NUMBER;
+  return isLong ? <span title={text}>≈{formatNumber(value)}</span> : <Clipped text={text} />;
 }
 
 /** Where the name does not tell what is best, the last value stands in, and the column says so. */
@@ -57,7 +67,7 @@ export function RunFilter() {
     <>
       <Search name="filter" label="Filter runs" hint="Filter: name, lr>0.01" icon="filter" />
       <span class="muted" role="status">
-        {found < all && `${found.toLocaleString("en-US")} of `}
+        {found < all && `${formatCount(found)} of `}
         {plural(all, "run")}
       </span>
     </>

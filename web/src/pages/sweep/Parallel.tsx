@@ -7,7 +7,7 @@ import { highlighted } from "../../state/selection";
 import { type Axis, type Drawing, rangeOn, setRange, shortened } from "./axes";
 import { pointing } from "./pointing";
 
-const [HEIGHT, TOP, BOTTOM, SIDE, LEAST_GAP] = [330, 52, 42, 76, 120];
+const [HEIGHT, TOP, BOTTOM, SIDE, LEAST_GAP] = [330, 52, 42, 76, 58];
 const LENGTH = HEIGHT - TOP - BOTTOM;
 
 const yOf = (place: number) => TOP + (1 - place) * LENGTH;
@@ -29,13 +29,15 @@ function fannedOut(axis: Axis, result: Axis): string[] {
 export function Parallel({ axes, ...drawing }: Drawing & { axes: Axis[] }) {
   const { runs, colours, kept } = drawing;
   const box = useRef<HTMLDivElement>(null);
-  const width = Math.max(useSize(box)[0], 2 * SIDE + LEAST_GAP * (axes.length - 1));
-  const gap = (width - 2 * SIDE) / Math.max(axes.length - 1, 1);
+  const [room] = useSize(box);
+  const side = Math.min(SIDE, room / 7);
+  const width = Math.max(room, 2 * side + LEAST_GAP * (axes.length - 1));
+  const gap = (width - 2 * side) / Math.max(axes.length - 1, 1);
   const heights = axes.map((axis) => fannedOut(axis, axes[axes.length - 1]));
   const pathOf = (run: number) =>
     heights
       .map((ys, at) => {
-        const [x, bend] = [SIDE + at * gap, SIDE + (at - 0.5) * gap].map(Math.round);
+        const [x, bend] = [side + at * gap, side + (at - 0.5) * gap].map(Math.round);
         const end = `${x} ${ys[run]}`;
         return at ? `C${bend} ${heights[at - 1][run]} ${bend} ${ys[run]} ${end}` : `M${end}`;
       })
@@ -56,7 +58,7 @@ export function Parallel({ axes, ...drawing }: Drawing & { axes: Axis[] }) {
         </g>
         <Pointed {...drawing} pathOf={pathOf} />
         {axes.map((axis, at) => (
-          <Upright key={axis.id} axis={axis} runs={runs} x={SIDE + at * gap} room={gap} />
+          <Upright key={axis.id} axis={axis} runs={runs} x={side + at * gap} room={gap} />
         ))}
       </svg>
     </div>
@@ -80,7 +82,7 @@ function Upright({ axis, runs, x, room }: Pick<Drawing, "runs"> & Placed) {
     <g class="axis" transform={`translate(${x})`}>
       <text class="name" y={22}>
         <title>{axis.label}</title>
-        {shortened(axis.label, Math.min(room, 2 * SIDE) / 7)}
+        {shortened(axis.label, Math.floor(Math.min(room + 10, 2 * SIDE) / 7))}
       </text>
       <text class="kind" y={37}>
         {[axis.kind, axis.log && "log"].filter(Boolean).join(", ")}

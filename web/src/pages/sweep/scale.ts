@@ -48,9 +48,10 @@ function steps(values: Value[], isSetting: boolean): Scale {
 }
 
 function range(numbers: number[]): Scale {
-  const low = numbers.reduce((a, b) => Math.min(a, b));
-  const high = numbers.reduce((a, b) => Math.max(a, b));
-  const log = low > 0 && high / low >= LOG_FROM_RATIO;
+  const sorted = Float64Array.from(numbers).sort();
+  const [low, high] = [sorted[0], sorted[sorted.length - 1]];
+  const isCrowded = sorted[(sorted.length - 1) >> 1] < high / 5; // in the lowest fifth
+  const log = low > 0 && high / low >= LOG_FROM_RATIO && isCrowded;
   const warp = log ? Math.log10 : (value: number) => value / 2; // halves cannot overflow
   const place = (value: Value) => (warp(Number(value)) - warp(low)) / (warp(high) - warp(low));
   const [first, last] = [warp(low), warp(high)];
