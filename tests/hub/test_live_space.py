@@ -106,6 +106,9 @@ def test_the_space_runs_our_wheel_and_keeps_its_runs_through_a_restart(hub, cont
     container.run(space)
     names = ["base", "tuned", "prepare", "live"]
     assert runs_on(space, space.secrets["STEPWELL_READ_TOKEN"]) == names
+    with httpx2.Client(trust_env=False, follow_redirects=True) as browser:
+        page = browser.get(space.host, params={"token": space.secrets["STEPWELL_READ_TOKEN"]})
+    assert (page.status_code, "<script" in page.text) == (200, True)
     assert runs_on(space, "wrong") in (400, 401, 403)
     stepwell.sync("p", space_id="me/team")
     assert (len(space.commits), space.sdk) == (2, "docker")

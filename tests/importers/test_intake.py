@@ -142,8 +142,8 @@ def test_a_run_makes_and_uses_a_version_once_its_blobs_are_here():
         with pytest.raises(UsageError, match="missing"):
             run.add_artifact_record(record)
         with pytest.raises(UsageError, match="SHA-256"):
-            intake.add_blob("0" * 64, path)
-        intake.add_blob(path.name, path)
+            intake.add_blobs({"0" * 64: path})
+        intake.add_blobs({path.name: path})
         run.add_artifact_record({**record, "aliases": ["best"]})
     artifact = Project("p").artifact("m:best")
     assert Path(artifact.download(), "w").read_bytes() == b"weights"

@@ -1,11 +1,12 @@
 import random
+import socket
 from pathlib import Path
 
 import pytest
 
 import stepwell
 from tests.programs import eventually
-from tests.remote.stores import contents, pending
+from tests.remote.stores import TOKENS, contents, pending
 
 
 def log(run, content, name="model", **options):
@@ -59,6 +60,23 @@ def test_a_download_that_breaks_off_continues(url, proxy, tmp_path):
         assert fetched(run.use_artifact("model")) == content
     ranges = [each.headers.get("range") for each in proxy.seen if "artifact_blob/" in each.path]
     assert ranges == [None, *[f"bytes={3 << 19}-"] * 2, f"bytes={9 << 18}-"]
+
+
+def test_the_files_of_an_artifact_come_over_one_connection(server, tmp_path, monkeypatch):
+    url = f"{server.url}?write_token={TOKENS.write}"
+    for number in range(5):
+        (tmp_path / "many" / str(number)).mkdir(parents=True)
+        (tmp_path / "many" / str(number) / "file").write_text(str(number))
+    with stepwell.init("p", dir=tmp_path / "a", server_url=url) as run:
+        run.log_artifact(tmp_path / "many")
+    with stepwell.init("p", server_url=url) as run:
+        artifact = run.use_artifact("many")
+    connect, made = socket.create_connection, []
+    monkeypatch.setattr(
+        socket, "create_connection", lambda *to, **how: made.append(to) or connect(*to, **how)
+    )
+    assert Path(artifact.download(), "4", "file").read_text() == "4"
+    assert len(made) == 1
 
 
 def test_a_damaged_blob_on_the_server_is_noticed(url, served, tmp_path):
@@ -125,6 +143,7 @@ def test_a_checkpoint_is_discarded_though_its_successor_was_never_sent(url, prox
             run.discard_artifact(earlier)
         proxy.fault = lambda request: None
     assert blobs(served) == [b"2"]
+    assert stepwell.Project("p", served).artifact("model:best").version == kept.version == "v2"
 
 
 def test_a_blob_that_the_server_has_is_not_uploaded_again(url, proxy, served, folder):

@@ -156,6 +156,7 @@ def test_a_killed_run_is_sent_later_with_the_token_that_it_had(proxy, folder, se
     python(source, f"{proxy.url}?write_token={TOKENS.write}", status=-9)
     assert stepwell.sync() == proxy.url
     assert sorted(steps(served)) == list(range(-1, 3000))
+    assert contents(served) == contents(folder)
     assert on_server(served).status == "crashed"
 
 

@@ -103,9 +103,9 @@ class Intake:
     def has_blob(self, digest: str) -> bool:
         return self._files.has_blob(digest)
 
-    def add_blob(self, digest: str, source: Path) -> None:
-        """Store a file of an artifact, if it has this SHA-256."""
-        self._files.add_blobs({digest: source})
+    def add_blobs(self, sources: Mapping[str, Path]) -> None:
+        """Store files of artifacts, if each has the SHA-256 that is its key."""
+        self._files.add_blobs(dict(sources))
 
     def add_artifact(
         self,

@@ -163,8 +163,9 @@ class IncomingRun:
         """Have the run make or use a version, with all the effects that this has in a live run.
 
         `record` is as in a journal: `direction` "input", `name` and `digest`; or "output", `name`,
-        `type`, `manifest`, and perhaps `description`, `metadata`, `aliases` and `overwrite`; or
-        `change` "alias" or "discard". One with an `id` counts once. Returns the version's digest.
+        `type`, `manifest`, and perhaps `description`, `metadata`, `aliases`, `overwrite` and the
+        lowest `number` that it may get; or `change` "alias" or "discard". One with an `id` counts
+        once. Returns the version's digest.
         """
         checked = versions.checked_record(record, self._files)
         if checked.get("overwrite") or checked.get("change") == "discard":

@@ -67,6 +67,7 @@ def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
         "metadata": parse((checks.settings(record.get("metadata")) or "{}").encode()),
         "aliases": list(map(manifests.check_alias, record.get("aliases") or ())),
         "overwrite": bool(record.get("overwrite")),
+        "number": min(checks.optional_step(record.get("number")) or 0, 1 << 31),
         "manifest": manifest,
         "digest": manifests.manifest_digest(manifest),
     }

@@ -61,7 +61,7 @@ def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
     fields = {
         **fields,
         "artifact_id": artifact_id,
-        "floor": first_unused_number(db, fields["name"]),
+        "floor": max(first_unused_number(db, fields["name"]), fields.get("number") or 0),
         "size": sum(entry["size"] for entry in fields["manifest"]),
         "manifest": dump(fields["manifest"]),
         "metadata": dump(fields["metadata"]) if fields["metadata"] else None,

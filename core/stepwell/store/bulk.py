@@ -20,11 +20,15 @@ def _statement(head: str, width: int, size: int) -> str:
 
 
 def insert_columns(
-    db: sqlite3.Connection, head: str, shared: Sequence[Any], columns: Sequence[Sequence[Any]]
+    db: sqlite3.Connection,
+    head: str,
+    shared: Sequence[Any],
+    columns: Sequence[Sequence[Any]],
+    most: int = _STATEMENT_SIZES[-1],
 ) -> int:
     """Run `head`, an INSERT ... SELECT of `shared` and column1, column2... Returns rows added."""
     width, added = len(columns), 0
-    sizes = [size for size in _STATEMENT_SIZES if size * width <= _MAX_VALUES]
+    sizes = [size for size in _STATEMENT_SIZES if size <= min(most, _MAX_VALUES // width)]
     for start in range(0, len(columns[0]), sizes[-1]):
         count = min(len(columns[0]) - start, sizes[-1])
         size = next(size for size in sizes if size >= count)

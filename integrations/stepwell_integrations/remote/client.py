@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,8 @@ REPLY_TIMEOUT = 60.0
 _CONNECT_TIMEOUT = 10.0
 _COMPRESSED_FROM = 1000
 _TOKEN_HINT = "Add ?write_token=... to its address, or set STEPWELL_WRITE_TOKEN."
+
+_tls_context = cache(httpx2.create_ssl_context)  # reading the certificates takes 20 ms
 
 
 class Client:
@@ -153,7 +156,11 @@ class Client:
             if token := _token_for(self.address):
                 headers[TOKEN_HEADER] = token
             self._http = httpx2.Client(
-                base_url=url, headers=headers, auth=self.address.login, timeout=self._timeouts(0)
+                base_url=url,
+                headers=headers,
+                auth=self.address.login,
+                timeout=self._timeouts(0),
+                verify=_tls_context(),
             )
         return self._http
 

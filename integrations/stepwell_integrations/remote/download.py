@@ -30,5 +30,4 @@ class Download(io.RawIOBase):
     def close(self) -> None:
         if self._chunks:
             self._chunks.close()
-        self._client.close()
         super().close()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import threading
+import weakref
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
@@ -21,12 +24,13 @@ LOOKUP_TIMEOUT = 5.0  # for which a silent server holds up `init(resume=...)`
 
 
 class RemoteServer:
-    """Each look-up has a connection of its own, so any thread or forked child can make one."""
+    """No two threads or processes share a connection, so any of them can make a look-up."""
 
     def __init__(self, address: Address) -> None:
         self.destination = address.name
         self._address = address
         self._sender: Sender | None = None
+        self._downloaders: dict[tuple[int, int], Client] = {}
         if address.is_on_hub:  # now: the script may import the Hub's client at any moment too
             import_module("stepwell_integrations.remote.spaces")
 
@@ -58,7 +62,10 @@ class RemoteServer:
         from stepwell_integrations.remote.download import Download
 
         path = f"artifact_blob/{quote(project, safe='')}/{quote(digest, safe='')}"
-        return cast(BinaryIO, Download(self._client(), path))
+        if (thread := (os.getpid(), threading.get_ident())) not in self._downloaders:
+            self._downloaders[thread] = client = self._client()  # an artifact may have many files
+            weakref.finalize(self, client.close)
+        return cast(BinaryIO, Download(self._downloaders[thread], path))
 
     def project_names(self) -> list[str]:
         with self._client() as client:

@@ -34,6 +34,9 @@ def note_contact(db: sqlite3.Connection, run: Fields) -> bool:
             "REPLACE INTO stepwell_contacts VALUES (:id, :run_id, :revision, :heard_at)",
             {**fields, "heard_at": timestamp() if last["status"] == Status.RUNNING else ""},
         )
+        if last["status"] == Status.CRASHED:  # which comes with no later heartbeat
+            query = "UPDATE stepwell_attempts SET status = ? WHERE attempt_id = ? AND status = ?"
+            db.execute(query, [Status.CRASHED.value, last["id"], Status.RUNNING.value])
     for attempt in earlier:
         if attempt["status"] != Status.RUNNING:
             query = "UPDATE stepwell_contacts SET heard_at = '' WHERE attempt_id = ?"

@@ -22,6 +22,8 @@ COLUMNS = {
         *("messages", "metadata", "spans", "search_text"),
     ),
 }
+# No training loop holds the GIL here, and a longer statement costs more to compile than it saves.
+_STATEMENT_ROWS = 1024
 
 
 class RowMerger:
@@ -40,7 +42,7 @@ class RowMerger:
         values = ", ".join(f"column{number + 1}" for number in range(len(names)))
         head = f"INSERT OR IGNORE INTO {table} (run_id, run_name, {', '.join(names)})"
         added = insert_columns(
-            db, f"{head} SELECT ?, ?, {values}", [self._run_id, run_name], columns
+            db, f"{head} SELECT ?, ?, {values}", [self._run_id, run_name], columns, _STATEMENT_ROWS
         )
         if added and table == "traces":
             traces.extend_index(db)

@@ -68,7 +68,7 @@ def _static_export(folder: Path, intake: stepwell.Intake) -> "_Export":
         moved |= texts & {name[6:] for name in _disguised(folder) if name.startswith("media/")}
         for name, file in merging.files_in(blobs).items():
             if name.endswith(site.ORIGINAL) and not intake.has_blob(file.stem):
-                intake.add_blob(file.stem, file)
+                intake.add_blobs({file.stem: file})
     media |= {name: media.pop(name + site.ORIGINAL) for name in moved}
     return _Export(files, media, blobs, intake)
 

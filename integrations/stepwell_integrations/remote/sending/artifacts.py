@@ -49,7 +49,8 @@ class ArtifactCourier(FileCourier):
             if not self._send_blobs(files):
                 raise RefusedError(f"Some files of {record['name']!r} are missing from {project}.")
         if self.client.is_stepwell:
-            stored = self._apply(entry)
+            # With its number, or else each version that is skipped would shift the later ones.
+            stored = self._apply({**entry, "record": {**record, "number": local_number}})
             if record.get("change") != "discard":
                 self._discard_again(entry)
             elif stored:

@@ -166,8 +166,7 @@ def check_artifact_blobs(folder: Path, project: str, digests: list[str]) -> Fiel
 
 def bulk_upload_artifact_blob(folder: Path, project: str, uploads: list[Fields]) -> None:
     with _claimed(folder, uploads) as paths, Intake(project, folder) as intake:
-        for entry, path in zip(uploads, paths, strict=True):
-            intake.add_blob(entry["digest"], path)
+        intake.add_blobs({each["digest"]: path for each, path in zip(uploads, paths, strict=True)})
 
 
 def media_file(request: Request) -> Response:
