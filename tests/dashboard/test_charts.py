@@ -36,13 +36,18 @@ def log_run(name, rows, **options):
 def test_charts_are_laid_out_by_prefix_and_searched(visit):
     keys = ["zeta/a", "val/loss", "train/loss", "train/lr", "epoch"]
     log_run("a", [dict.fromkeys(keys, step) for step in range(3)])
+    log_run("b", [{"only/b": 1}])
     page = visit("p")
+    expect(card(page, "only/b")).to_be_attached()
+    page.get_by_role("checkbox", name="b", exact=True).uncheck()
     expect(page.locator(".charts > h2")).to_have_text(["Metrics 1", "train 2", "val 1", "zeta 1"])
     page.keyboard.press("/")
     page.keyboard.type("LOSS")
     expect(page.locator(".chart h3")).to_have_text(["train/loss", "val/loss"])
     page.keyboard.type("x")
     expect(page.get_by_text("No metric matches")).to_be_visible()
+    page.get_by_role("button", name="None").click()
+    expect(page.get_by_text("No runs are shown")).to_be_visible()
 
 
 @pytest.mark.parametrize("mode", ["live", "static", "html"])

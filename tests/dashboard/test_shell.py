@@ -3,8 +3,10 @@ from jupyter_client.manager import run_kernel
 from playwright.sync_api import expect
 
 import stepwell
+from stepwell_integrations.remote.tokens import Tokens
 from tests.dashboard.charts import card, says
 from tests.dashboard.hosting import static_host
+from tests.servers import serve
 
 
 def log_runs(count=3):
@@ -56,6 +58,8 @@ def test_a_narrow_window_needs_no_sideways_scrolling(visit):
     expect(page.get_by_label("Filter runs")).to_be_hidden()
     page.get_by_role("button", name="Run list").click()
     expect(page.get_by_label("Filter runs")).to_be_visible()
+    page.goto(page.url.replace("#/charts", "#/sql"))
+    expect(page.get_by_role("link", name="SQL")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("mode", ["live", "html"])
@@ -87,3 +91,11 @@ def test_a_notebook_shows_the_dashboard_inline(browser, tmp_path, monkeypatch):
         with static_host(tmp_path) as notebook, browser.new_page() as page:
             page.goto(notebook)
             expect(page.frame_locator("iframe").get_by_text("3 of 3 shown")).to_be_visible()
+
+
+def test_a_viewers_link_opens_a_server_with_tokens(browser, folder):
+    log_runs()
+    with serve(folder, tokens=Tokens("w" * 16, "r" * 16)) as server, browser.new_page() as page:
+        page.goto(f"{server.url}?token={'r' * 16}#/charts?project=p&filter=run-1")
+        expect(card(page, "loss").get_by_role("img")).to_have_accessible_name("run-1: 1")
+        assert "token" not in page.url

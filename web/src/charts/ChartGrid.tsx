@@ -6,11 +6,9 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { groupBy } from "../data/values";
 import { IconButton, useFirst } from "../parts/controls";
 import { formatCount } from "../parts/format";
-import { useResults } from "../parts/hooks";
 import { Icon } from "../parts/Icon";
 import { change, setting, settings, toggle } from "../state/address";
-import { keysOf, kindOf, type Run } from "../state/project";
-import { hasKey } from "../state/results";
+import { keysAmong, keysOf, kindOf, type Run } from "../state/project";
 import type { Chart, ChartProps } from "./ChartCard";
 import { HistogramCard } from "./HistogramCard";
 import { MetricCard } from "./MetricCard";
@@ -22,8 +20,7 @@ const FIRST_SECTIONS = [/^Metrics$/, /^train/i, /^(val|eval)/i, /^test/i];
 
 /** Every chart that these runs have. */
 export function ChartGrid({ runs }: { runs: Run[] }) {
-  useResults(runs, null);
-  const keys = keysOf("number", "histogram").filter((key) => runs.some((run) => hasKey(run, key)));
+  const keys = keysAmong(runs, keysOf("number", "histogram"));
   return <Sections charts={keys.map(chartOf)} runs={runs} />;
 }
 

@@ -5,10 +5,9 @@ import type { Histogram } from "../data/model";
 import { Problem } from "../parts/blocks";
 import { Select } from "../parts/controls";
 import { formatNumber, plural } from "../parts/format";
-import { useLoaded, useResults } from "../parts/hooks";
+import { useLoaded } from "../parts/hooks";
 import { change, setting } from "../state/address";
-import { markOf, progress, type Run, source } from "../state/project";
-import { hasKey } from "../state/results";
+import { keySetOf, markOf, progress, type Run, source } from "../state/project";
 import { ChartCard, type ChartProps } from "./ChartCard";
 import { extentOf } from "./lines";
 import { Plot, type Spot } from "./Plot";
@@ -20,7 +19,7 @@ import { STEPS, zoomOf } from "./view";
 const COLUMNS = 160;
 
 function runOf(runs: Run[], key: string) {
-  const having = runs.filter((run) => hasKey(run, key));
+  const having = runs.filter((run) => keySetOf(run).includes(key));
   return { having, run: having.find(({ id }) => id === setting("histogram")) ?? having.at(0) };
 }
 
@@ -39,7 +38,6 @@ export function HistogramCard({ chart, runs, actions }: ChartProps) {
 }
 
 function Body({ name, runs, legend }: { name: string; runs: Run[]; legend: Legend }) {
-  useResults(runs, [name]);
   const { having, run } = runOf(runs, name);
   if (!run) return <p class="blank">No shown run has this histogram.</p>;
   Object.assign(legend, {

@@ -1,6 +1,8 @@
 import type { ComponentChildren } from "preact";
+import { Empty } from "../parts/blocks";
 import { Button, Choice, Search, Select, Switch } from "../parts/controls";
 import { change, setting } from "../state/address";
+import { shownRuns } from "../state/selection";
 import { axisOf, axisOptions, smoothing } from "./view";
 
 interface Props {
@@ -57,4 +59,17 @@ export function Toolbar({ system, search, children }: Props) {
       {children}
     </div>
   );
+}
+
+/** Says why the runs and the search leave no chart. */
+export function NothingFound({ search }: Pick<Props, "search">) {
+  if (!shownRuns.value.length) {
+    return (
+      <Empty title="No runs are shown" icon="filter">
+        Choose some in the run list, or clear its filter.
+      </Empty>
+    );
+  }
+  const title = setting(search) ? "No metric matches this search" : "These runs have no metrics";
+  return <Empty title={title} icon="search" />;
 }

@@ -27,6 +27,8 @@ export interface Progress {
   systemRows: number;
   step: number | null;
   attempts: number;
+  /** Which of the `keySets` it has logged. */
+  keySet: string;
   seen: string | null;
 }
 
@@ -49,6 +51,7 @@ export interface Changes {
   progress?: Section<Progress>;
   keys?: Section<Kind>;
   goals?: Section<Goal>;
+  keySets?: Section<string[]>;
   systemKeys?: Section<Kind>;
   alerts?: Section<Alert>;
   counts?: Section<number>;

@@ -1,9 +1,9 @@
 import { AnyChart, chartOf, Section, Sections } from "../charts/ChartGrid";
-import { Toolbar } from "../charts/Toolbar";
+import { NothingFound, Toolbar } from "../charts/Toolbar";
 import { Empty } from "../parts/blocks";
 import { Button, IconButton, Picker, searched } from "../parts/controls";
 import { change, listSettings, setting } from "../state/address";
-import { keysOf, kindOf } from "../state/project";
+import { keysAmong, keysOf, kindOf } from "../state/project";
 import { shownRuns } from "../state/selection";
 
 /** The charts at the top, each a list of keys. */
@@ -20,7 +20,8 @@ export function Charts() {
       </Empty>
     );
   }
-  const found = searched(keys, setting("metrics"));
+  const shown = shownRuns.value;
+  const found = searched(keysAmong(shown, keys), setting("metrics"));
   const pin = (keys: string[]) => () => setPinned([...pinned(), keys]);
   return (
     <>
@@ -30,10 +31,10 @@ export function Charts() {
       {!setting("metrics") && <Pinned />}
       <Sections
         charts={found.map(chartOf)}
-        runs={shownRuns.value}
+        runs={shown}
         actions={({ keys }) => <IconButton label="Pin to the top" icon="pin" onClick={pin(keys)} />}
       />
-      {!found.length && <Empty title="No metric matches this search" icon="search" />}
+      {!found.length && <NothingFound search="metrics" />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import type { Chart } from "../charts/ChartCard";
 import { Sections } from "../charts/ChartGrid";
-import { Toolbar } from "../charts/Toolbar";
+import { NothingFound, Toolbar } from "../charts/Toolbar";
 import { groupBy } from "../data/values";
 import { Empty } from "../parts/blocks";
 import { searched } from "../parts/controls";
@@ -45,12 +45,12 @@ export function System() {
       </Empty>
     );
   }
-  const found = searched(keys.sort(byName), setting("system"));
+  const found = shownRuns.value.length ? searched(keys.sort(byName), setting("system")) : [];
   return (
     <>
       <Toolbar system search="system" />
       <Sections charts={chartsOf(found)} runs={shownRuns.value} system order={ORDER} />
-      {!found.length && <Empty title="No metric matches this search" icon="search" />}
+      {!found.length && <NothingFound search="system" />}
     </>
   );
 }

@@ -1,3 +1,4 @@
+import { useEffect, useRef } from "preact/hooks";
 import { library } from "../data/library";
 import { PAGES, type Page } from "../pages";
 import { IconButton } from "../parts/controls";
@@ -49,8 +50,14 @@ export function Header({ current, hasSidebar }: { current?: Page; hasSidebar: bo
 
 function Tab({ page, open }: { page: Page; open: boolean }) {
   const count = page.count?.();
+  const tab = useRef<HTMLAnchorElement>(null);
+  useEffect(() => {
+    const bar = tab.current?.parentElement; // in a narrow window, it scrolls
+    if (!open || !tab.current || !bar) return;
+    bar.scrollLeft = tab.current.offsetLeft - bar.offsetLeft - bar.clientWidth / 2;
+  }, [open]);
   return (
-    <a href={link(page.id)} aria-current={open ? "page" : undefined}>
+    <a ref={tab} href={link(page.id)} aria-current={open ? "page" : undefined}>
       {page.label}
       {!!count && <span class="count">{formatCount(count)}</span>}
     </a>

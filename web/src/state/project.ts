@@ -29,6 +29,7 @@ export const systemKeys = signal(new Map<string, Kind>());
 export const goals = signal(new Map<string, Goal>());
 export const counts = signal(new Map<string, number>());
 const loggedKeys = signal(new Map<string, Kind>());
+const keySets = signal(new Map<string, string[]>());
 const alertsById = signal(new Map<string, Alert>());
 
 /** Newest first. */
@@ -52,6 +53,16 @@ export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 export const kindOf = (key: string) => keys.value.get(key);
 export const keysOf = (...kinds: Kind[]) =>
   sortedKeys.value.filter((key) => kinds.includes(kindOf(key) as Kind));
+
+/** The keys that a run has logged. Runs with the same keys share one list. */
+export const keySetOf = (run: Run): string[] =>
+  keySets.value.get(progress.value.get(run.id)?.keySet ?? "") ?? [];
+
+/** Those of the keys that at least one of the runs has. */
+export function keysAmong(among: Run[], keys: string[]): string[] {
+  const logged = new Set([...new Set(among.map(keySetOf))].flat());
+  return keys.filter((key) => logged.has(key) || among.some((run) => run.chosen.has(key)));
+}
 
 /** Changes whenever the run's values may have. */
 export function markOf(run: Run, system = false): string {
@@ -99,6 +110,7 @@ function apply(changes: Changes, colourOf: (id: string) => string): void {
   merge(runsById, changes.whole, described);
   merge(progress, changes.whole, entries(changes.progress));
   merge(loggedKeys, changes.whole, entries(changes.keys));
+  merge(keySets, changes.whole, entries(changes.keySets));
   merge(goals, changes.whole, entries(changes.goals));
   merge(systemKeys, changes.whole, entries(changes.systemKeys));
   merge(alertsById, changes.whole, entries(changes.alerts));

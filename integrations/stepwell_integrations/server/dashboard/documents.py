@@ -1,5 +1,6 @@
 """What the page is told about a project, by the server and by an export alike."""
 
+import hashlib
 import json
 import math
 import zlib
@@ -38,6 +39,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot) -> dict[str, Fields]:
     """Sections of small entries, so that a live page can be sent only those that changed."""
     metrics, system = snapshot.summaries(), snapshot.summaries(system=True)
     kinds, counts = _kinds(metrics), {table: snapshot.count(table) for table in _COUNTED}
+    key_set_of, key_sets = _key_sets(metrics, kinds)
     chosen = (key for run in snapshot.runs for key in run.chosen_summary)
     return {
         "runs": {run.id: _run(run, metrics[run.id].diverged) for run in snapshot.runs},
@@ -47,11 +49,13 @@ def catalog(snapshot: stepwell.ProjectSnapshot) -> dict[str, Fields]:
                 "systemRows": system[run.id].rows,
                 "step": metrics[run.id].last_step,
                 "attempts": len(run.attempts),
+                "keySet": key_set_of[run.id],
                 "seen": _last_seen(run),
             }
             for run in snapshot.runs
         },
         "keys": kinds,
+        "keySets": key_sets,
         "goals": {key: goal for key in {*kinds, *chosen} if (goal := _goal_of(key))},
         "systemKeys": _kinds(system),
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
@@ -94,6 +98,19 @@ def _kinds(summaries: Mapping[str, Any]) -> dict[str, str]:
                 else:
                     kinds[key] = "media"
     return dict(sorted((kinds | dict.fromkeys(numeric, "number")).items()))
+
+
+def _key_sets(
+    summaries: Mapping[str, Any], kinds: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The name of each run's set of keys, and the sets. Most runs share theirs with others."""
+    names, sets = {}, {}
+    for run_id, summary in summaries.items():
+        spelling = "\0".join(sorted(summary.encoded)).encode(errors="replace")
+        names[run_id] = name = hashlib.blake2b(spelling, digest_size=6).hexdigest()
+        if name not in sets:
+            sets[name] = sorted({key.removesuffix(_TYPE) for key in summary.encoded} & kinds.keys())
+    return names, sets
 
 
 def results(snapshot: stepwell.ProjectSnapshot, keys: Collection[str] | None = None) -> Fields:
