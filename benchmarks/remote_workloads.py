@@ -13,6 +13,7 @@ import time
 import urllib.request
 from contextlib import closing, contextmanager, suppress
 
+import psutil
 from projects import PROJECT, sample_rows
 from workloads import FOLDER
 
@@ -93,6 +94,12 @@ def _draw(tracker, url, token, runs):
     return time.perf_counter() - start
 
 
+def _cpu_seconds():
+    """Of the server and the clients, whether or not they have ended."""
+    live = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return live + os.times().children_user + os.times().children_system
+
+
 def _when_done(workers):
     for worker in workers:
         worker.join()
@@ -115,6 +122,7 @@ def send(tracker, clients, count, watched):
             _draw(tracker, url, token, runs)
         end = []
         ended = threading.Thread(target=lambda: end.append(_when_done(workers)))
+        cpu = -_cpu_seconds()
         ready.wait()
         start = time.perf_counter()
         ended.start()
@@ -122,9 +130,9 @@ def send(tracker, clients, count, watched):
             if watched:
                 waits.append(_draw(tracker, url, token, runs))
             ended.join(1)
-        seconds = end[0] - start
+        seconds, cpu = end[0] - start, cpu + _cpu_seconds()
         stored = _stored("SELECT count(*) FROM metrics")[0] - clients
-    return {"rate": stored / seconds, "stored": stored, "waits": waits}
+    return {"rate": stored / seconds, "stored": stored, "cpu": cpu / stored, "waits": waits}
 
 
 def log_latency(with_server, count=30_000):

@@ -1,5 +1,5 @@
-import statistics
 from functools import partial
+from statistics import median
 
 import pytest
 
@@ -14,27 +14,33 @@ def fresh(workload, scratch):
 
 
 @pytest.mark.parametrize("watched", [False, True], ids=["alone", "watched"])
-@pytest.mark.parametrize(("clients", "count"), [(1, 400_000), (16, 25_000)])
+@pytest.mark.parametrize(("clients", "count"), [(1, 300_000), (16, 20_000)])
 def test_clients_into_one_server(compare, report, fresh, short, clients, count, watched):
     if short and not (watched and clients > 1):
         pytest.skip("only in the full benchmark")
     clients, count = (3, 4000) if short else (clients, count)
-    waits = {"stepwell": [], "trackio": []}
+    results = {"stepwell": [], "trackio": []}
 
     def rate(tracker):
-        result = fresh("send", tracker, clients, count, watched)
+        results[tracker].append(result := fresh("send", tracker, clients, count, watched))
         assert tracker != "stepwell" or result["stored"] == clients * count
-        waits[tracker] += result["waits"]
         return result["rate"]
 
+    def also(label, unit, measure):
+        ours, peers = map(measure, results.values())
+        figures = (f"{ours:,.0f} {unit}", f"{peers:,.0f} {unit}", f"{peers / ours:.1f}x")
+        report(f"  {label}", *figures, "", "")
+
+    def waits(rounds):
+        return [wait * 1000 for each in rounds for wait in each["waits"]]
+
     label = f"{clients} client(s) into one server, {count:,} rows each"
-    label += ", dashboard open" * watched
     rates = partial(rate, "stepwell"), partial(rate, "trackio")
-    compare(label, *rates, unit="rows/s", rate=True, must=5)
-    for name, pick in (("median", statistics.median), ("worst", max)) if watched else ():
-        ours, peers = (pick(each) * 1000 for each in waits.values())
-        figures = (f"{ours:,.0f} ms", f"{peers:,.0f} ms", f"{peers / ours:.1f}x")
-        report(f"  Meanwhile, all charts: {name}", *figures, "", "")
+    compare(label + ", dashboard open" * watched, *rates, unit="rows/s", rate=True, must=5)
+    also("CPU per row", "µs", lambda rounds: median(each["cpu"] * 1e6 for each in rounds))
+    if watched:
+        also("Drawing every curve, median", "ms", lambda rounds: median(waits(rounds)))
+        also("Drawing every curve, worst", "ms", lambda rounds: max(waits(rounds)))
 
 
 @pytest.mark.parametrize(
