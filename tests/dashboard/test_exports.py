@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 from starlette.middleware.cors import CORSMiddleware
@@ -9,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 import stepwell
 from stepwell_integrations.server.dashboard import page as bundled
 from tests import programs
-from tests.dashboard.charts import says
+from tests.dashboard.charts import saved_rows, says
 from tests.dashboard.hosting import hosted
 
 
@@ -88,3 +89,23 @@ def test_without_the_dashboard_the_data_is_still_exported(project, monkeypatch, 
     assert "The export has no page" in capsys.readouterr().err
     with pytest.raises(stepwell.NotFoundError, match="STEPWELL_NO_DASHBOARD"):
         project.export("page.html")
+
+
+@pytest.mark.parametrize("mode", ["static"])
+def test_runs_are_read_across_row_groups(visit):
+    runs = [stepwell.init("p", name, auto_log_cpu=False, reinit="create_new") for name in "ab"]
+    for step in range(30):
+        for sign, run in zip((1, -1), runs, strict=True):
+            run.log({"loss": sign * step} if step % 4 else {"other": "text"}, step)
+            run.flush()
+    for run in runs:
+        run.finish()
+    page = visit("p")
+    page.goto("about:blank")
+    file = "host/some/path/metrics.parquet"
+    pq.write_table(pq.read_table(file), file, row_group_size=7)
+    rows = saved_rows(visit("p"), "loss")
+    expected = [
+        (name, n, sign * n) for name, sign in [("b", -1), ("a", 1)] for n in range(30) if n % 4
+    ]
+    assert [(row["run"], int(row["step"]), int(row["value"])) for row in rows] == expected

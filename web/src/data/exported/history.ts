@@ -1,10 +1,12 @@
 // Curves and logged values, from an export's table of metrics or of system metrics.
+// A "row" is a place among the rows of one run.
 
 import type { Curve, Json, Logged, Question, Wanted } from "../model";
-import { asNumber, countUpTo, fieldsOf, groupBy, listOf, remembered, seconds } from "../values";
+import { asNumber, countUpTo, fieldsOf, listOf, remembered, seconds } from "../values";
 import { type Attempt, canHideRows, ranker, shownRows } from "./attempts";
-import { plain, type WideTable } from "./parquet";
+import { plain } from "./parquet";
 import { evenly, means, outline } from "./thinning";
+import type { WideTable } from "./wide";
 
 export interface Resumes {
   /** By run, oldest first. */
@@ -15,105 +17,111 @@ export interface Resumes {
 type OfRow = (row: number) => number;
 
 export class History {
-  private readonly ranks = new Map<number, number>();
-
   /** System metrics have no steps, and no attempt hides them. */
   static async open(table: WideTable, resumes: Resumes | null): Promise<History> {
-    const [runs, steps] = await Promise.all([
-      table.column("run_id"),
-      resumes && table.column("step"),
-    ]);
-    const rowsByRun = groupBy(runs.keys(), (row) => runs[row]);
-    return new History(table, resumes, rowsByRun, (row) => (steps ? Number(steps[row]) : row));
+    return new History(table, resumes, await table.rowsByRun());
   }
 
   private constructor(
     private readonly table: WideTable,
     private readonly resumes: Resumes | null,
-    private readonly rowsByRun: Map<unknown, number[]>,
-    private readonly stepOf: OfRow,
+    private readonly rowsByRun: Map<unknown, Uint32Array>,
   ) {}
 
   async logged(run: string, key: string, step: number | null): Promise<Logged[]> {
-    const { rows, read } = await this.values(run, key);
+    const { rows, read, stepOf } = await this.values(run, key);
     return rows
-      .filter((row) => step === null || this.stepOf(row) === step)
-      .map((row) => ({ step: this.stepOf(row), value: plain(read(row)) as Json }));
+      .filter((row) => step === null || stepOf(row) === step)
+      .map((row) => ({ step: stepOf(row), value: plain(read(row)) as Json }));
   }
 
   async histograms(run: string, key: string, steps: number[] | null, most: number | null) {
-    const { rows, read } = await this.values(run, key);
+    const { rows, read, stepOf } = await this.values(run, key);
     const inside = rows.filter(
-      (row) => !steps || (this.stepOf(row) >= steps[0] && this.stepOf(row) <= steps[1]),
+      (row) => !steps || (stepOf(row) >= steps[0] && stepOf(row) <= steps[1]),
     );
     return evenly(inside, most ?? inside.length).flatMap((row) => {
       const { bins, values } = fieldsOf(plain(read(row)));
       const [edges, counts] = [bins, values].map((list) => listOf(list).map(Number));
-      return bins ? [{ step: this.stepOf(row), edges, counts }] : [];
+      return bins ? [{ step: stepOf(row), edges, counts }] : [];
     });
   }
 
   async curve([run, key, start, stop]: Wanted, question: Question): Promise<Curve | null> {
-    const [{ rows, values }, xOf] = await Promise.all([
+    const [{ rows, values, resumes }, { stepOf }, xOf] = await Promise.all([
       this.numbers(JSON.stringify([run, key])),
+      this.facts(run),
       this.axis(run, question.x),
     ]);
     if (!rows.length || !xOf) return null;
     const end = Math.min(stop ?? rows.length, rows.length);
-    const resumes = this.ranks.has(rows[0]) ? this.changesOfAttempt(rows) : [];
     const kept = outline(values, start, end, question.points ?? Number.POSITIVE_INFINITY);
     const marked = resumes.filter((place) => place >= start && place < end);
-    const place = Float64Array.from(new Set([...kept, ...marked])).sort();
+    const place = new Float64Array(
+      marked.length ? [...new Set([...kept, ...marked])] : kept,
+    ).sort();
     return {
       total: rows.length,
       resumes,
       place,
       x: place.map((at) => xOf(rows[at])),
-      step: place.map((at) => this.stepOf(rows[at])),
+      step: place.map((at) => stepOf(rows[at])),
       value: place.map((at) => values[at]),
       mean: means(values, place),
     };
   }
 
-  private changesOfAttempt(rows: number[]): number[] {
-    const rank = (place: number) => this.ranks.get(rows[place]);
-    return [...rows.keys()].filter((place) => place > 0 && rank(place) !== rank(place - 1));
-  }
+  /** `ranks` tells each row's attempt, if the run was resumed. */
+  private readonly facts = remembered(async (run) => {
+    const own = this.rowsByRun.get(run) ?? new Uint32Array();
+    const attempts = this.resumes?.attempts.get(run) ?? [];
+    const column = (name: string) => this.table.column(name, own);
+    const stepOf = (this.resumes ? await column("step") : (row: number) => row) as OfRow;
+    if (!this.resumes || !canHideRows(attempts)) return { own, attempts, stepOf };
+    const [idOf, timeOf] = await Promise.all(["log_id", "timestamp"].map(column));
+    const rank = ranker(attempts, this.resumes.attemptOfWriter);
+    return { own, attempts, stepOf, ranks: own.map((_, row) => rank(idOf(row), timeOf(row))) };
+  });
 
   private readonly numbers = remembered(async (runAndKey) => {
     const [run, key] = JSON.parse(runAndKey);
-    const found = await this.values(run, key);
-    const rows = found.rows.filter((row) => asNumber(found.read(row)) !== undefined);
-    return { rows, values: new Float64Array(rows.map((row) => Number(found.read(row)))) };
+    const { rows: all, read, ranks } = await this.values(run, key);
+    const [rows, values] = [new Uint32Array(all.length), new Float64Array(all.length)];
+    const resumes: number[] = [];
+    let count = 0;
+    for (const row of all) {
+      const value = asNumber(read(row));
+      if (value === undefined) continue;
+      if (ranks && count && ranks[row] !== ranks[rows[count - 1]]) resumes.push(count);
+      rows[count] = row;
+      values[count++] = value;
+    }
+    return { rows: rows.subarray(0, count), values: values.subarray(0, count), resumes };
   });
 
   private async values(run: string, key: string) {
-    const read = await this.table.reader(key);
-    const rows = (this.rowsByRun.get(run) ?? []).filter((row) => read(row) !== null);
-    const attempts = this.resumes?.attempts.get(run) ?? [];
-    if (!this.resumes || !canHideRows(attempts)) return { rows, read };
-    const [ids, times] = await Promise.all(["log_id", "timestamp"].map(this.table.column));
-    const rank = ranker(attempts, this.resumes.attemptOfWriter);
-    for (const row of rows) {
-      if (!this.ranks.has(row)) this.ranks.set(row, rank(ids[row], times[row]));
-    }
-    return {
-      rows: shownRows(rows, attempts, this.stepOf, (row) => this.ranks.get(row) ?? 0),
-      read,
-    };
+    const [facts, read] = await Promise.all([
+      this.facts(run),
+      this.table.reader(key, this.rowsByRun.get(run) ?? new Uint32Array()),
+    ]);
+    const { own, attempts, stepOf, ranks } = facts;
+    const rows: number[] = [];
+    for (let row = 0; row < own.length; row++) if (read(row) !== null) rows.push(row);
+    const shown = ranks ? shownRows(rows, attempts, stepOf, (row) => ranks[row]) : rows;
+    return { ...facts, rows: shown, read };
   }
 
   private async axis(run: string, x: Question["x"]): Promise<OfRow | null> {
-    if (x === "step") return this.stepOf;
+    const { own, stepOf } = await this.facts(run);
+    if (x === "step") return stepOf;
     if (x === "time") {
-      const times = await this.table.column("timestamp");
-      return (row) => seconds(String(times[row]));
+      const timeOf = await this.table.column("timestamp", own);
+      return (row) => seconds(String(timeOf(row)));
     }
     const { rows, values } = await this.numbers(JSON.stringify([run, x[0]]));
-    const order = [...rows.keys()].sort((a, b) => this.stepOf(rows[a]) - this.stepOf(rows[b]));
-    const steps = order.map((place) => this.stepOf(rows[place]));
-    const latest: OfRow = (row) =>
-      values[order[countUpTo(steps, this.stepOf(row)) - 1]] ?? Number.NaN;
+    const order = [...rows.keys()].sort((a, b) => stepOf(rows[a]) - stepOf(rows[b]));
+    const steps = order.map((place) => stepOf(rows[place]));
+    const latest: OfRow = (row) => values[order[countUpTo(steps, stepOf(row)) - 1]] ?? Number.NaN;
     return rows.length ? latest : null;
   }
 }

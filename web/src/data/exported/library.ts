@@ -5,7 +5,8 @@ import { groupBy, remembered } from "../values";
 import type { Attempt } from "./attempts";
 import type { Files } from "./files";
 import { History, type Resumes } from "./history";
-import { readRows, WideTable } from "./parquet";
+import { readRows } from "./parquet";
+import { WideTable } from "./wide";
 
 const MARKUP = /\.(html?|svg)$/i;
 
