@@ -1,14 +1,15 @@
 """`stepwell.Outbox`: reads what one run has waiting for one server, and clears what has arrived."""
 
+from __future__ import annotations
+
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from stepwell.outbox import assigning, parcels
 from stepwell.outbox.parcels import ROW_TABLES, WAITING, Parcel
-from stepwell.project import Project, Runs
 from stepwell.reading.named import named_rows
 from stepwell.records.decoding import parse
 from stepwell.store import database
@@ -16,6 +17,9 @@ from stepwell.store.blobs import blob_path
 from stepwell.store.location import Location
 from stepwell.store.media import file_within, media_folder
 from stepwell.store.pending import BLOB, MEDIA
+
+if TYPE_CHECKING:  # a live run does without the reading side
+    from stepwell.project import Project, Runs
 
 Fields = dict[str, Any]
 
