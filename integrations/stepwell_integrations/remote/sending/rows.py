@@ -12,6 +12,7 @@ from stepwell_integrations.remote.sending.courier import Courier
 
 HEARTBEAT_INTERVAL = 15.0
 _MOST_ROWS = 24_000
+_FLOOD_ROWS = 4000
 _COLUMNS = ("log_ids", "steps", "timestamps", "payloads")
 
 Fields = dict[str, Any]
@@ -42,7 +43,8 @@ class RowCourier(Courier):
                 self._deliver("state", [state["revision"]], lambda part: self._send_state(state))
             elif not tables:
                 self._announce(state)
-        return not is_last
+        # More of a flood has been committed meanwhile.
+        return not is_last or any(len(rows.ids) >= _FLOOD_ROWS for rows in tables.values())
 
     def _announce(self, state: Fields) -> None:
         """The state goes ahead of the rows, but the run does not end before they are there."""
