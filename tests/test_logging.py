@@ -235,7 +235,7 @@ def test_an_unsafe_project_name_is_refused(folder, name):
 def test_the_data_folder_is_chosen_in_order(tmp_path, monkeypatch):
     def chosen(**options):
         with stepwell.init("p", **options) as run:
-            return run.dir
+            return run.data_dir
 
     monkeypatch.setenv("TRACKIO_DIR", "theirs")
     assert chosen(dir="given") == tmp_path / "given"

@@ -54,7 +54,7 @@ def test_traces_survive_a_kill_and_a_second_replay_doubles_none(folder):
         import os, sqlite3, stepwell
         run = stepwell.init("p")
         run.flush()
-        db = sqlite3.connect(run.dir / "p.db", isolation_level=None)
+        db = sqlite3.connect(run.data_dir / "p.db", isolation_level=None)
         db.execute("BEGIN IMMEDIATE")
         for index in range(1500):
             run.log({"chat": stepwell.Trace([{"content": f"<{index}>"}])})

@@ -15,6 +15,7 @@ from stepwell.records.traces import Trace
 from stepwell.store.location import data_folder, project_names
 from stepwell.terminal import print_table
 from stepwell.tracking import current as _current
+from stepwell.tracking import foreign as _foreign
 from stepwell.tracking.config import Config
 from stepwell.tracking.current import (
     alert,
@@ -26,7 +27,7 @@ from stepwell.tracking.current import (
     save,
     use_artifact,
 )
-from stepwell.tracking.foreign import define_metric, login, watch
+from stepwell.tracking.foreign import Settings, define_metric, login, unwatch, util, watch
 from stepwell.tracking.names import new_run_id
 from stepwell.tracking.run import Run
 from stepwell.tracking.starting import init
@@ -96,6 +97,7 @@ __all__ = [
     "Row",
     "Run",
     "RunView",
+    "Settings",
     "Status",
     "StepwellError",
     "StoreError",
@@ -129,7 +131,9 @@ __all__ = [
     "save",
     "show",
     "sync",
+    "unwatch",
     "use_artifact",
+    "util",
     "watch",
 ]
 
@@ -151,7 +155,8 @@ def __getattr__(name: str) -> Any:
     if module := _IMPORTED_ON_USE.get(name):
         return globals().setdefault(name, getattr(import_module(f"stepwell.{module}"), name))
     if name not in ("run", "config", "summary"):
-        raise AttributeError(f"module 'stepwell' has no attribute {name!r}")
+        advice = f". {_foreign.ADVICE[name]}" if name in _foreign.ADVICE else ""
+        raise AttributeError(f"module 'stepwell' has no attribute {name!r}{advice}")
     current = _current.current_run()
     if name == "run":
         return current

@@ -19,13 +19,13 @@ def stepwell_run_finished(run: stepwell.Run) -> None:
 @stepwell.hookimpl
 def stepwell_collectors(run: stepwell.Run) -> list[stepwell.Collector]:
     def sample() -> dict[str, float]:
-        return {"disk/free": shutil.disk_usage(run.dir).free / 2**30}
+        return {"disk/free": shutil.disk_usage(run.data_dir).free / 2**30}
 
     return [stepwell.Collector(sample, interval=60)]
 
 
 def _append(run: stepwell.Run, lines: Iterable[str]) -> None:
-    folder = run.dir / "textlog"
+    folder = run.data_dir / "textlog"
     folder.mkdir(exist_ok=True)
     name = "".join(letter if letter.isalnum() else "_" for letter in run.id)  # users can choose ids
     with open(folder / f"{name}.log", "a", encoding="utf-8") as log:

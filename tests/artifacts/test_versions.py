@@ -113,7 +113,7 @@ KILLED_WHILE_LOCKED = """
     import os, pathlib, sqlite3, stepwell
     run = stepwell.init("p", name="killed")
     run.flush()
-    db = sqlite3.connect(run.dir / "p.db", isolation_level=None)
+    db = sqlite3.connect(run.data_dir / "p.db", isolation_level=None)
     db.execute("BEGIN IMMEDIATE")
     pathlib.Path("w.txt").write_text("old")
     run.log_artifact("w.txt", "model", "model", ["best"], overwrite=True)
@@ -142,7 +142,7 @@ def test_a_full_disk_stores_nothing_and_training_goes_on(folder):
         try:
             artifact.wait()
         except stepwell.StoreError:
-            print(artifact.version, list((run.dir / "artifacts").glob("*/*/*")))
+            print(artifact.version, list((run.data_dir / "artifacts").glob("*/*/*")))
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         print(run.log_artifact(artifact).version)
     """)

@@ -54,7 +54,7 @@ def test_trainers_on_many_hosts_share_a_project(folder, hosts):
             run.log({"i": index})
             if index % 30 == 0:
                 assert run.flush(100)
-                assert str(run.dir) not in open("/proc/self/maps").read()
+                assert str(run.data_dir) not in open("/proc/self/maps").read()
         run.alert("done")
     """
     for process in [start(script, host) for host in hosts * 2]:

@@ -115,7 +115,7 @@ def test_after_a_kill_the_logged_version_stays_and_the_half_copy_goes(folder):
         from stepwell.store import blobs
         run = stepwell.init("p")
         run.flush()
-        db = sqlite3.connect(run.dir / "p.db", isolation_level=None)
+        db = sqlite3.connect(run.data_dir / "p.db", isolation_level=None)
         db.execute("BEGIN IMMEDIATE")
         pathlib.Path("w.txt").write_text("logged")
         run.log_artifact("w.txt", "model")

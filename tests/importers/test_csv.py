@@ -122,7 +122,7 @@ def test_our_own_export_of_metrics(format):
     Project("q").export(f"out.{format}")
     imported(f"out.{format}")
     assert rows("a") == logged
-    assert times() == [row["timestamp"] for row in contents(run.dir, "q")["metrics"]]
+    assert times() == [row["timestamp"] for row in contents(run.data_dir, "q")["metrics"]]
 
 
 def test_a_run_is_known_by_its_rows_wherever_the_file_is():

@@ -15,6 +15,8 @@ class Kind:
     CONFIG = "c"
     SUMMARY = "u"
     PROVENANCE = "p"
+    NAME = "n"
+    TAGS = "t"
     ARTIFACT = "f"
     SAVED = "w"
     END = "e"

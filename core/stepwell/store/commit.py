@@ -7,7 +7,7 @@ from typing import Any
 
 from stepwell.records.decoding import dump
 from stepwell.records.model import Attempt, Kind, Status
-from stepwell.store import artifacts, pending, traces
+from stepwell.store import artifacts, labels, pending, traces
 from stepwell.store.bulk import insert_columns
 from stepwell.store.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
 from stepwell.store.location import Location
@@ -39,6 +39,9 @@ def apply_batches(
         if records.sequences[0] < mark.sequence:
             records = records.where([sequence >= mark.sequence for sequence in records.sequences])
         if run_name is not None:
+            for payload in records.of_kind(Kind.NAME).payloads[-1:]:
+                run_name = str(json.loads(payload))
+                labels.rename(db, location.project, header.attempt.run_id, run_name)
             _store(db, header, run_name, records)
         if marker:
             marker.mark_records(header, records)
@@ -109,6 +112,9 @@ def _store(db: sqlite3.Connection, header: Header, run_name: str, records: Recor
         elif kind == Kind.ARTIFACT:
             for time, payload in zip(chosen.timestamps, chosen.payloads, strict=True):
                 artifacts.apply_record(db, attempt.run_id, run_name, time, json.loads(payload))
+        elif kind == Kind.TAGS:
+            for payload in chosen.payloads:
+                labels.retag(db, attempt.run_id, *json.loads(payload))
         elif kind == Kind.END:
             ending = json.loads(chosen.payloads[-1])
             db.execute(

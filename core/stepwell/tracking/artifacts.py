@@ -193,7 +193,7 @@ class RunArtifacts:
     def _open(self, project: str) -> "Project":
         from stepwell.project import Project
 
-        return Project(project, self._run.dir)
+        return Project(project, self._run.data_dir)
 
     def _record(self, record: Fields) -> None:
         self._run._record(Kind.ARTIFACT, orjson.dumps(record))

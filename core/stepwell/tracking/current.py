@@ -35,6 +35,12 @@ def current_run() -> Run | None:
 
 def required_run() -> Run:
     run = current_run()
+    if run is None and _started:  # as after a Trainer has finished the run that it started
+        raise UsageError(
+            f"No run is open: {_started[-1].name!r} has ended. To log after training, call "
+            "stepwell.init() before it, or continue that run with "
+            f"stepwell.init({_started[-1].project!r}, id={_started[-1].id!r}, resume='must')."
+        )
     if run is None:
         raise UsageError("No run is open. Call stepwell.init(project=...) first.")
     return run
@@ -78,7 +84,7 @@ def save(
     run = current_run() if project else required_run()
     if run and project in (None, run.project):
         return run.save(glob_str, base_path)
-    check_project_name(project, folder := run.dir if run else data_folder())
+    check_project_name(project, folder := run.data_dir if run else data_folder())
     return save_files(Location(folder, str(project)), glob_str, base_path)
 
 

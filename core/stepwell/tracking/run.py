@@ -2,7 +2,9 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +18,7 @@ from stepwell.plugins.host import Plugin, installed_plugins, provided
 from stepwell.records.configs import ConfigSnapshot
 from stepwell.records.decoding import decode
 from stepwell.records.encoding import Snapshot, encode_quickly, storable_text
+from stepwell.records.labels import checked_label, checked_tags
 from stepwell.records.model import AlertLevel, Attempt, Kind, Status
 from stepwell.records.secrets import redact_text
 from stepwell.store.journal.live import ClosedJournalError
@@ -26,8 +29,8 @@ from stepwell.tracking.artifacts import RunArtifacts
 from stepwell.tracking.config import Config
 from stepwell.tracking.names import new_writer_id
 from stepwell.tracking.recorder import Recorder
-from stepwell.tracking.saving import PathLike, save_files
-from stepwell.tracking.summary import Summary
+from stepwell.tracking.saving import PathLike, own_folder, save_files
+from stepwell.tracking.summary import LastValues, Summary
 from stepwell.tracking.values import MAX_STEP, ValueEncoder
 
 FINISH_TIMEOUT = 30.0
@@ -44,7 +47,7 @@ class Progress(NamedTuple):
     resumed: bool = False
 
 
-class Run:
+class Run(foreign.RunCalls):
     """Made by `stepwell.init()`. Safe to use from any thread and from signal handlers.
 
     A forked child, an unpickled copy and a call after `finish()` can all still log. Such a guest
@@ -60,11 +63,11 @@ class Run:
         remote: Remote | None = None,
     ) -> None:
         self.id = attempt.run_id
-        self.name = attempt.run_name
+        self._name = attempt.run_name
         self.group = attempt.group
-        self.tags = attempt.tags
+        self._tags = attempt.tags
         self.project = location.project
-        self.dir: Path = location.folder
+        self.data_dir: Path = location.folder
         self.resumed = progress.resumed
         self.status = Status.RUNNING
         self.options: Mapping[str, Any] = options or {}
@@ -81,7 +84,9 @@ class Run:
         self._artifacts = RunArtifacts(self)
         self._non_finite_keys: set[str] = set()
         self._config = Config(progress.config, self._store_config)
-        self._summary = Summary(self._store_summary, progress.summary, self._earlier_summary)
+        self._alert_times: dict[str, float] = {}
+        self._last_values = LastValues(self._earlier_summary)
+        self._summary = Summary(self._store_summary, progress.summary, self._last_values)
 
     def _start(self, plugins: list[Plugin], config: Mapping[Any, Any]) -> None:
         self._plugins = plugins
@@ -98,6 +103,30 @@ class Run:
         self._append = recorder.append
         endings.watch(self)
         return recorder
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        if (label := checked_label(name)) and label != self._name:
+            self._name = label
+            self._record(Kind.NAME, orjson.dumps(label))
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self._tags
+
+    @tags.setter
+    def tags(self, tags: Iterable[str]) -> None:
+        earlier, self._tags = self._tags, checked_tags(tags)
+        self._record(Kind.TAGS, orjson.dumps([self._tags, [*set(earlier) - set(self._tags)]]))
+
+    @property
+    def dir(self) -> str:
+        """A folder for this run's own files, as in W&B. They count as saved files."""
+        return str(own_folder(self._location, self.id))
 
     @property
     def config(self) -> Config:
@@ -139,7 +168,7 @@ class Run:
                 self._append(_ROW, step, payload)
             except ClosedJournalError:
                 self._record(Kind.ROW, payload, step)
-            self._summary.note_row(tuple(metrics), payload)
+            self._last_values.note_row(tuple(metrics), payload)
         if snapshot is not None and snapshot.non_finite:
             self._alert_on_first(snapshot.non_finite, step)
 
@@ -155,11 +184,15 @@ class Run:
         level: str = "warn",
         step: Any = None,
         webhook_url: str | None = None,
+        wait_duration: float | timedelta | None = None,
     ) -> None:
         """Record an alert, by default at the highest step so far, and send it to the sinks.
 
-        `webhook_url` takes the place of the run's, for this alert.
+        `webhook_url` takes the place of the run's, for this alert. With `wait_duration`, it is
+        dropped if one of the same title was recorded within that many seconds.
         """
+        if wait_duration and self._is_too_soon(str(title), wait_duration):
+            return
         name = str(getattr(level, "value", level)).lower().replace("warning", "warn")
         if name not in list(AlertLevel):
             message = f"An alert's level is info, warn or error. {level!r} is stored as warn."
@@ -243,9 +276,6 @@ class Run:
                     self._recorder = None
                     endings.forget(self)
 
-    watch = staticmethod(foreign.watch)
-    define_metric = staticmethod(foreign.define_metric)
-
     def __enter__(self) -> Self:
         return self
 
@@ -259,7 +289,8 @@ class Run:
         # Pickles end up in checkpoints, so they hold no options and no credentials.
         config = decode(ConfigSnapshot(self._config).payload)
         progress = Progress(self._next_step, config, resumed=self.resumed)
-        return Run, (Location(self.dir, self.project), self._attempt, progress)
+        attempt = self._attempt._replace(run_name=self.name, tags=self.tags)
+        return Run, (Location(self.data_dir, self.project), attempt, progress)
 
     def _record(self, kind: str, payload: bytes, step: int = 0) -> None:
         with self._lock:
@@ -275,6 +306,16 @@ class Run:
         self._artifacts = RunArtifacts(self)
         if recorder:
             recorder.writer.journal.abandon()
+
+    def _is_too_soon(self, title: str, wait: float | timedelta) -> bool:
+        now, seconds = (
+            time.monotonic(),
+            wait.total_seconds() if isinstance(wait, timedelta) else wait,
+        )
+        if title in self._alert_times and now - self._alert_times[title] < seconds:
+            return True
+        self._alert_times[title] = now
+        return False
 
     def _alert_on_first(self, non_finite: Mapping[str, float], step: int) -> None:
         keys = [key for key in non_finite if key not in self._non_finite_keys]
@@ -305,7 +346,7 @@ class Run:
         from stepwell.project import Project
 
         try:
-            return Project(self.project, self.dir).run(self.id).summary
+            return Project(self.project, self.data_dir).run(self.id).summary
         except (StepwellError, OSError) as error:
             self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
             return {}

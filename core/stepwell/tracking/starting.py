@@ -40,6 +40,7 @@ def init(
     parent: str | None = None,
     plugins: Iterable[object] = (),
     reinit: bool | str | None = None,
+    mode: str | None = None,
     **options: Any,
 ) -> Run:
     """Start a run, or continue one, and make it the run that `stepwell.log` writes to.
@@ -47,28 +48,36 @@ def init(
     `resume` is "never", "allow" or "must"; the run is found by `id`, or else is the latest called
     `name`. `from_step` hides what earlier attempts logged from that step on. `parent` is the id of
     the run that this one branches from. `reinit=True` first finishes the current run. With
-    `server_url` or `space_id` the run is stored here as ever, and also sent there.
+    `server_url` or `space_id` the run is stored here as ever, and also sent there, unless `mode` is
+    "offline". With `mode="disabled"` nothing is kept.
     """
     project = os.environ.get("STEPWELL_PROJECT", "default") if project is None else project
     name, id, group, parent = map(checked_label, (name, id, group, parent))
     tags = None if tags is None else checked_tags(tags)
     settings = config_items(config)
     options = foreign.plugin_options(options)
-    mode = _RESUME_SPELLINGS.get(resume, resume)
-    if mode not in ("never", "allow", "must"):
+    if mode not in (None, "online", "shared", "offline", "disabled"):
+        raise UsageError(f"mode is 'online', 'offline' or 'disabled', not {mode!r}.")
+    resuming_rule = _RESUME_SPELLINGS.get(resume, resume)
+    if resuming_rule not in ("never", "allow", "must"):
         raise UsageError(f"resume is 'never', 'allow' or 'must', not {resume!r}.")
     first_step = None if from_step is None else whole_number(from_step)
     if first_step is None and from_step is not None:
         raise UsageError(f"from_step is a whole number, not {from_step!r}.")
     folder = data_folder(dir)
     check_project_name(project, folder)
-    remote = chosen_remote(server_url=server_url, space_id=space_id)
+    is_local = mode in ("offline", "disabled")
+    remote = None if is_local else chosen_remote(server_url=server_url, space_id=space_id)
     if reinit in (True, "finish_previous"):
         current.finish()
 
+    if mode == "disabled":
+        from stepwell.tracking import throwaway
+
+        folder, resuming_rule = throwaway.new_folder(), "never"
     location = Location(folder, project)
     resuming.refuse_newer_format(location)
-    earlier = _earlier_run(location, remote, id, name, mode)
+    earlier = _earlier_run(location, remote, id, name, resuming_rule)
     progress = Progress(first_step or 0)
     if earlier:
         id, name = earlier.id, earlier.name
@@ -89,11 +98,14 @@ def init(
         remote.destination if remote else None,
     )
     run = Run(_writable(location), attempt, progress, options, remote)
-    run._start(plugins_for_run(plugins), settings)
+    run._start([] if mode == "disabled" else plugins_for_run(plugins), settings)
     current.make_current(run)
+    if mode == "disabled":
+        throwaway.remove_at_exit(run)
+        return run
     verb = "Resumed" if earlier else "Started"
     sent = f", to be sent to {remote.destination}" if remote else ""
-    notify(f"{verb} run {run.name!r} of project {project!r} in {run.dir}{sent}")
+    notify(f"{verb} run {run.name!r} of project {project!r} in {run.data_dir}{sent}")
     return run
 
 

@@ -9,17 +9,10 @@ from stepwell.records.traces import split_traces
 _MAX_KEY_SETS = 256
 
 
-class Summary(MutableMapping[str, Any]):
-    """A value that is set stays, whatever is logged under its key later."""
+class LastValues:
+    """The last value that was logged under each key."""
 
-    def __init__(
-        self,
-        store: Callable[[Mapping[str, Any], Collection[str]], bytes],
-        chosen: Mapping[str, Any],
-        load_earlier: Callable[[], Mapping[str, Any]] = dict,
-    ) -> None:
-        self._store = store
-        self._chosen = dict(chosen)
+    def __init__(self, load_earlier: Callable[[], Mapping[str, Any]]) -> None:
         self._load_earlier: Callable[[], Mapping[str, Any]] | None = load_earlier
         self._logged: dict[str, Any] = {}
         # Rows are decoded only when the summary is read: this holds the last of each set of keys.
@@ -42,12 +35,41 @@ class Summary(MutableMapping[str, Any]):
             for payload in self._undecoded.pop(keys, ()):
                 self._logged.update(leaves(split_traces(decode(payload))[0]))
 
-    def _values(self) -> dict[str, Any]:
+    def read(self) -> dict[str, Any]:
         self._decode_rows()
         if load := self._load_earlier:
             self._logged = {**load(), **self._logged}
             self._load_earlier = None
-        return {**self._logged, **self._chosen}
+        return self._logged
+
+
+class Summary(MutableMapping[str, Any]):
+    """A value that is set stays, whatever is logged under its key later."""
+
+    def __init__(
+        self,
+        store: Callable[[Mapping[str, Any], Collection[str]], bytes],
+        chosen: Mapping[str, Any],
+        logged: LastValues,
+    ) -> None:
+        self._store = store
+        self._chosen = dict(chosen)
+        self._logged = logged
+
+    def _values(self) -> dict[str, Any]:
+        return {**self._logged.read(), **self._chosen}
+
+    def __getattr__(self, name: str) -> Any:
+        """`summary.best` for `summary["best"]`."""
+        if name.startswith("_") or name not in self:
+            raise AttributeError(f"The summary has no {name!r}.")
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            self[name] = value
 
     def update(self, values: Any = (), /, **more: Any) -> None:
         self._chosen.update(decode(self._store(dict(values, **more), ())))

@@ -115,7 +115,7 @@ class Checkpoints:
 
 def _stored_versions(run: Run, name: str) -> list[dict[str, Any]]:
     with suppress(stepwell.NotFoundError):
-        artifacts = stepwell.Project(run.project, run.dir).artifacts()
+        artifacts = stepwell.Project(run.project, run.data_dir).artifacts()
         return [each for found in artifacts if found["name"] == name for each in found["versions"]]
     return []
 

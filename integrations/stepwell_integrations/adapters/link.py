@@ -63,7 +63,7 @@ class RunLink:
             return run
         previous, run = run, self._users_run() or self._start()
         self._run, self._id, self.project = run, run.id, run.project
-        self.options["dir"] = run.dir
+        self.options["dir"] = run.data_dir
         if previous is None or previous.id != run.id:
             self.inherited = run.resumed
             if self._config is not None:
@@ -152,9 +152,9 @@ class RunLink:
         run = offered if offered is not None and offered.status is _RUNNING else stepwell.run
         if run is None or run in _adapters_runs or not self.may_borrow:
             return None
-        folder = Path(self.options.get("dir") or run.dir).expanduser().absolute()
+        folder = Path(self.options.get("dir") or run.data_dir).expanduser().absolute()
         fits = all(asked in (None, getattr(run, field)) for field, asked in self._asked.items())
-        return run if fits and folder == run.dir else None
+        return run if fits and folder == run.data_dir else None
 
     def _start(self) -> Run:
         options = {"id": self._current_id(), "resume": "allow", **self.options}
