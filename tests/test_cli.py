@@ -2,8 +2,10 @@ import json
 import math
 import os
 import pty
+import re
 import subprocess
 import sys
+from datetime import datetime, timedelta
 
 import pyarrow.parquet as pq
 import pytest
@@ -28,10 +30,10 @@ def as_json(*arguments):
     return json.loads(cli(*arguments, "--json").stdout, parse_constant=pytest.fail)
 
 
-def on_a_terminal(*arguments):
+def on_a_terminal(*arguments, width=200):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "stepwell", *arguments]
-    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "200"}
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": str(width), "TZ": "EAST-9"}
     process = subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment)
     os.close(theirs)
     output = b""
@@ -124,3 +126,29 @@ def test_dir_goes_before_or_after_the_command(tmp_path):
 def test_an_empty_folder_points_to_trackios(tmp_path):
     stepwell.init("theirs", dir=tmp_path / "hf" / "trackio").finish()
     assert f"Trackio has projects in {tmp_path}/hf/trackio" in cli("list", "projects").stderr
+
+
+def test_tables_fit_a_narrow_terminal():
+    for number in (1, 2):
+        config = {f"optimizer/long_setting_{n}": number for n in range(5)}
+        with stepwell.init("p", name=f"run{number}", config=config) as run:
+            run.log({"loss": number})
+    stepwell.init("p", name="other", config={"unrelated": 1}).finish()
+    assert list(as_json("top", "-p", "p", "-m", "loss")["runs"][0]["config"]) == list(config)
+    board = on_a_terminal("top", "-p", "p", "-m", "loss", width=80)
+    assert ("optimizer/long_setting_0" in board, "not shown: 4" in board) == (True, True)
+    started = datetime.fromisoformat(stepwell.Project("p").run("run2").created_at)
+    line = f"run2 +finished +{started + timedelta(hours=9):%Y-%m-%d %H:%M} +{run.id}"
+    assert re.search(line, on_a_terminal("list", "runs", "-p", "p", width=80))
+
+
+def test_a_mistake_is_never_an_empty_answer(folder):
+    stepwell.init("p", config={"lr": 1}).finish()
+    assert (
+        "Did you mean 'lr'" in cli("list", "runs", "-p", "p", "--config", "lrr=1", status=1).stderr
+    )
+    assert "match none of the 1" in cli("list", "runs", "-p", "p", "--config", "lr=2").stderr
+    assert "is a file" in cli("list", "projects", "--dir", folder / "p.db", status=2).stderr
+    assert "The data folder has 'p'." in cli("list", "runs", status=2).stderr
+    with pytest.raises(stepwell.QueryError, match="FROM scalars"):
+        stepwell.Project("p").query("SELECT loss FROM metrics")

@@ -4,12 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from stepwell.notices import printable
 from stepwell.records.decoding import spell_floats
+from stepwell.records.model import parse_time
 
+_GAP = 2  # between columns
 _MAX_DRAWN_ROWS = 2000  # more are printed plainly, which starts at once
 
 
@@ -29,13 +31,41 @@ def rounded(value: Any) -> Any:
     return float(f"{value:.5g}") if type(value) is float and sys.stdout.isatty() else value
 
 
+def local_time(timestamp: str | None) -> str | None:
+    """A stored time, to the minute and in the local zone, on a terminal. A pipe gets it whole."""
+    if not (timestamp and sys.stdout.isatty()):
+        return timestamp
+    try:
+        return f"{parse_time(timestamp).astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):  # another program stored it
+        return timestamp
+
+
+def columns_that_fit(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> int:
+    """How many of the first columns can be drawn without folding. In a pipe, all."""
+    if not sys.stdout.isatty():
+        return len(columns)
+    from rich.cells import cell_len
+    from rich.console import Console
+
+    widths = (max(cell_len(_cell(x)) for x in cells) for cells in zip(columns, *rows, strict=True))
+    room = Console().width + _GAP
+    return sum(end <= room for end in accumulate(width + _GAP for width in widths))
+
+
 def _draw(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="bold cyan")
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, _GAP - 1, 0, 0),  # the box draws the rest of the gap
+        header_style="bold cyan",
+    )
     for index, name in enumerate(columns):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in rows)
         # Text, because rich would read brackets in a plain string as markup.

@@ -34,7 +34,7 @@ def get_project(project: Project, as_json: bool) -> None:
             {"project": project.name, "num_runs": len(runs), "runs": runs, "last_activity": last}
         )
     else:
-        print_table(fields, (list(run.values()) for run in runs))
+        listing.print_runs(fields, runs)
 
 
 @group.command("run")

@@ -1,6 +1,8 @@
 """`stepwell list`."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import click
 
@@ -21,9 +23,9 @@ from stepwell.reading.rich_values import whole_keys
 from stepwell.reading.views import RunView
 from stepwell.records.model import AlertLevel, parse_time
 from stepwell.store.location import data_folder, project_names, trackio_hint
-from stepwell.terminal import print_table
+from stepwell.terminal import local_time, print_table
 
-group = click.Group("list", help="List projects, runs, metrics, alerts or plugins.")
+group = click.Group("list", help="List projects, runs, metrics, artifacts and more.")
 
 RUN_FIELDS = ("name", "status", "created_at", "group", "id")
 
@@ -55,7 +57,12 @@ def runs(project: Project, runs: list[RunView], as_json: bool) -> None:
     if as_json:
         print_json({"project": project.name, "runs": [r.name for r in runs], "details": details})
     else:
-        print_table(RUN_FIELDS, (list(each.values()) for each in details))
+        print_runs(RUN_FIELDS, details)
+
+
+def print_runs(fields: Sequence[str], runs: list[dict[str, Any]]) -> None:
+    shown = ({**run, "created_at": local_time(run["created_at"])} for run in runs)
+    print_table(fields, (list(run.values()) for run in shown))
 
 
 def _add_key_listing(name: str, system: bool) -> None:
@@ -96,7 +103,7 @@ def alerts(
         asked = {"project": project.name, "run": run and run.name, "level": level, "since": since}
         print_json({**asked, "alerts": [dict(zip(columns, row, strict=True)) for row in rows]})
     else:
-        print_table(columns, rows)
+        print_table(columns, ((local_time(time), *rest) for time, *rest in rows))
 
 
 @group.command()

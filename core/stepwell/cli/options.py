@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from stepwell.errors import not_found
 from stepwell.notices import notify
 from stepwell.plugins.hookspecs import Remote
 from stepwell.plugins.remotes import remote_at
@@ -17,10 +18,12 @@ from stepwell.reading.views import STATUSES, RunView
 
 Command = Callable[..., Any]
 
-_SPACE = "stepwell.space"
+SPACE = "stepwell.space"
 
 
 def _use_folder(context: click.Context, option: click.Parameter, folder: str | None) -> None:
+    if folder and os.path.isfile(os.path.expanduser(folder)):
+        raise click.BadParameter(f"{folder} is a file. Give the folder that holds the .db files.")
     if folder:  # through the environment, so that plugins' commands follow it too
         os.environ["STEPWELL_DIR"] = folder
 
@@ -50,7 +53,7 @@ def project_option(command: Command) -> Command:
 
 def _use_space(context: click.Context, option: click.Parameter, space: str | None) -> None:
     if space is not None:  # in `meta`, since Trackio also takes it before the command
-        context.meta[_SPACE] = space
+        context.meta[SPACE] = space
 
 
 space_option = click.option(
@@ -63,7 +66,7 @@ space_option = click.option(
 
 
 def chosen_server() -> Remote | None:
-    space = click.get_current_context().meta.get(_SPACE)
+    space = click.get_current_context().meta.get(SPACE)
     return None if space is None else remote_at(space)
 
 
@@ -142,6 +145,12 @@ def filter_options(command: Command) -> Command:
             for run in project.runs(status or None, group, tag)
             if all(key in run.settings and _is_spelled(run.settings[key], v) for key, v in config)
         ]
+        if not runs and (stored := project.runs()):
+            known = dict.fromkeys(key for run in stored for key in run.settings)
+            for key, _ in config:
+                if key not in known:
+                    raise not_found("config key", key, known)
+            notify(f"The filters match none of the {len(stored):,} runs.")
         return command(project=project, runs=runs, **options)
 
     return with_runs

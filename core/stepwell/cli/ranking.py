@@ -12,7 +12,7 @@ from stepwell.project import Project
 from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of, leaderboard
 from stepwell.reading.summaries import is_non_finite
 from stepwell.reading.views import RunView
-from stepwell.terminal import print_table, rounded
+from stepwell.terminal import columns_that_fit, print_table, rounded
 
 _MAX_SETTING_COLUMNS = 6
 
@@ -51,7 +51,9 @@ def top(
     shown = standings[: limit or None]
     trends = {} if keys else project.trends(metric, [each.runs[0] for each in shown])
     lines = [_group_line(each) if keys else _run_line(each, trends) for each in shown]
-    settings = keys or differing_settings(each.runs[0] for each in shown)
+    # A run without the metric is often another kind of job, whose every setting differs.
+    measured = [each.runs[0] for each in shown if each.value is not None]
+    settings = keys or differing_settings(measured)
     for rank, (line, standing) in enumerate(zip(lines, shown, strict=True), 1):
         own = standing.group or standing.runs[0].settings
         line["rank"] = None if standing.diverged or standing.value is None else rank
@@ -95,12 +97,16 @@ def _print_board(lines: list[Line], metric: str, keys: list[str], settings: Sequ
     fields = of_groups if keys else ["rank", "run", "status", "value", "step", "trend"]
     shown = keys or settings[:_MAX_SETTING_COLUMNS]
     columns = [metric if field == "value" else field for field in fields]
-    rows = (
+    rows = [
         [*(rounded(line[f]) for f in fields), *map(line["config"].get, shown)] for line in lines
-    )
-    print_table([*columns, *shown], rows)
+    ]
+    if not keys:
+        shown = shown[: max(columns_that_fit([*columns, *shown], rows) - len(columns), 0)]
+    print_table([*columns, *shown], (row[: len(columns) + len(shown)] for row in rows))
     if more := len(settings) - len(shown):
-        notify(f"{more:,} more settings differ. See --json or `stepwell compare`.")
+        notify(
+            f"Settings that differ and are not shown: {more:,}. See --json or `stepwell compare`."
+        )
 
 
 @click.command()

@@ -21,11 +21,12 @@ from stepwell.cli import (
     watch,
 )
 from stepwell.cli.importing import import_command
-from stepwell.cli.options import chosen_server, folder_option, space_option
+from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
 from stepwell.cli.sync import sync
 from stepwell.errors import StepwellError
 from stepwell.notices import printable
 from stepwell.plugins.host import installed_plugins
+from stepwell.store.location import data_folder, project_names
 
 listing.group.add_command(artifacts.list_artifacts)
 listing.group.add_command(traces.list_traces)
@@ -87,11 +88,20 @@ def main() -> NoReturn:
         sys.exit(0)
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "stepwell"
-        _fail(f"{error.format_message()} See `{path} --help`.", 2)
+        _fail(f"{error.format_message()}{_projects_to_choose(error)} See `{path} --help`.", 2)
     except (click.ClickException, StepwellError, OSError) as error:
         _fail(str(error), 1)
     except click.Abort:
         _fail("Stopped.", 130)
+
+
+def _projects_to_choose(error: click.UsageError) -> str:
+    missing = error.param if isinstance(error, click.MissingParameter) else None
+    if not missing or missing.name != "project" or (error.ctx and SPACE in error.ctx.meta):
+        return ""
+    names = project_names(data_folder())
+    more = " and more" if len(names) > 8 else ""
+    return f" The data folder has {', '.join(map(repr, names[:8]))}{more}." if names else ""
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -14,6 +14,12 @@ _REFUSAL = (
     "Only one SELECT or WITH statement can be run, or one of these pragmas: "
     f"{', '.join(_PRAGMAS)}, user_version."
 )
+_HINTS = {
+    "no such table": " Runs are in configs and logged numbers in scalars. For the rest, "
+    "SELECT name FROM sqlite_master WHERE type = 'table'.",
+    "no such column": " A logged key is not a column: SELECT step, value FROM scalars "
+    "WHERE key = 'loss'. PRAGMA table_info(TABLE) lists the columns.",
+}
 _MAX_VALUE_BYTES = 256 << 20
 
 
@@ -71,7 +77,8 @@ def _explained(error: Exception) -> BaseException:
         return error
     if code == "SQLITE_AUTH" or "one statement" in str(error):
         return QueryError(_REFUSAL)
-    return QueryError(f"The SQL failed: {error}.")
+    hint = _HINTS.get(str(error).partition(":")[0], "")
+    return QueryError(f"The SQL failed: {error}.{hint}")
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import stepwell
@@ -41,7 +40,7 @@ def stepwell_commands() -> list[click.Command]:
         click.echo()
         stepwell.print_table(["run", "status", *_SETTINGS, *_RESULTS], map(_table_row, ranked))
         first, *others = stepwell.Project(PROJECT, folder).export(to)
-        click.echo(f"\nExported {first} and {len(others)} more tables to {Path(first).parent}")
+        click.echo(f"\nExported {first} and {len(others)} more tables beside it.")
         project = f"--project {PROJECT}" + (f" --dir {quote(folder)}" if folder else "")
         click.echo(_NEXT.format(project=project, best=ranked[0].name, file=quote(str(first))))
         if show:
