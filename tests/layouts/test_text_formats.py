@@ -83,3 +83,23 @@ def test_any_rows_come_back_from_json_lines_and_fill_a_csv_file(rows):
     lines = exported(rows, "out.jsonl")
     assert strategies.same([restore_floats(line["metrics"]) for line in lines], rows)
     assert [line["step"] for line in exported(rows, "out.csv")] == [*map(str, range(len(rows)))]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_folder_of_tables_imports_as_the_runs_that_it_holds(format):
+    with stepwell.init("v1.2", name="a", config={"lr": 1}) as run:
+        run.log({"loss": 1})
+        run.log_system({"cpu": 5})
+        run.alert("Done")
+    stepwell.Project("v1.2").export("tables", format)
+    stepwell.import_runs("tables", "copy")
+    assert [(r.name, r.summary) for r in stepwell.Project("copy").runs()] == [("a", {"loss": 1})]
+
+
+@pytest.mark.parametrize(("to", "format"), [("a.xlsx", None), ("a.json", None), ("a.csv", "jsonl")])
+def test_a_file_name_does_not_become_a_folder(to, format, tmp_path):
+    stepwell.init("p").finish()
+    with pytest.raises(stepwell.UsageError, match="For one file"):
+        stepwell.Project("p").export(to, format)
+    assert not (tmp_path / to).exists()
+    assert stepwell.Project("p").export("lr0.1", format)

@@ -6,6 +6,11 @@ from pathlib import Path
 
 import stepwell
 
+# Whoever names one of these expects a file. Other endings, as in `lr0.1`, may be a folder's.
+_FILE_ENDINGS = (
+    "arrow csv db feather gz htm html json jsonl parquet pkl sqlite tsv txt xls xlsx zip"
+)
+
 
 def destination(to: str, format: str) -> Path:
     """The folder that `to` names."""
@@ -14,8 +19,12 @@ def destination(to: str, format: str) -> Path:
         raise stepwell.UsageError(
             f"A {format} export goes to a folder. Only Parquet goes to a URL."
         )
-    if folder.is_file() or (folder.suffix == ".parquet" and not folder.exists()):
-        raise stepwell.UsageError(f"A {format} export is several files: {to!r} must be a folder.")
+    names_a_file = folder.suffix[1:].lower() in _FILE_ENDINGS.split() and not folder.exists()
+    if folder.is_file() or names_a_file:
+        raise stepwell.UsageError(
+            f"A {format} export is several files: {to!r} must be a folder. For one file, end its "
+            "name in .csv, .jsonl or .html and give no format."
+        )
     return folder
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import stepwell
+from stepwell_integrations.exporters.parquet import SUFFIXES
 
 _DEPTH = 8
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__"}
@@ -72,7 +73,7 @@ def files_of(format: str, source: Path) -> Iterator[Path]:
     if not source.is_dir():
         yield from [source] * (source.is_file() and _is_one_alone(format, source))
         return
-    yield from filter(is_one, _walk(source, depth))
+    yield from (file for file in _walk(source, depth) if is_one(file) and not _is_side_table(file))
     if format == "stepwell":  # a project that has only journals or Trackio's inbox so far
         waiting = (source / f"{name}.db" for name in stepwell.project_names(source))
         yield from (file for file in waiting if not file.exists())
@@ -86,6 +87,13 @@ def chosen_files(format: str, source: Path) -> list[Path]:
     if files := list(files_of(format, source)):
         return files
     raise stepwell.UsageError(f"{source} holds no file of the format {format}.")
+
+
+def _is_side_table(file: Path) -> bool:
+    """Of a CSV or JSON Lines export's `{project}.{table}` files, only the metrics are histories."""
+    project, _, table = file.stem.rpartition(".")
+    marker = file.parent / f"{project}.stepwell_writers{file.suffix}"
+    return table in SUFFIXES and table != "metrics" and marker.exists()
 
 
 def _is_one_alone(format: str, file: Path) -> bool:
