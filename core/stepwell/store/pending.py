@@ -19,7 +19,7 @@ from stepwell.store.media import SAVED_FILES, media_folder, media_values
 
 MEDIA, BLOB = "media", "artifact_blob"
 MEDIA_FIELD = '"file_path"'
-_CHANGES_OF_STATE = {Kind.CONFIG, Kind.SUMMARY, Kind.PROVENANCE, Kind.TAGS, Kind.END}
+_CHANGES_OF_STATE = {Kind.CONFIG, Kind.SUMMARY, Kind.PROVENANCE, Kind.END}
 
 
 class Marker(NamedTuple):
