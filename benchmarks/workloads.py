@@ -17,8 +17,10 @@ FOLDER = Path(os.environ["TRACKIO_DIR"])
 
 
 def peak_megabytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # There, ru_maxrss starts at the parent's.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def wait_until_stored(count, timeout=600):

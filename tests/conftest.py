@@ -26,6 +26,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # children then start faster
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # it turns a child's benchmarks off
     monkeypatch.chdir(tmp_path)
     yield tmp_path / "data"
     while stepwell.run:

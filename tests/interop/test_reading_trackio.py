@@ -70,7 +70,8 @@ def test_every_command_reads_the_folder_and_changes_no_database(foreign_folder):
     for format in ("parquet", "static", "csv", "jsonl"):
         peer.stepwell_says(foreign_folder, f"export -p p --to {format} --format {format}")
     assert pq.read_table("parquet/p.parquet")["run_name"].to_pylist() == ["base"] * 9 + ["tuned"]
-    assert len(os.listdir("static/media/base/6")) == 2
+    endings = sorted(name.partition(".")[2] for name in os.listdir("static/media/base/6"))
+    assert endings == ["html", "html.txt", "png"]
     assert (foreign_folder / "p.db").read_bytes() == before
     assert not any(file.stat().st_size for file in foreign_folder.glob("p.db-wal"))
 

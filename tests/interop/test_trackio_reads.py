@@ -109,7 +109,8 @@ def test_stepwell_follows_trackios_renaming_and_deleting(stepwell_folder):
     assert set(project.history()["run_name"].to_pylist()) == {"new"}
     project.export("site", "static")
     copies = json.loads((stepwell_folder.parent / "site" / "stepwell.json").read_text())["copies"]
-    assert sum(name.startswith("media/new/6/") for name in copies) == 2
+    endings = sorted(name.partition(".")[2] for name in copies if name.startswith("media/new/6/"))
+    assert endings == ["html", "html.txt", "png"]
 
 
 @pytest.mark.usefixtures("stepwell_folder")

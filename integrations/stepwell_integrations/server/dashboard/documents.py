@@ -56,7 +56,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot) -> dict[str, Fields]:
         },
         "keys": kinds,
         "keySets": key_sets,
-        "goals": {key: goal for key in {*kinds, *chosen} if (goal := _goal_of(key))},
+        "goals": {key: goal for key in (*kinds, *chosen) if (goal := _goal_of(key))},
         "systemKeys": _kinds(system),
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
         "counts": {**counts, "aliasChecksum": _alias_checksum(snapshot)},
