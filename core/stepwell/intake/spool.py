@@ -14,6 +14,7 @@ class Held(NamedTuple):
     parcel: Parcel | None
     weight: int  # about the bytes that it adds to the database
     offset: int = 0
+    length: int = 0
 
 
 class Spool:
@@ -31,8 +32,7 @@ class Spool:
 
         self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
         offset = self._file.seek(0, 2)
-        self._file.write(_line(parcel))
-        return Held(None, weight, offset)
+        return Held(None, weight, offset, self._file.write(_line(parcel)))
 
     def take(self, held: Held) -> Parcel:
         if held.parcel is None:
@@ -46,7 +46,7 @@ class Spool:
             return _line(self.take(held))
         assert self._file
         self._file.seek(held.offset)
-        return self._file.readline()
+        return self._file.read(held.length)
 
     def close(self) -> None:
         if self._file:

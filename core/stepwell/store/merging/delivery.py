@@ -30,6 +30,7 @@ from stepwell.store.merging.rows import RowMerger
 # table, for rows of that run; "record", for what that run did with an artifact; or "artifact".
 Parcel = tuple[str, Any]
 
+_READ_BUFFER = 4 << 20  # a parcel is a line of megabytes
 _SUFFIX = ".import"
 _DRAFT_SUFFIX = ".draft"
 _DRAFT_LIFE = 3600
@@ -148,7 +149,7 @@ def _store_file(
     location: Location, path: Path, receipt: Receipt, report: Callable[[float], None]
 ) -> None:
     unpacker = _Unpacker(receipt)
-    with path.open("rb") as file:
+    with path.open("rb", _READ_BUFFER) as file:
         size = os.fstat(file.fileno()).st_size
         while file.tell() < size:
             with database.writing(location) as target, target.transaction() as db:
