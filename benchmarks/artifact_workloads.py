@@ -36,6 +36,7 @@ def hash_and_copy(source):
 def log_and_download(tracker, source):
     run = importlib.import_module(tracker).init(project=PROJECT)
     logging = _timed(lambda: run.log_artifact(source, "files", "dataset").wait())
+    os.sync()  # or `use_artifact` would wait for the disk, since only Stepwell syncs its copy
     downloading = _timed(lambda: run.use_artifact("files:latest").download(FOLDER / "copy"))
     run.finish()
     sizes = [

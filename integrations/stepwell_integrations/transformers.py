@@ -91,8 +91,10 @@ class StepwellCallback(TrainerCallback):
             self._checkpoints.take_up(link.open())
 
     def on_step_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
-        self._log_checkpoint()
-        self.on_epoch_end(args, state, control)
+        if self._unlogged:
+            self._log_checkpoint()
+        if control.should_save:
+            self.on_epoch_end(args, state, control)
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
         if control.should_save and self._bookmark is not None:
@@ -118,7 +120,8 @@ class StepwellCallback(TrainerCallback):
             self._checkpoints.log(self.link.open(), *unlogged)
 
     def on_log(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
-        self._log_checkpoint()
+        if self._unlogged:
+            self._log_checkpoint()
         self._log(args, state, keywords.get("logs"), keywords.get("model"))
 
     def on_predict(

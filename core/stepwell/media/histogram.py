@@ -39,10 +39,10 @@ def _counted(sequence: Any, bins: int) -> Any:
 
     numbers = as_numbers(sequence)
     numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
-    if not (finite := np.isfinite(numbers)).all():
-        numbers = numbers[finite]
     if not numbers.size:
         return [], []
     # In doubles, because single precision cannot divide a narrow range into bins.
     limits = np.float64(numbers.min()), np.float64(numbers.max())
+    if not np.isfinite(limits).all():
+        return _counted(numbers[np.isfinite(numbers)], bins)
     return np.histogram(numbers, min(bins, MAX_BINS), limits)
