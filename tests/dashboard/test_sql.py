@@ -51,3 +51,10 @@ def test_writes_and_queries_past_the_limits_are_refused(page, complaints, monkey
 @pytest.mark.parametrize("mode", ["static"])
 def test_an_export_says_that_sql_needs_the_server(page):
     expect(page.get_by_text("SQL needs the live dashboard")).to_be_visible()
+
+
+def test_a_query_that_needs_too_much_memory_is_refused():
+    stepwell.init("hungry").finish()
+    values = ", ".join(f"printf('%.*c', 100000000, '{letter}')" for letter in "abcdefgh")
+    with pytest.raises(stepwell.QueryError, match="needs over 512 MB"):
+        limited_sql.limited_query(stepwell.Project("hungry"), f"SELECT max({values})", 1, 100)

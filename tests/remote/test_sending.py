@@ -254,3 +254,9 @@ def test_a_server_of_the_runs_own_folder_is_sent_nothing(folder):
     assert (pending(), steps(folder), list(folder.glob(".probe-*"))) == ([], [0], [])
     [stored] = stepwell.Project("p").runs()
     assert (stored.config, stored.status) == ({"lr": 2}, "finished")
+
+
+def test_a_bad_address_in_the_environment_is_named(monkeypatch):
+    monkeypatch.setenv("STEPWELL_SERVER_URL", "127.0.0.1:7860")
+    with pytest.raises(stepwell.UsageError, match="In STEPWELL_SERVER_URL"):
+        stepwell.init("p")

@@ -1,6 +1,7 @@
 """Asks the plugins for the server that an address names."""
 
 import os
+from itertools import product
 
 from stepwell.errors import UsageError
 from stepwell.plugins.hookspecs import Remote
@@ -13,14 +14,15 @@ def chosen_remote(**given: str | None) -> Remote | None:
     """The server of a new run. An empty argument keeps it local, whatever the environment says."""
     if all(given.values()):
         raise UsageError("A run goes to one place. Pass server_url= or space_id=, not both.")
-    choices = [(option, given[option]) for option in _OPTIONS]
-    if all(address is None for address in given.values()):
-        choices = [
-            (option, os.environ.get(f"{tool}_{option.upper()}"))
-            for tool in ("STEPWELL", "TRACKIO")
-            for option in _OPTIONS
-        ]
-    return next((_connect(option, str(address)) for option, address in choices if address), None)
+    if any(address is not None for address in given.values()):
+        return next((_connect(o, str(address)) for o, address in given.items() if address), None)
+    for tool, option in product(("STEPWELL", "TRACKIO"), _OPTIONS):
+        if address := os.environ.get(variable := f"{tool}_{option.upper()}"):
+            try:
+                return _connect(option, address)
+            except UsageError as error:
+                raise UsageError(f"In {variable}: {error}") from None
+    return None
 
 
 def remote_at(address: str) -> Remote:
