@@ -111,9 +111,7 @@ def test_watch_follows_a_live_run_until_ctrl_c():
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
     source = """
-        import signal
         from stepwell.cli import main
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI job may ignore it
         main()
     """
     with stepwell.init("p", "live", auto_log_cpu=False) as run:

@@ -19,9 +19,7 @@ def test_show_serves_the_folder_until_closed():
 
 def test_the_command_prints_its_address_and_ends_cleanly_on_ctrl_c():
     source = """
-        import signal
         from stepwell.cli import main
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         main()
     """
     process = programs.start(source, "show", "--port", "0", "--no-browser")
