@@ -1,13 +1,13 @@
 """Serves a project's media and the files of its artifacts, and nothing else."""
 
 import mimetypes
-import os
 from pathlib import Path
 
 from starlette.responses import FileResponse, Response
 
 import stepwell
 from stepwell_integrations.server.dashboard import inert, plotly
+from stepwell_integrations.server.stored_files import blob_file, file_inside
 
 _HEADERS = {
     "Content-Security-Policy": f"sandbox allow-scripts; {inert.POLICY}",
@@ -17,7 +17,7 @@ _HEADERS = {
 
 
 def media(project: stepwell.Project, name: str, download: bool) -> Response:
-    file = _inside(project.dir / "media" / project.name, name)
+    file = _found(file_inside(project.dir / "media" / project.name, name), name)
     kind = mimetypes.guess_type(name)[0] or ""
     if download:
         return _download(file)
@@ -29,8 +29,7 @@ def media(project: stepwell.Project, name: str, download: bool) -> Response:
 
 
 def blob(project: stepwell.Project, digest: str, name: str) -> Response:
-    root = project.dir / "artifacts" / project.name / "blobs" / "sha256"
-    return _download(_inside(root, f"{digest[:2]}/{digest}"), name)
+    return _download(_found(blob_file(project.dir, project.name, digest), digest), name)
 
 
 def plotly_script(project: stepwell.Project) -> Response:
@@ -45,13 +44,7 @@ def _download(file: Path, name: str = "") -> Response:
     )
 
 
-def _inside(root: Path, name: str) -> Path:
-    """Rows may come from anyone, so neither `..` nor a link may lead out."""
-    # Checked before the disk is touched: on Windows, resolving `//host/share` contacts that host.
-    if "\0" not in name and Path(os.path.normpath(root / name)).is_relative_to(
-        os.path.normpath(root)
-    ):
-        file = Path(os.path.realpath(root / name))
-        if file.is_relative_to(os.path.realpath(root)) and os.path.isfile(file):
-            return file
-    raise stepwell.NotFoundError(f"The project has no file {name!r}.")
+def _found(file: Path | None, name: str) -> Path:
+    if file is None:
+        raise stepwell.NotFoundError(f"The project has no file {name!r}.")
+    return file

@@ -23,6 +23,7 @@ from stepwell import Intake, UsageError
 from stepwell_integrations.remote.address import trackio_name
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.protocol.bodies import too_large
+from stepwell_integrations.server.stored_files import blob_file, file_inside
 
 Fields = dict[str, Any]
 
@@ -170,11 +171,9 @@ def bulk_upload_artifact_blob(folder: Path, project: str, uploads: list[Fields])
 
 
 def media_file(request: Request) -> Response:
-    root = (request.app.state.settings.folder / "media").resolve()
-    with suppress(ValueError, OSError):
-        path = (root / request.query_params.get("path", "")).resolve()
-        if path.is_relative_to(root) and path.is_file():
-            return FileResponse(path, headers=_DOWNLOAD, filename=path.name)
+    root = request.app.state.settings.folder / "media"
+    if path := file_inside(root, request.query_params.get("path", "")):
+        return FileResponse(path, headers=_DOWNLOAD, filename=path.name)
     raise HTTPException(404, "No such file.")
 
 
@@ -182,8 +181,8 @@ def blob(request: Request) -> Response:
     folder, asked = request.app.state.settings.folder, request.path_params
     if re.fullmatch(r"[0-9a-f]{64}", digest := asked["digest"]):
         for project in stepwell.project_names(folder):
-            path = folder / "artifacts" / project / "blobs" / "sha256" / digest[:2] / digest
-            if asked["project"] in (project, trackio_name(project)) and path.is_file():
+            is_meant = asked["project"] in (project, trackio_name(project))
+            if is_meant and (path := blob_file(folder, project, digest)):
                 return _BlobResponse(path, headers=_DOWNLOAD, filename=digest)
     raise HTTPException(404, f"The server has no file with the digest {digest[:64]}.")
 
