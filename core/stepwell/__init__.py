@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from stepwell.reading.views import RunView
     from stepwell.syncing import sync
 
-# Most training scripts use none of these, and would start a tenth slower.
+# Most training scripts use none of these, so `import stepwell` does not wait for them.
 _IMPORTED_ON_USE = {
     "Audio": "media.audio",
     "Histogram": "media.histogram",

@@ -1,8 +1,7 @@
 """Copies an artifact's files into the store, and out of it."""
 
-import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
@@ -16,8 +15,6 @@ from stepwell.terminal import progress_bar
 
 _FILE_WEIGHT = 64 << 10  # opening a file takes as long as copying this many bytes
 _SHOWN_FROM = 64 << 20
-
-Opener = Callable[[Entry], AbstractContextManager[BinaryIO]]
 
 
 def copy_in(staging: Staging, files: Mapping[str, str], total: int, name: str) -> list[Entry]:
@@ -40,12 +37,7 @@ def copy_out(
     total = sum(entry["size"] for entry in entries)
     with _progress(f"Fetching {name}", total, len(entries)) as advance:
         for entry in entries:
-            _fetch(
-                functools.partial(_open, location, remote),
-                entry,
-                f"{root}/{entry['path']}",
-                advance,
-            )
+            _fetch(location, remote, entry, f"{root}/{entry['path']}", advance)
             advance(_FILE_WEIGHT)
 
 
@@ -56,14 +48,16 @@ def _make_folder(root: str, folder: str) -> None:
     os.makedirs(place, exist_ok=True)
 
 
-def _fetch(open_entry: Opener, entry: Entry, target: str, advance: Advance) -> None:
+def _fetch(
+    location: Location, remote: Remote | None, entry: Entry, target: str, advance: Advance
+) -> None:
     """A copy, never a link, so that editing it is safe. It appears only once it is verified."""
     expected = references.known_sha256(entry) if "ref" in entry else entry["digest"]
     if expected and holds(target, expected, entry["size"]):
         return advance(entry["size"])
     partial = f"{target.rpartition('/')[0]}/.partial.{os.urandom(8).hex()}"
     try:
-        with open_entry(entry) as source:
+        with _open(location, remote, entry) as source:
             digest, _ = copy_to_new_file(source, partial, advance)
         if expected not in (None, digest):
             origin = entry.get("ref") or f"The stored copy of {entry['path']!r}"

@@ -308,10 +308,8 @@ class Run(foreign.RunCalls):
             recorder.writer.journal.abandon()
 
     def _is_too_soon(self, title: str, wait: float | timedelta) -> bool:
-        now, seconds = (
-            time.monotonic(),
-            wait.total_seconds() if isinstance(wait, timedelta) else wait,
-        )
+        now = time.monotonic()
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
         if title in self._alert_times and now - self._alert_times[title] < seconds:
             return True
         self._alert_times[title] = now
