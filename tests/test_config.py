@@ -12,7 +12,7 @@ import pytest
 from omegaconf import OmegaConf
 
 import stepwell
-from stepwell.records.secrets import redact_arguments, redact_text
+from stepwell.kernel.records.secrets import redact_arguments, redact_text
 
 SECRET = "s3cr3tvalue"
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stepwell
-from stepwell.records.decoding import restore_floats
+from stepwell.kernel.records.decoding import restore_floats
 from tests import strategies
 from tests.programs import sql
 

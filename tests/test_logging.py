@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import stepwell
-from stepwell.tracking import writer
+from stepwell.kernel.tracking import writer
 from tests.programs import eventually, python, sql, stored_rows
 
 
@@ -200,7 +200,15 @@ def test_logging_loads_nothing_heavy():
         stepwell.init("p", config={"a": 1}); stepwell.log({"x": 1}); stepwell.finish()
         print(json.dumps(list(sys.modules)))
     """)
-    heavy = {"numpy", "pyarrow", "rich", "click", "torch", "stepwell.project", "stepwell.intake"}
+    heavy = {
+        "numpy",
+        "pyarrow",
+        "rich",
+        "click",
+        "torch",
+        "stepwell.api.project",
+        "stepwell.transfer",
+    }
     assert not heavy & set(json.loads(done.stdout))
 
 

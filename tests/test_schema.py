@@ -5,8 +5,8 @@ import sqlite3
 import pytest
 
 import stepwell
-from stepwell.store import database, schema
-from stepwell.store.location import Location
+from stepwell.kernel.storage import database, schema
+from stepwell.kernel.storage.location import Location
 from tests.programs import sql
 
 # Columns are TEXT unless marked # for INTEGER.

@@ -88,7 +88,7 @@ def test_search_finds_exactly_the_traces_that_contain_the_text():
 
 
 def test_search_for_one_or_two_characters(monkeypatch):
-    monkeypatch.setattr("stepwell.reading.traces._COMMON", 2)
+    monkeypatch.setattr("stepwell.features.traces.search._COMMON", 2)
     texts = ["去东京", "东京很大", "北京", "京😀", '"京']
     log_run("r", *texts)
     for wanted in ("东京", "大", "京", "😀", '"', "南"):

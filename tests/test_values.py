@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 
 import stepwell
-from stepwell.records.decoding import decode
-from stepwell.records.encoding import Snapshot, encode_quickly
+from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.records.encoding import Snapshot, encode_quickly
 from tests.programs import python, sql, stored_rows
 from tests.strategies import rows, same
 

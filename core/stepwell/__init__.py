@@ -3,21 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stepwell.artifacts.artifact import Artifact
-from stepwell.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
-from stepwell.media.documents import Html, Markdown
-from stepwell.media.table import Table
-from stepwell.notices import notify, printable
-from stepwell.plugins.hookspecs import Collector, Exporter, Importer, Remote, SyncTarget, hookimpl
-from stepwell.plugins.host import describe_error
-from stepwell.records.model import Alert, AlertLevel, Row, Status
-from stepwell.records.traces import Trace
-from stepwell.store.location import data_folder, project_names
-from stepwell.terminal import print_table
-from stepwell.tracking import current as _current
-from stepwell.tracking import foreign as _foreign
-from stepwell.tracking.config import Config
-from stepwell.tracking.current import (
+from stepwell.api import wandb_stubs as _foreign
+from stepwell.api.viewing import show
+from stepwell.api.wandb_stubs import Settings, define_metric, login, unwatch, util, watch
+from stepwell.features.artifacts.artifact import Artifact
+from stepwell.features.media.documents import Html, Markdown
+from stepwell.features.media.table import Table
+from stepwell.features.traces.trace import Trace
+from stepwell.kernel.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
+from stepwell.kernel.hooks.hookspecs import (
+    Collector,
+    Exporter,
+    Importer,
+    Remote,
+    SyncTarget,
+    hookimpl,
+)
+from stepwell.kernel.hooks.host import describe_error
+from stepwell.kernel.notices import notify, printable
+from stepwell.kernel.records.model import Alert, AlertLevel, Row, Status
+from stepwell.kernel.storage.location import data_folder, project_names
+from stepwell.kernel.tracking import current as _current
+from stepwell.kernel.tracking.config import Config
+from stepwell.kernel.tracking.current import (
     alert,
     attach,
     finish,
@@ -27,47 +35,46 @@ from stepwell.tracking.current import (
     save,
     use_artifact,
 )
-from stepwell.tracking.foreign import Settings, define_metric, login, unwatch, util, watch
-from stepwell.tracking.names import new_run_id
-from stepwell.tracking.run import Run
-from stepwell.tracking.starting import init
-from stepwell.tracking.summary import Summary
-from stepwell.viewing import show
+from stepwell.kernel.tracking.names import new_run_id
+from stepwell.kernel.tracking.run import Run
+from stepwell.kernel.tracking.starting import init
+from stepwell.kernel.tracking.summary import Summary
+from stepwell.terminal import print_table
 
 if TYPE_CHECKING:
-    from stepwell.importing import import_into, import_runs
-    from stepwell.intake.intake import Intake
-    from stepwell.intake.run import IncomingRun
-    from stepwell.intake.versions import IncomingVersion
-    from stepwell.media.audio import Audio
-    from stepwell.media.histogram import Histogram
-    from stepwell.media.image import Image
-    from stepwell.media.video import Video
-    from stepwell.outbox.outbox import Outbox
-    from stepwell.project import Project, delete_project
+    from stepwell.api.importing import import_into, import_runs
+    from stepwell.api.project import Project, delete_project
+    from stepwell.api.snapshot import ProjectSnapshot
+    from stepwell.api.syncing import sync
+    from stepwell.features.artifacts.incoming import IncomingVersion
+    from stepwell.features.media.audio import Audio
+    from stepwell.features.media.histogram import Histogram
+    from stepwell.features.media.image import Image
+    from stepwell.features.media.video import Video
     from stepwell.reading.ranking import goal_of
-    from stepwell.reading.snapshot import ProjectSnapshot
     from stepwell.reading.views import RunView
-    from stepwell.syncing import sync
+    from stepwell.transfer.incoming_run import IncomingRun
+    from stepwell.transfer.intake import Intake
+    from stepwell.transfer.outbox import Outbox
 
 # Most training scripts use none of these, so `import stepwell` does not wait for them.
 _IMPORTED_ON_USE = {
-    "Audio": "media.audio",
-    "Histogram": "media.histogram",
-    "Image": "media.image",
-    "IncomingRun": "intake.run",
-    "IncomingVersion": "intake.versions",
-    "Intake": "intake.intake",
-    "Outbox": "outbox.outbox",
-    "Project": "project",
-    "ProjectSnapshot": "reading.snapshot",
+    "Audio": "features.media.audio",
+    "Histogram": "features.media.histogram",
+    "Image": "features.media.image",
+    "IncomingRun": "transfer.incoming_run",
+    "IncomingVersion": "features.artifacts.incoming",
+    "Intake": "transfer.intake",
+    "Outbox": "transfer.outbox",
+    "Project": "api.project",
+    "ProjectSnapshot": "api.snapshot",
     "RunView": "reading.views",
-    "Video": "media.video",
+    "Video": "features.media.video",
     "goal_of": "reading.ranking",
-    "delete_project": "project",
-    "import_into": "importing",
-    "import_runs": "importing",
-    "sync": "syncing",
+    "delete_project": "api.project",
+    "import_into": "api.importing",
+    "import_runs": "api.importing",
+    "sync": "api.syncing",
 }
 
 __version__ = "0.1.0"

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from itertools import accumulate, chain, islice
 from typing import Any
 
-from stepwell.notices import printable
-from stepwell.records.decoding import spell_floats
-from stepwell.records.model import parse_time
+from stepwell.kernel.notices import printable
+from stepwell.kernel.records.decoding import spell_floats
+from stepwell.kernel.records.model import parse_time
 
 _GAP = 2  # between columns
 _MAX_DRAWN_ROWS = 2000  # more are printed plainly, which starts at once

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from stepwell.plugins.hookspecs import hookimpl
-from stepwell.records.model import Alert, Row
-from stepwell.tracking.run import Run
-from stepwell.tracking.starting import init
+from stepwell.kernel.hooks.hookspecs import hookimpl
+from stepwell.kernel.records.model import Alert, Row
+from stepwell.kernel.tracking.run import Run
+from stepwell.kernel.tracking.starting import init
 
 __all__ = ["RecordingPlugin", "plugin_run"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from accelerate.tracking import GeneralTracker, register_tracker_class
 
 import stepwell
-from stepwell_integrations.adapters.link import RunLink
+from stepwell_integrations.frameworks.link import RunLink
 
 __all__ = ["StepwellTracker"]
 

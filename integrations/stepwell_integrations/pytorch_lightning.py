@@ -6,8 +6,8 @@ Its base classes are unrelated to those of the other Lightning package, and Ligh
 from pytorch_lightning.callbacks import Callback
 from pytorch_lightning.loggers import Logger
 
-from stepwell_integrations.adapters.lightning_callback import LightningCallback
-from stepwell_integrations.adapters.lightning_logger import LightningLogger
+from stepwell_integrations.frameworks.lightning_callback import LightningCallback
+from stepwell_integrations.frameworks.lightning_logger import LightningLogger
 
 __all__ = ["StepwellCallback", "StepwellLogger"]
 

@@ -12,10 +12,10 @@ from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 import stepwell
-from stepwell_integrations.adapters.checkpoints import Checkpoints
-from stepwell_integrations.adapters.faults import guarded
-from stepwell_integrations.adapters.link import RunLink
-from stepwell_integrations.adapters.trainer_keys import key_for
+from stepwell_integrations.frameworks.checkpoints import Checkpoints
+from stepwell_integrations.frameworks.faults import guarded
+from stepwell_integrations.frameworks.link import RunLink
+from stepwell_integrations.frameworks.trainer_keys import key_for
 
 __all__ = ["StepwellCallback"]
 

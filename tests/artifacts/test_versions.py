@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import stepwell
 from stepwell import Artifact, NotFoundError, Project, UsageError
-from stepwell.store import blobs
-from stepwell.store.location import Location
+from stepwell.features.artifacts import blobs
+from stepwell.kernel.storage.location import Location
 from tests.artifacts.files import blob_names, log_text, read_tree, write_tree
 from tests.programs import cli, python, sql, start, wait
 
@@ -157,7 +157,7 @@ def test_mistakes_are_refused_before_anything_is_stored(run, folder, monkeypatch
     clash = Artifact("m")
     clash.add_file(tree / "x", "a")
     clash.add_file(tree / "y", "a/b/c")
-    monkeypatch.setattr("stepwell.artifacts.artifact.MAX_FILES", 3)
+    monkeypatch.setattr("stepwell.features.artifacts.artifact.MAX_FILES", 3)
     for message, mistake in {
         "has the type 'model'": lambda: run.log_artifact(tree, "model", "dataset"),
         "not 'dataset'": lambda: run.use_artifact("model", "dataset"),

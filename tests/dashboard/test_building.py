@@ -10,7 +10,7 @@ from pathlib import Path
 
 import hatch_build
 
-SCRIPT = "stepwell_integrations/server/dashboard/bundle/app.js"
+SCRIPT = "stepwell_integrations/dashboard/bundle/app.js"
 
 
 def build(source, target, **variables):
@@ -38,7 +38,7 @@ def test_an_sdist_carries_the_bundle_and_a_failed_build_names_the_switch(tmp_pat
             return SCRIPT in wheel.namelist()
 
     assert wheel_has_the_dashboard()
-    (source / "web/src/changed.ts").touch()
+    (source / "integrations/stepwell_integrations/dashboard/web/src/changed.ts").touch()
     failed = build(source, "wheel")
     assert failed.returncode
     assert "set STEPWELL_NO_DASHBOARD=1" in failed.stderr

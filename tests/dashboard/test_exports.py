@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 
 import stepwell
-from stepwell_integrations.server.dashboard import page as bundled
+from stepwell_integrations.dashboard import page as bundled
 from tests import programs
 from tests.dashboard.charts import saved_rows, says
 from tests.dashboard.hosting import hosted

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import stepwell
-from stepwell_integrations.server.dashboard import plotly as plotly_script
+from stepwell_integrations.dashboard import plotly as plotly_script
 from tests.dashboard.tables import column
 
 everywhere = pytest.mark.parametrize("mode", ["live", "static", "html"])

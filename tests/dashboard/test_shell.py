@@ -3,7 +3,7 @@ from jupyter_client.manager import run_kernel
 from playwright.sync_api import expect
 
 import stepwell
-from stepwell_integrations.remote.tokens import Tokens
+from stepwell_integrations.protocol.tokens import Tokens
 from tests.dashboard.charts import card, says
 from tests.dashboard.hosting import static_host
 from tests.servers import serve

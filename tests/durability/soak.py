@@ -17,8 +17,8 @@ import traceback
 from contextlib import closing
 
 import stepwell
-from stepwell.store.journal import live
-from stepwell.tracking import writer
+from stepwell.kernel.journal import live
+from stepwell.kernel.tracking import writer
 
 NAMES = ("a", "b", "c")
 
@@ -126,7 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--dir", help="where to make the project; by default a temporary folder")
     options = parser.parse_args()
     os.environ["STEPWELL_DISABLE_PLUGINS"] = "terminal provenance"
-    sys.modules["stepwell.tracking.starting"].notify = lambda message: None
+    sys.modules["stepwell.kernel.tracking.starting"].notify = lambda message: None
     with tempfile.TemporaryDirectory(dir=options.dir) as scratch:
         killed, acknowledged = soak(scratch, options.kills, options.seed)
     print(f"{killed:,} kills, {acknowledged:,} rows acknowledged, none lost, none doubled")

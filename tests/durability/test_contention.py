@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 import stepwell
-from stepwell.store import replay
+from stepwell.kernel.state import replay
 from tests.programs import python, sql, stored_rows
 
 

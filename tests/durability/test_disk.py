@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.store.journal import live
+from stepwell.kernel.journal import live
 from tests.programs import cli, eventually, python, sql, stored_rows
 
 PAD = "x" * 1000
@@ -47,7 +47,7 @@ def warnings(text):
 def test_a_disk_that_is_full_and_then_freed(
     folder, fill_disk, capsys, monkeypatch, mapped, rows_before
 ):
-    monkeypatch.setattr("stepwell.store.mounts.is_mappable", lambda _: mapped)
+    monkeypatch.setattr("stepwell.kernel.storage.mounts.is_mappable", lambda _: mapped)
     filler = None if rows_before else fill_disk()
     run = stepwell.init("p", "r")
     log(run, range(rows_before))

@@ -62,7 +62,7 @@ def test_an_ordinary_exit_leaves_everything_in_sqlite(folder, ending, code, stat
 )
 @pytest.mark.parametrize("mapped", [True, False], ids=["mapped", "written"])
 def test_a_sudden_death_is_replayed(folder, ending, code, mapped):
-    choice = f"from stepwell.store import mounts; mounts.is_mappable = lambda _: {mapped}"
+    choice = f"from stepwell.kernel.storage import mounts; mounts.is_mappable = lambda _: {mapped}"
     python(choice + TRAINING + ending, status=code, start_new_session=True)
     assert_whole(folder, "crashed")
 
@@ -72,7 +72,7 @@ MOMENTS = [("alerts (id", 1), ("COMMIT", 1), ("REPLACE INTO stepwell_writers", 1
 
 @pytest.mark.parametrize("moment", MOMENTS, ids=str)
 def test_a_kill_in_the_middle_of_a_commit(folder, moment):
-    wait_for_flush = "from stepwell.tracking import writer; writer.COMMIT_INTERVAL = 99"
+    wait_for_flush = "from stepwell.kernel.tracking import writer; writer.COMMIT_INTERVAL = 99"
     python(
         signalled_at(*moment) + wait_for_flush + TRAINING + "run.flush()", status=-signal.SIGKILL
     )
@@ -134,8 +134,8 @@ def test_no_signal_handler_is_installed():
 def test_a_signal_handler_can_log_and_finish_wherever_it_interrupts(folder, mapped):
     done = python(f"""
         import signal, sys, stepwell
-        from stepwell.store import mounts
-        from stepwell.store.journal import live
+        from stepwell.kernel.storage import mounts
+        from stepwell.kernel.journal import live
         mounts.is_mappable = lambda _: {mapped}
         live._SMALLEST_SEGMENT = live._LARGEST_SEGMENT = 4000  # so that it interrupts rollovers
         run, handled, logged = stepwell.init("p", "r"), 0, 0

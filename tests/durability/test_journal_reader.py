@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stepwell
-from stepwell.store.journal import format
+from stepwell.kernel.journal import format
 from tests import strategies
 from tests.programs import cli, python, stored_rows
 
@@ -42,7 +42,7 @@ def test_only_and_all_untouched_records_are_read(tmp_path, rows, cut, garbling, 
 def crashed_journal(folder):
     python("""
         import os, stepwell
-        from stepwell.tracking import writer
+        from stepwell.kernel.tracking import writer
         writer.COMMIT_INTERVAL = 99
         run = stepwell.init("p", "r", {"lr": 1})
         for word in ("one", "two", "three"):
@@ -93,7 +93,7 @@ def test_a_replay_cannot_double_rows_revert_a_config_or_restore_a_deleted_run(fo
 def test_a_journal_of_a_newer_format_is_left_alone(folder, capsys):
     python("""
         import os, stepwell
-        from stepwell.store.journal import format
+        from stepwell.kernel.journal import format
         format.JOURNAL_VERSION += 1
         stepwell.init("p").log({"x": 1})
         os._exit(0)

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.store import mounts
+from stepwell.kernel.storage import mounts
 from tests.durability.interruptions import signalled_at
 from tests.programs import cli, eventually, python, sql, start, stored_rows, wait
 
-SHORT_LEASE = "from stepwell.store import lease; lease.LEASE_SECONDS = 3.0\n"
+SHORT_LEASE = "from stepwell.kernel.storage import lease; lease.LEASE_SECONDS = 3.0\n"
 
 
 @pytest.fixture

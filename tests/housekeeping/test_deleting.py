@@ -6,7 +6,7 @@ import pytest
 
 import stepwell
 from stepwell import NotFoundError, Project, UsageError
-from stepwell.housekeeping.runs import delete_runs
+from stepwell.features.housekeeping.runs import delete_runs
 from tests.artifacts.files import blob_names, log_text, read_tree, write_tree
 from tests.housekeeping.stores import contents, full_run, pages, pages_of, tables_with
 from tests.programs import cli, python, sql

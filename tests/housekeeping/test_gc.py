@@ -9,7 +9,7 @@ import pytest
 
 import stepwell
 from stepwell import Project
-from stepwell.store import blobs
+from stepwell.features.artifacts import blobs
 from tests.artifacts.files import blob_names, log_text, read_tree, write_tree
 from tests.housekeeping.stores import contents, full_run, page, pages, pages_of
 from tests.programs import cli, python, sql, start, stored_rows, wait
@@ -112,7 +112,7 @@ def test_files_named_only_in_a_live_journal_stay(folder):
 def test_after_a_kill_the_logged_version_stays_and_the_half_copy_goes(folder):
     source = """
         import os, pathlib, sqlite3, stepwell
-        from stepwell.store import blobs
+        from stepwell.features.artifacts import blobs
         run = stepwell.init("p")
         run.flush()
         db = sqlite3.connect(run.data_dir / "p.db", isolation_level=None)

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import stepwell
-from stepwell.records.decoding import restore_floats
+from stepwell.kernel.records.decoding import restore_floats
 
 _JSON = {"metrics", "config", "messages", "metadata", "spans", "manifest", "summary", "provenance"}
 _VERSIONS = "artifact_versions v JOIN artifacts a ON a.id = v.artifact_id"

@@ -5,9 +5,9 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
-from stepwell import importing
+from stepwell.api import importing
 from stepwell.cli.root import root
-from stepwell.plugins.host import plugins_for_run
+from stepwell.kernel.hooks.host import plugins_for_run
 from tests.importers.stored import names
 from tests.programs import cli
 

@@ -230,7 +230,7 @@ def test_a_deleted_run_stays_deleted_unless_restored():
 
 
 def test_a_long_run_that_the_disk_cannot_hold_is_refused_whole(monkeypatch, folder):
-    monkeypatch.setattr("stepwell.intake.intake._ONE_TRANSACTION", 0)
+    monkeypatch.setattr("stepwell.transfer.intake._ONE_TRANSACTION", 0)
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100))
         with pytest.raises(stepwell.StoreError, match="free space"):

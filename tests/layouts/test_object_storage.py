@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import stepwell
 from stepwell.cli.root import root
-from stepwell.records.decoding import leaves, restore_floats
+from stepwell.kernel.records.decoding import leaves, restore_floats
 from stepwell_integrations.exporters.partitioned import bucket, parts
 from tests import strategies
 from tests.layouts import seaweed

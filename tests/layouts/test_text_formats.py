@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import stepwell
 from stepwell.cli.root import root
-from stepwell.records.decoding import restore_floats
+from stepwell.kernel.records.decoding import restore_floats
 from tests import strategies
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import stepwell
-from stepwell.plugins import host, lanes
+from stepwell.kernel.hooks import host, threads
 from stepwell.testing import RecordingPlugin, plugin_run
 from tests import programs
 
@@ -14,7 +14,7 @@ from tests import programs
 @pytest.fixture
 def stuck(monkeypatch):
     """A call that hangs until the test is over."""
-    for module in (host, lanes):
+    for module in (host, threads):
         monkeypatch.setattr(module, "PATIENCE", 1.0)
     release = threading.Event()
     yield release.wait
@@ -145,7 +145,7 @@ def test_a_hung_collector_does_not_cost_a_slow_sink_its_alerts(stuck):
 
 def test_a_plugin_that_falls_behind_is_cut_off(stuck, monkeypatch, capsys):
     with stepwell.init("p", plugins=[plugin(batch_written=stuck)]) as run:
-        monkeypatch.setattr(lanes, "MAX_BACKLOG", 10_000)
+        monkeypatch.setattr(threads, "MAX_BACKLOG", 10_000)
         for _ in range(3):
             run.log({"text": "x" * 20_000})
             run.flush()

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import stepwell
-from stepwell.plugins import hookspecs
+from stepwell.kernel.hooks import hookspecs
 from tests import programs
 
 ROOT = Path(__file__).parents[2]

@@ -3,9 +3,9 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
-from stepwell import syncing
+from stepwell.api import syncing
 from stepwell.cli import sync
-from stepwell.plugins.host import Plugin
+from stepwell.kernel.hooks.host import Plugin
 
 
 class Places:

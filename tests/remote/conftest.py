@@ -1,7 +1,7 @@
 import pytest
 
 import stepwell
-from stepwell_integrations.remote import patience
+from stepwell_integrations.remote import retries
 from stepwell_integrations.remote.sending import sender
 from tests.remote.proxy import Proxy
 from tests.remote.stores import TOKENS
@@ -10,7 +10,7 @@ from tests.servers import serve
 
 @pytest.fixture(autouse=True)
 def _brisk(monkeypatch):
-    monkeypatch.setattr(patience, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(stepwell.Outbox, "poll_interval", 0.05)
     monkeypatch.setattr(sender, "_FIRST_LOOK", 0)
 
@@ -18,7 +18,7 @@ def _brisk(monkeypatch):
 @pytest.fixture
 def impatient(monkeypatch):
     """For a server that will not come back."""
-    monkeypatch.setattr(patience, "PATIENCE", 0.05)
+    monkeypatch.setattr(retries, "PATIENCE", 0.05)
 
 
 @pytest.fixture

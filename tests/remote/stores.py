@@ -5,7 +5,7 @@ import json
 from click.testing import CliRunner
 
 from stepwell.cli.root import root
-from stepwell_integrations.remote.tokens import Tokens
+from stepwell_integrations.protocol.tokens import Tokens
 from tests.programs import sql
 
 TOKENS = Tokens(write="w" * 20 + "rite", read="r" * 20 + "ead")

@@ -9,16 +9,16 @@ import pyarrow.parquet
 import pytest
 
 import stepwell
-from stepwell_integrations.adapters.link import RunLink
-from stepwell_integrations.remote import tokens
+from stepwell_integrations.frameworks.link import RunLink
+from stepwell_integrations.protocol import tokens
 from stepwell_integrations.server import serving, team
 from stepwell_integrations.server.app import Settings, build_app
-from stepwell_integrations.server.protocol import artifacts, files, reads, writes
+from stepwell_integrations.server.calls import artifacts, reads, uploads, writes
 from tests.interop.logging_script import log_project
 from tests.remote.stores import TOKENS, VIEWER, WRITER, command
 from tests.servers import call, serve
 
-WRITES = [each.__name__ for each in (*writes.CALLS, *files.CALLS, *artifacts.CALLS)] + ["upload"]
+WRITES = [each.__name__ for each in (*writes.CALLS, *uploads.CALLS, *artifacts.CALLS)] + ["upload"]
 
 
 def test_nothing_but_the_handshake_is_open_without_a_token(server, served):

@@ -7,7 +7,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.remote import client
-from stepwell_integrations.server.protocol import bodies
+from stepwell_integrations.server.calls import bodies
 from tests.interop.logging_script import PIXELS, log_project
 from tests.programs import eventually
 from tests.remote.proxy import Proxy

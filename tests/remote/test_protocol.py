@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import stepwell
-from stepwell_integrations.server.protocol import artifacts, bodies, files, reads, writes
+from stepwell_integrations.server.calls import artifacts, bodies, reads, uploads, writes
 from tests.programs import eventually, sql, start
 from tests.remote.stores import VIEWER, WRITER, steps
 from tests.servers import call
@@ -131,7 +131,7 @@ def test_a_blob_is_checked_against_its_digest(server):
 
 
 def test_a_broken_or_oversized_upload_leaves_nothing(server, served, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILES", 2)
+    monkeypatch.setattr(uploads, "MAX_FILES", 2)
     for body, status in (
         (multipart(b"x")[:-12], 400),
         (b"junk", 400),
@@ -218,7 +218,7 @@ VALUES = st.recursive(
     ),
     max_leaves=6,
 )
-CALLS = [each.__name__ for module in (reads, writes, files, artifacts) for each in module.CALLS]
+CALLS = [each.__name__ for module in (reads, writes, uploads, artifacts) for each in module.CALLS]
 
 
 @settings(max_examples=250, suppress_health_check=list(HealthCheck))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.store.merging import contacts
+from stepwell.transfer import contacts
 from stepwell_integrations.remote.sending import rows
 from tests.interop.logging_script import MESSAGES, PIXELS, log_project
 from tests.programs import eventually, python, sql

@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import constants
 
 import stepwell
-from stepwell_integrations.remote import address, tokens
+from stepwell_integrations.protocol import address, tokens
 from tests.programs import sql
 from tests.remote.stores import TOKENS, command, pending, steps
 

@@ -2,10 +2,10 @@
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
-from stepwell.notices import notify
-from stepwell.project import Project
+from stepwell.kernel.notices import notify
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 

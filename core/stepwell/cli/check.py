@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
-from stepwell.errors import NotFoundError, UsageError, not_found
-from stepwell.project import Project
+from stepwell.kernel.errors import NotFoundError, UsageError, not_found
+from stepwell.kernel.records.model import Status
 from stepwell.reading.ranking import Goal, Which, goal_of, standing_of
 from stepwell.reading.views import RunView
-from stepwell.records.model import Status
 from stepwell.terminal import print_table
 
 

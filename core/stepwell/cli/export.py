@@ -2,9 +2,9 @@
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import json_option, project_option
 from stepwell.cli.output import print_json
-from stepwell.project import Project
 from stepwell.terminal import print_table
 
 

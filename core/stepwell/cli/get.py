@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli import listing
 from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
-from stepwell.errors import not_found
-from stepwell.project import Project
-from stepwell.reading.rich_values import whole_keys, whole_points
+from stepwell.features.media.rich_values import whole_keys, whole_points
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.records.decoding import leaves
+from stepwell.kernel.records.model import parse_time
 from stepwell.reading.views import RunView
-from stepwell.records.decoding import leaves
-from stepwell.records.model import parse_time
 from stepwell.terminal import print_table
 
 group = click.Group("get", [listing.alerts], help="Show a project, a run or its values.")

@@ -2,17 +2,17 @@
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import folder_option, json_option, project_option
 from stepwell.cli.output import print_json
-from stepwell.errors import StoreError, UsageError
-from stepwell.housekeeping import projects
-from stepwell.housekeeping.gc import GRACE_HOURS, collect_deleted_projects
-from stepwell.housekeeping.removals import Removal, ask, listed, readable_size
-from stepwell.housekeeping.runs import delete_runs
-from stepwell.housekeeping.versions import delete_versions
-from stepwell.notices import notify
-from stepwell.project import Project
-from stepwell.store.location import data_folder, project_names
+from stepwell.features.housekeeping import projects
+from stepwell.features.housekeeping.gc import GRACE_HOURS, collect_deleted_projects
+from stepwell.features.housekeeping.removals import Removal, ask, listed, readable_size
+from stepwell.features.housekeeping.runs import delete_runs
+from stepwell.features.housekeeping.versions import delete_versions
+from stepwell.kernel.errors import StoreError, UsageError
+from stepwell.kernel.notices import notify
+from stepwell.kernel.storage.location import data_folder, project_names
 from stepwell.terminal import print_table
 
 Names = tuple[str, ...]

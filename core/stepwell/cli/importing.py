@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+from stepwell.api.importing import import_runs, installed_importers
 from stepwell.cli.options import folder_option, json_option
 from stepwell.cli.output import print_json
-from stepwell.importing import import_runs, installed_importers
-from stepwell.notices import notify, printable
-from stepwell.store.merging.delivery import Receipt
+from stepwell.kernel.notices import notify, printable
+from stepwell.transfer.delivery import Receipt
 
 _SHOWN_NOTES = 20
 _NOUNS = {

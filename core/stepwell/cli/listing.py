@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import (
     any_project_option,
     chosen_server,
@@ -16,13 +17,12 @@ from stepwell.cli.options import (
     space_option,
 )
 from stepwell.cli.output import print_json
-from stepwell.notices import notify
-from stepwell.plugins.host import installed_plugins
-from stepwell.project import Project
-from stepwell.reading.rich_values import whole_keys
+from stepwell.features.media.rich_values import whole_keys
+from stepwell.kernel.hooks.host import installed_plugins
+from stepwell.kernel.notices import notify
+from stepwell.kernel.records.model import AlertLevel, parse_time
+from stepwell.kernel.storage.location import data_folder, project_names, trackio_hint
 from stepwell.reading.views import RunView
-from stepwell.records.model import AlertLevel, parse_time
-from stepwell.store.location import data_folder, project_names, trackio_hint
 from stepwell.terminal import local_time, print_table
 
 group = click.Group("list", help="List projects, runs, metrics, artifacts and more.")

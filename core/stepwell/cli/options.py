@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from stepwell.errors import not_found
-from stepwell.notices import notify
-from stepwell.plugins.hookspecs import Remote
-from stepwell.plugins.remotes import remote_at
-from stepwell.project import Project
+from stepwell.api.project import Project
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.hooks.hookspecs import Remote
+from stepwell.kernel.hooks.remotes import remote_at
+from stepwell.kernel.notices import notify
 from stepwell.reading.views import STATUSES, RunView
 
 Command = Callable[..., Any]

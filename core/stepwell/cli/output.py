@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
-from stepwell.notices import printable
-from stepwell.records.decoding import spell_floats
+from stepwell.kernel.notices import printable
+from stepwell.kernel.records.decoding import spell_floats
 
 # What a spreadsheet would run, in ASCII or full-width signs. A negative number is safe.
 _NEGATIVE = r"-(\d+(\.\d+)?([eE][+-]?\d+)?|Infinity)\Z"

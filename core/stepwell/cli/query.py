@@ -2,9 +2,9 @@
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import any_project_option, json_option
 from stepwell.cli.output import print_csv, print_json_rows
-from stepwell.project import Project
 from stepwell.terminal import print_table
 
 group = click.Group("query", help="Run read-only SQL.")

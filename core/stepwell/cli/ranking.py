@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
-from stepwell.notices import notify
-from stepwell.project import Project
+from stepwell.kernel.notices import notify
 from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of, leaderboard
 from stepwell.reading.summaries import is_non_finite
 from stepwell.reading.views import RunView

@@ -2,11 +2,11 @@
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
-from stepwell.errors import not_found
-from stepwell.notices import printable
-from stepwell.project import Project
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.notices import printable
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 

@@ -9,6 +9,7 @@ import stepwell
 from stepwell.cli import (
     artifacts,
     check,
+    doctor,
     export,
     get,
     housekeeping,
@@ -17,16 +18,15 @@ from stepwell.cli import (
     ranking,
     reports,
     traces,
-    upkeep,
     watch,
 )
 from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
 from stepwell.cli.sync import sync
-from stepwell.errors import StepwellError
-from stepwell.notices import printable
-from stepwell.plugins.host import installed_plugins
-from stepwell.store.location import data_folder, project_names
+from stepwell.kernel.errors import StepwellError
+from stepwell.kernel.hooks.host import installed_plugins
+from stepwell.kernel.notices import printable
+from stepwell.kernel.storage.location import data_folder, project_names
 
 listing.group.add_command(artifacts.list_artifacts)
 listing.group.add_command(traces.list_traces)
@@ -61,7 +61,7 @@ class _CommandsWithPlugins(click.Group):
 @click.group(
     "stepwell",
     cls=_CommandsWithPlugins,
-    commands=[listing.group, get.group, query.group, export.export, upkeep.doctor],
+    commands=[listing.group, get.group, query.group, export.export, doctor.doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(stepwell.__version__, message="stepwell %(version)s")

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from stepwell import syncing
+from stepwell.api import syncing
 from stepwell.cli.options import folder_option
-from stepwell.notices import printable
+from stepwell.kernel.notices import printable
 
 
 class _WithOptionsOfTargets(click.Command):

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.check import last_started
 from stepwell.cli.ranking import shown_status
-from stepwell.errors import BusyError
-from stepwell.notices import printable
-from stepwell.project import Project
+from stepwell.kernel.errors import BusyError
+from stepwell.kernel.notices import printable
+from stepwell.kernel.records.model import AlertLevel, Status
 from stepwell.reading.polling import RunCurves
 from stepwell.reading.summaries import is_loss
 from stepwell.reading.views import RunView
-from stepwell.records.model import AlertLevel, Status
 
 _COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red")
 _ALERT_COLOURS = {AlertLevel.WARN: "yellow", AlertLevel.ERROR: "red"}

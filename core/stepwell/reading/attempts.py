@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from stepwell.kernel.records.model import parse_time
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.segment import Segment
 from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Rows
-from stepwell.reading.runs import StoredRun
-from stepwell.records.model import parse_time
 
 
 def can_hide_rows(run: StoredRun) -> bool:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from stepwell.errors import not_found
-from stepwell.store.commit import DELETED
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.state.commit import DELETED
 
 _RUNS = "(SELECT value FROM json_each(:runs))"
 _OF_RUNS = f"run_id IN {_RUNS}"

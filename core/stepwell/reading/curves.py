@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading import attempts
 from stepwell.reading.cache.segment import Segment, own_type
 from stepwell.reading.cache.table import CachedTable
@@ -17,8 +19,6 @@ from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy, to_numpy
 from stepwell.reading.columns.block import Column, Rows, joined_column
 from stepwell.reading.columns.scan import LOWEST_ID
-from stepwell.reading.runs import StoredRun
-from stepwell.records.decoding import decode, leaves
 
 
 class Curves:

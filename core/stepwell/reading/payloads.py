@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from stepwell.errors import StoreError
-from stepwell.records.decoding import parse
+from stepwell.kernel.errors import StoreError
+from stepwell.kernel.records.decoding import parse
 
 JSON_COLUMNS = {
     "metrics": ("metrics",),

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from stepwell.errors import UsageError
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.table import CachedTable
-from stepwell.reading.runs import StoredRun
 from stepwell.reading.summaries import version_of
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from stepwell.errors import QueryError
+from stepwell.kernel.errors import QueryError
 from stepwell.reading import scalars
 
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")

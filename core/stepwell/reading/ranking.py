@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from stepwell.errors import UsageError, not_found
+from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.records.model import Status
 from stepwell.reading.summaries import is_non_finite
 from stepwell.reading.views import DIVERGED, RunView
-from stepwell.records.model import Status
 
 Goal = Literal["min", "max"]
 Which = Literal["last", "best"]

@@ -8,8 +8,8 @@ from array import array
 from functools import lru_cache
 from typing import Any
 
-from stepwell.records.decoding import NON_FINITE
-from stepwell.store.schema import columns_of
+from stepwell.kernel.records.decoding import NON_FINITE
+from stepwell.kernel.storage.schema import columns_of
 
 # SQLite has no NaN, and takes the stored text "NaN" for 0. Aggregates leave NULL out.
 _KEY = "stepwell_prefix(item.path) || item.key"

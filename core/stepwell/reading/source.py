@@ -7,12 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from stepwell.errors import FormatError, StoreError
-from stepwell.notices import Warnings
-from stepwell.reading.runs import StoredRun, configured_runs, find_run, stored_runs
-from stepwell.store import database, replay
-from stepwell.store.journal.found import live_writers
-from stepwell.store.location import Location
+from stepwell.kernel.errors import FormatError, StoreError
+from stepwell.kernel.journal.found import live_writers
+from stepwell.kernel.notices import Warnings
+from stepwell.kernel.state import replay
+from stepwell.kernel.state.runs import StoredRun, configured_runs, find_run, stored_runs
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.location import Location
 
 if TYPE_CHECKING:
     from stepwell.reading.cache.table import CachedTable

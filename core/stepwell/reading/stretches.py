@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stepwell.errors import UsageError
+from stepwell.kernel.errors import UsageError
 from stepwell.reading import downsampling
 from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Column, Rows

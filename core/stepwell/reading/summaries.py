@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.notes import Notes
 from stepwell.reading.cache.table import CachedTable
-from stepwell.reading.runs import StoredRun
-from stepwell.records.decoding import decode
 
 
 def is_non_finite(value: Any) -> bool:

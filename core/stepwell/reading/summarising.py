@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from stepwell.kernel.records.decoding import dump, spell_floats
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.columns.arrays import to_numpy
 from stepwell.reading.columns.block import Column
 from stepwell.reading.curves import Curves, numbers_in, python_values
-from stepwell.reading.runs import StoredRun
 from stepwell.reading.summaries import MetricStats, RunSummary
-from stepwell.records.decoding import dump, spell_floats
 
 _BARS = "▁▂▃▄▅▆▇█×"
 _TREND_WIDTH = 12

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stepwell.errors import UsageError, not_found
+from stepwell.kernel.errors import UsageError, not_found
 from stepwell.reading import downsampling
 from stepwell.reading.choice import Choice
 from stepwell.reading.columns.arrays import from_numpy, to_numpy

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from stepwell.errors import not_found
-from stepwell.reading import runs
-from stepwell.reading.runs import StoredRun
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.records.model import Status
+from stepwell.kernel.state import runs
+from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import MetricStats, RunSummary, summaries_of
-from stepwell.records.decoding import decode, leaves
-from stepwell.records.model import Status
 
 DIVERGED = "diverged"
 STATUSES = (*map(str, Status), DIVERGED)

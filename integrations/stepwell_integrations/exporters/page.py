@@ -15,7 +15,7 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
 def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
     import tempfile
 
-    from stepwell_integrations.server.dashboard.site import single_page
+    from stepwell_integrations.dashboard.site import single_page
 
     file = Path(to).expanduser()
     if "://" in to or file.suffix.lower() not in (".html", ".htm") or file.is_dir():

@@ -44,7 +44,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
 
 def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
     """The layout as a web site, with the dashboard."""
-    from stepwell_integrations.server.dashboard.site import made_safe, site_files
+    from stepwell_integrations.dashboard.site import made_safe, site_files
 
     return _layout(snapshot, scratch, made_safe(stored_files(snapshot))) | site_files(snapshot)
 

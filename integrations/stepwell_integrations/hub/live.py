@@ -8,7 +8,7 @@ import stepwell
 from stepwell_integrations.exporters.static import CONTENTS
 from stepwell_integrations.hub import cards, wheel
 from stepwell_integrations.hub.repository import Repository, checked_id
-from stepwell_integrations.remote import tokens
+from stepwell_integrations.protocol import tokens
 
 _PORT = 7860
 _MOUNT = "/data"

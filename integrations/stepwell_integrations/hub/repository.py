@@ -13,7 +13,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 
 import stepwell
 from stepwell_integrations.exporters.static import CONTENTS
-from stepwell_integrations.remote.address import HUB_ID
+from stepwell_integrations.protocol.address import HUB_ID
 
 Content = Path | bytes
 

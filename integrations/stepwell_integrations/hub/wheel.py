@@ -10,6 +10,7 @@ from pathlib import Path
 import stepwell
 import stepwell_integrations
 
+_LEFT_OUT = {"__pycache__", "web"}  # a checkout has the dashboard's sources beside its bundle
 _WHEEL = "Wheel-Version: 1.0\nGenerator: stepwell\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -32,7 +33,8 @@ def of_this_installation() -> tuple[str, bytes]:
 
 def _files_of(init_file: str) -> dict[str, bytes]:
     package = Path(init_file).parent
-    paths = (path for path in sorted(package.rglob("*")) if "__pycache__" not in path.parts)
+    depth = len(package.parts)
+    paths = (p for p in sorted(package.rglob("*")) if _LEFT_OUT.isdisjoint(p.parts[depth:]))
     return {p.relative_to(package.parent).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
 

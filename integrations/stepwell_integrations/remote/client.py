@@ -13,8 +13,8 @@ import orjson
 import zstandard
 
 import stepwell
-from stepwell_integrations.remote import tokens
-from stepwell_integrations.remote.address import Address
+from stepwell_integrations.protocol import tokens
+from stepwell_integrations.protocol.address import Address
 from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
 
 TOKEN_HEADER = "x-trackio-write-token"

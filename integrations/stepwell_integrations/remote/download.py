@@ -4,7 +4,7 @@ import io
 from collections.abc import Generator
 
 from stepwell_integrations.remote.client import Client
-from stepwell_integrations.remote.patience import patiently
+from stepwell_integrations.remote.retries import patiently
 
 
 class Download(io.RawIOBase):

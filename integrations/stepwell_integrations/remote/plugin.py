@@ -17,13 +17,15 @@ def stepwell_remotes() -> Mapping[str, Callable[[str], stepwell.Remote]]:
 
 
 def _server(url: str) -> stepwell.Remote:
-    from stepwell_integrations.remote import address, server
+    from stepwell_integrations.protocol import address
+    from stepwell_integrations.remote import server
 
     return server.RemoteServer(address.of_server(url))
 
 
 def _space(space_id: str) -> stepwell.Remote:
-    from stepwell_integrations.remote import address, server
+    from stepwell_integrations.protocol import address
+    from stepwell_integrations.remote import server
 
     return server.RemoteServer(address.of_space(space_id))
 

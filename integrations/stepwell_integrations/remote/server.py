@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from urllib.parse import quote
 
 import stepwell
-from stepwell_integrations.remote import tokens
-from stepwell_integrations.remote.address import Address
-from stepwell_integrations.remote.patience import patiently
+from stepwell_integrations.protocol import tokens
+from stepwell_integrations.protocol.address import Address
+from stepwell_integrations.remote.retries import patiently
 from stepwell_integrations.remote.sending.sender import Sender
 
 if TYPE_CHECKING:  # these import the HTTP client, for which `init()` does not wait

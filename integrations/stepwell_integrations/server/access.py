@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from stepwell_integrations.remote.tokens import Tokens
+from stepwell_integrations.protocol.tokens import Tokens
 
 _IN_LINKS = ("token", "write_token")
 _MAY_WRITE = "stepwell.may_write"

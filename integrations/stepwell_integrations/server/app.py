@@ -12,10 +12,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute
 
 import stepwell
-from stepwell_integrations.remote.tokens import Tokens
-from stepwell_integrations.server import protocol
+from stepwell_integrations.dashboard import routes as dashboard
+from stepwell_integrations.protocol.tokens import Tokens
 from stepwell_integrations.server.access import Access
-from stepwell_integrations.server.dashboard import routes as dashboard
+from stepwell_integrations.server.calls import routes as calls
 from stepwell_integrations.server.guard import Guard, is_loopback
 
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)  # no use in retrying
@@ -35,7 +35,7 @@ class Settings:
 
 
 def build_app(settings: Settings) -> Starlette:
-    routes: list[BaseRoute] = [*protocol.routes(), *dashboard.routes()]
+    routes: list[BaseRoute] = [*calls.routes(), *dashboard.routes()]
     middleware = [  # outermost first
         Middleware(Guard, any_host=settings.tokens is not None),
         Middleware(Access, tokens=settings.tokens),

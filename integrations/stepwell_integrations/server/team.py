@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.remote.tokens import Tokens, file_of, tokens_for
+from stepwell_integrations.protocol.tokens import Tokens, file_of, tokens_for
 
 _VARIABLES = ("STEPWELL_WRITE_TOKEN", "STEPWELL_READ_TOKEN")
 _SOUND = r"[A-Za-z0-9._~-]{16,}"  # fits a link and a cookie as it is

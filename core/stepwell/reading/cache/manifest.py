@@ -9,8 +9,8 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from stepwell.reading.cache import files
-from stepwell.store.revision import stored_revision
+from stepwell.kernel.storage.revision import stored_revision
+from stepwell.reading.cache import checked_files
 
 FILE = "manifest"
 
@@ -35,11 +35,11 @@ class Manifest(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        revision, entries = files.load(folder / FILE) or (None, [])
+        revision, entries = checked_files.load(folder / FILE) or (None, [])
         return cls(revision, [Entry(*entry) for entry in entries])
 
     def save(self, folder: Path) -> None:
-        files.save(folder / FILE, [self.revision, [*map(list, self.entries)]])
+        checked_files.save(folder / FILE, [self.revision, [*map(list, self.entries)]])
 
 
 def revision_of(db: sqlite3.Connection, database: Path, opened_at: float) -> str | None:

@@ -3,7 +3,7 @@
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from stepwell.reading.cache import files
+from stepwell.reading.cache import checked_files
 
 if TYPE_CHECKING:
     from stepwell.reading.cache.table import CachedTable
@@ -28,10 +28,10 @@ class Notes:
     def save(self) -> None:
         for name in self._changed:
             kept = {r: n for r, n in self._files[name].items() if r in self._table.entries_by_run}
-            files.save(self._table.folder / name, kept)
+            checked_files.save(self._table.folder / name, kept)
 
     def _loaded(self, run_id: str) -> str:
-        name = f"{self._topic}-{zlib.crc32(run_id.encode()) % _FILES}{files.NOTES}"
+        name = f"{self._topic}-{zlib.crc32(run_id.encode()) % _FILES}{checked_files.NOTES}"
         if name not in self._files:
-            self._files[name] = files.load(self._table.folder / name) or {}
+            self._files[name] = checked_files.load(self._table.folder / name) or {}
         return name

@@ -10,13 +10,13 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stepwell.reading.cache import files
+from stepwell.kernel.records.model import parse_time
+from stepwell.reading.cache import checked_files
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
 from stepwell.reading.columns.block import Block, Column, KeyPath
 from stepwell.reading.columns.decoder import unreadable_row
 from stepwell.reading.columns.kinds import ValueKind
-from stepwell.records.model import parse_time
 
 TIME = pa.timestamp("us", "UTC")
 
@@ -66,7 +66,7 @@ def encode(block: Block, unreadable: list[int], file: str) -> tuple[list[Any], l
         "counts": [len(column.values) for column in block.columns.values()],
         "places": [n for column in block.columns.values() for n in add(*_parts(column, length))],
     }
-    return [files.sealed(header, file), *pieces], labels["run_id"]
+    return [checked_files.sealed(header, file), *pieces], labels["run_id"]
 
 
 def _parts(column: Column, length: int) -> list[Any]:
@@ -87,7 +87,7 @@ class Segment:
     """Reads pieces as they are asked for. Raises `DamagedError` or `OSError` if it cannot."""
 
     def __init__(self, file: str, first_line: bytes, read: Read) -> None:
-        self._header = header = files.unsealed(first_line, file)
+        self._header = header = checked_files.unsealed(first_line, file)
         self._start = len(first_line)
         self._read = read
         self.rows: int = header["rows"]
@@ -162,7 +162,7 @@ class Segment:
         offset, size, checksum = place
         data = self._read(self._start + offset, size)
         if len(data) != size or zlib.crc32(data) != checksum:
-            raise files.DamagedError
+            raise checked_files.DamagedError
         return pa.py_buffer(data)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from stepwell.reading.cache import files, segment
+from stepwell.reading.cache import checked_files, segment
 from stepwell.reading.cache.manifest import Entry, anchor_of
 from stepwell.reading.cache.segment import Segment
 from stepwell.reading.columns import decoder, scan
@@ -42,7 +42,7 @@ class Segments:
             if keep:
                 self._open[entry.name] = found
             return take(found)
-        except (OSError, files.DamagedError):
+        except (OSError, checked_files.DamagedError):
             chunk = scan.fetch(self._db, self._table, entry.first, entry.last)
             list(decoder.decode(self._table, [chunk], partial(self._store, spool=True)))
             return take(self._spooled[entry.name])
@@ -102,7 +102,7 @@ class Segments:
         """Runs on the decoder's threads."""
         name = _name(chunk)
         parts, runs = segment.encode(block, faults, name)
-        if not files.publish(self._folder / name, parts) or spool:
+        if not checked_files.publish(self._folder / name, parts) or spool:
             with self._spool_lock:
                 start = self._spool.seek(0, 2)
                 self._spool.writelines(parts)

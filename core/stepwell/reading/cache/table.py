@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwell.reading.cache import files, manifest
+from stepwell.reading.cache import checked_files, manifest
 from stepwell.reading.cache.manifest import Entry, Manifest
 
 if TYPE_CHECKING:
@@ -86,5 +86,5 @@ class CachedTable:
         if (entries or before.entries) and (after := Manifest(revision, entries)) != before:
             after.save(self.folder)
             kept = {manifest.FILE, *(entry.name for entry in entries)}
-            files.tidy(self.folder, kept, {entry.name for entry in before.entries})
+            checked_files.tidy(self.folder, kept, {entry.name for entry in before.entries})
         return entries

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from stepwell.kernel.records.decoding import NON_FINITE, has_long_integer
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
 from stepwell.reading.columns.block import Column, KeyPath, Rows
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.scan import Chunk
-from stepwell.records.decoding import NON_FINITE, has_long_integer
 
 _MAX_CELLS = 4_000_000  # Arrow fills in every key for every row
 _ARROW_READS = (kinds.BOOL, kinds.INT, kinds.LONG, kinds.FLOAT, kinds.TEXT)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from stepwell.errors import StoreError
+from stepwell.kernel.errors import StoreError
 from stepwell.reading.columns import scan
 from stepwell.reading.columns.arrow_reader import ArrowReader
 from stepwell.reading.columns.block import Block, KeyPath

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stepwell.kernel.records.decoding import NON_FINITE, parse, restore_floats, spell_floats
 from stepwell.reading.columns.arrays import from_numpy, from_texts
-from stepwell.records.decoding import NON_FINITE, parse, restore_floats, spell_floats
 
 # A name below, ("list", kind), or ("struct", (field, kind), ...).
 ValueKind = str | tuple[Any, ...]

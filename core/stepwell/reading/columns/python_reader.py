@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from stepwell.kernel.records.decoding import parse
 from stepwell.reading.columns import kinds, scan
 from stepwell.reading.columns.block import Column, KeyPath, Rows
 from stepwell.reading.columns.scan import Chunk
-from stepwell.records.decoding import parse
 
 Decoded = tuple[dict[KeyPath, Column], dict[KeyPath, Rows]]
 

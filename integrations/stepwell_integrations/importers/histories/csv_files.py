@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 import stepwell
 from stepwell_integrations.importers import clock
-from stepwell_integrations.importers.histories import files, roles, times
+from stepwell_integrations.importers.histories import opening, roles, times
 from stepwell_integrations.importers.histories.cells import CellReader, decimal_marks
 from stepwell_integrations.importers.histories.identity import Label, Stretch
 from stepwell_integrations.importers.histories.layout import layout_of
@@ -32,7 +32,7 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None, **given
     options = Options(**given)
     if options.decimal not in (None, ".", ","):
         raise stepwell.UsageError(f"The decimal mark is ',' or '.', not {options.decimal!r}.")
-    encoding = files.checked_encoding(options.encoding)
+    encoding = opening.checked_encoding(options.encoding)
 
     def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
         sheet, skipped = open_sheet(file, encoding), Skipped()
@@ -45,7 +45,7 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None, **given
         if reports:
             skipped.report(intake, file)
 
-    files.add_each("csv", source, intake, name, lambda file: partial(stretches, file))
+    opening.add_each("csv", source, intake, name, lambda file: partial(stretches, file))
 
 
 def _marks(sheet: Sheet, given: str | None) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.importers.histories import files, records
+from stepwell_integrations.importers.histories import opening, records
 from stepwell_integrations.importers.histories.identity import Stretch
 from stepwell_integrations.importers.skipping import Skipped
 
@@ -22,7 +22,7 @@ def read(
     time_format: str | None = None,
     encoding: str | None = None,
 ) -> None:
-    codec = files.checked_encoding(encoding)
+    codec = opening.checked_encoding(encoding)
 
     def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
         skipped = Skipped()
@@ -31,7 +31,7 @@ def read(
         if reports:
             skipped.report(intake, file)
 
-    files.add_each("jsonl", source, intake, name, lambda file: partial(stretches, file))
+    opening.add_each("jsonl", source, intake, name, lambda file: partial(stretches, file))
 
 
 def _batches(

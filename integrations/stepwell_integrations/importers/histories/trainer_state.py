@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import stepwell
-from stepwell_integrations.adapters.trainer_keys import key_for
+from stepwell_integrations.frameworks.trainer_keys import key_for
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.documents import read_document
 from stepwell_integrations.importers.histories import records

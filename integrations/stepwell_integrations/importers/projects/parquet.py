@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import stepwell
+from stepwell_integrations.dashboard import active_content, site
 from stepwell_integrations.exporters.parquet import SUFFIXES
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.projects import merging
 from stepwell_integrations.importers.projects.merging import Record, Rows
-from stepwell_integrations.server.dashboard import inert, site
 
 _STAMPED = ("id", "run_id", "timestamp", "run_name", "log_id", "space_id")
 # The tables that have a column for each key: the SQL column that held those, and the others.
@@ -63,7 +63,9 @@ def _static_export(folder: Path, intake: stepwell.Intake) -> "_Export":
     # A site keeps markup as text, so that it cannot run.
     is_site = (folder / site.PAGE).exists()
     texts = {name.removesuffix(site.ORIGINAL) for name in media if name.endswith(site.ORIGINAL)}
-    moved = {name for name in texts if inert.is_active(name) and (is_site or name in media)}
+    moved = {
+        name for name in texts if active_content.is_active(name) and (is_site or name in media)
+    }
     if is_site:
         moved |= texts & {name[6:] for name in _disguised(folder) if name.startswith("media/")}
         for name, file in merging.files_in(blobs).items():

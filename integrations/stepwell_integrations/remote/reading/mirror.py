@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import stepwell
-from stepwell_integrations.remote.address import trackio_name
+from stepwell_integrations.protocol.address import trackio_name
+from stepwell_integrations.protocol.questions import QUESTIONS
 from stepwell_integrations.remote.client import Client, literal
-from stepwell_integrations.remote.reading.questions import QUESTIONS
 
 Fields = dict[str, Any]
 

@@ -7,10 +7,10 @@ from typing import Any
 import stepwell
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.remote.errors import RefusedError
-from stepwell_integrations.remote.sending.files import Fields, FileCourier
+from stepwell_integrations.remote.sending.media import Fields, FileChannel
 
 
-class ArtifactCourier(FileCourier):
+class ArtifactChannel(FileChannel):
     @cached_property
     def _spared(self) -> list[Fields]:
         """Discards of versions that the server has kept."""

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import stepwell
 from stepwell import Outbox, Project
-from stepwell_integrations.remote import address, tokens
+from stepwell_integrations.protocol import address, tokens
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
-from stepwell_integrations.remote.patience import patiently
+from stepwell_integrations.remote.retries import patiently
 from stepwell_integrations.remote.sending import sender
-from stepwell_integrations.remote.sending.artifacts import ArtifactCourier
-from stepwell_integrations.remote.sending.courier import Courier
-from stepwell_integrations.remote.sending.files import MediaCourier
-from stepwell_integrations.remote.sending.rows import RowCourier
+from stepwell_integrations.remote.sending.artifacts import ArtifactChannel
+from stepwell_integrations.remote.sending.channel import Channel
+from stepwell_integrations.remote.sending.media import MediaChannel
+from stepwell_integrations.remote.sending.rows import RowChannel
 
 _ALL = 1 << 62
 
@@ -54,7 +54,7 @@ def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
 def _send(outboxes: Sequence[Outbox], client: Client) -> None:
     refusals: dict[Outbox, str] = {}
 
-    def courier(kind: type[Courier], outbox: Outbox) -> Courier:
+    def channel(kind: type[Channel], outbox: Outbox) -> Channel:
         return kind(outbox, client, lambda refusal: refusals.update({outbox: refusal}))
 
     try:
@@ -62,9 +62,9 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
             stepwell.notify(f"Run {outbox.run_name!r}: sending {sender.describe(outbox)}.")
             if outbox.backlog().refusal:
                 outbox.note_refusal(None)
-            _empty(courier(MediaCourier, outbox))
-            _empty(courier(RowCourier, outbox))
-        _empty_in_order([courier(ArtifactCourier, outbox) for outbox in outboxes])
+            _empty(channel(MediaChannel, outbox))
+            _empty(channel(RowChannel, outbox))
+        _empty_in_order([channel(ArtifactChannel, outbox) for outbox in outboxes])
     except BarredError as error:
         refusals = dict.fromkeys(outboxes, str(error))
     for outbox, refusal in refusals.items():
@@ -73,23 +73,23 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
         raise stepwell.StepwellError(f"{next(iter(refusals.values()))} See `stepwell status`.")
 
 
-def _empty_in_order(couriers: Sequence[Courier]) -> None:
+def _empty_in_order(channels: Sequence[Channel]) -> None:
     """One run may have used what another made."""
-    turns = [(entry["id"], each) for each in couriers for entry in each.outbox.artifacts(0, _ALL)]
-    for _, courier in sorted(turns, key=lambda turn: turn[0]):
-        _step(courier)
-    for courier in couriers:
-        _empty(courier)
+    turns = [(entry["id"], each) for each in channels for entry in each.outbox.artifacts(0, _ALL)]
+    for _, channel in sorted(turns, key=lambda turn: turn[0]):
+        _step(channel)
+    for channel in channels:
+        _empty(channel)
 
 
-def _empty(courier: Courier) -> None:
-    while _step(courier):
+def _empty(channel: Channel) -> None:
+    while _step(channel):
         pass
 
 
-def _step(courier: Courier) -> bool:
+def _step(channel: Channel) -> bool:
     try:
-        return patiently(courier.step)
+        return patiently(channel.step)
     except UnavailableError as error:
         message = f"{error} The rest still waits: run `stepwell sync` again later."
         raise UnavailableError(message) from None

@@ -7,7 +7,7 @@ from stepwell import Outbox, StoreError
 
 
 class Receipts:
-    """For one courier's thread. What fails to be cleared is kept, and cleared with the next."""
+    """For one channel's thread. What fails to be cleared is kept, and cleared with the next."""
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox

@@ -8,7 +8,7 @@ import orjson
 
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.remote.errors import RefusedError
-from stepwell_integrations.remote.sending.courier import Courier
+from stepwell_integrations.remote.sending.channel import Channel
 
 HEARTBEAT_INTERVAL = 15.0
 _MOST_ROWS = 24_000
@@ -18,7 +18,7 @@ _COLUMNS = ("log_ids", "steps", "timestamps", "payloads")
 Fields = dict[str, Any]
 
 
-class RowCourier(Courier):
+class RowChannel(Channel):
     batch_bytes = 8 << 20
     _most_rows = _MOST_ROWS
     _state_sent_at = float("-inf")

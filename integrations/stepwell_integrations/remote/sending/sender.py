@@ -1,4 +1,4 @@
-"""Keeps couriers going through faults, beside a live run."""
+"""Keeps channels going through faults, beside a live run."""
 
 import shlex
 import threading
@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import stepwell
 from stepwell import Outbox
-from stepwell_integrations.remote import patience
-from stepwell_integrations.remote.address import Address
+from stepwell_integrations.protocol.address import Address
+from stepwell_integrations.remote import retries
 from stepwell_integrations.remote.errors import BarredError
-from stepwell_integrations.remote.sending import lanes
+from stepwell_integrations.remote.sending import startup
 
 _FAILURES_TO_WARN = 4
 _FIRST_LOOK = 0.25  # nothing is committed sooner
@@ -28,7 +28,7 @@ class Sender:
         self._reporting = threading.Lock()
         self._address = address
         self._was_found = threading.Event()
-        self._lanes = list(map(self._start, lanes.NAMES))
+        self._lanes = list(map(self._start, startup.NAMES))
 
     def _start(self, lane: str) -> threading.Thread:
         thread = threading.Thread(
@@ -55,20 +55,20 @@ class Sender:
 
     def _work(self, lane: str) -> None:
         self._finishing.wait(_FIRST_LOOK)
-        courier = lanes.courier(lane, self._outbox, self._address, self._was_found, self._refused)
+        channel = startup.channel(lane, self._outbox, self._address, self._was_found, self._refused)
         failures, failing_since = 0, None
-        with courier.client:
+        with channel.client:
             while not self._stopped.is_set():
                 is_finishing = self._finishing.is_set()
                 try:
-                    has_more = courier.step()
+                    has_more = channel.step()
                 except BarredError as error:
                     self._stopped.set()
                     return self._refused(str(error))
                 except Exception as error:  # noqa: BLE001 - training goes on, and we try again
                     failures += 1
                     failing_since = failing_since or (time.monotonic() if is_finishing else None)
-                    if failing_since and time.monotonic() - failing_since > patience.PATIENCE:
+                    if failing_since and time.monotonic() - failing_since > retries.PATIENCE:
                         return self._warn_of(error)
                     self._rest(failures, error, is_finishing)
                     continue
@@ -84,7 +84,7 @@ class Sender:
             self._warn_of(error)
         is_told_to_wait = getattr(error, "retry_after", 0)
         wake = self._stopped if is_finishing or is_told_to_wait else self._finishing
-        wake.wait(patience.pause_after(failures, error, is_finishing))
+        wake.wait(retries.pause_after(failures, error, is_finishing))
 
     def _warn_of(self, error: Exception) -> None:
         with self._reporting:

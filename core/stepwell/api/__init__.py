@@ -1,0 +1,1 @@
+"""What users call: the kernel, the reader and the features, put together."""

@@ -1,0 +1,145 @@
+"""What an exporter reads: a project as it stood at one moment."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stepwell.api import snapshot_files
+from stepwell.kernel.errors import not_found
+from stepwell.kernel.records.model import Status
+from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
+from stepwell.kernel.storage.schema import TABLES, quoted
+from stepwell.reading import payloads
+from stepwell.reading.choice import Choice
+from stepwell.reading.source import Reading
+from stepwell.reading.summaries import RunSummary, summaries_of
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from stepwell.reading.long_layout import Batch
+
+OnProgress = Callable[[str, float], None]
+
+_SHOWN_AS = {
+    # It marks unsent rows, which means nothing in a copy.
+    "space_id": "NULL",
+    # The table says "running" of a crashed attempt until the next replay.
+    "status": "iif(attempt_id IN (SELECT value FROM json_each(:crashed)), 'crashed', status)",
+}
+
+
+class ProjectSnapshot:
+    """Holds the chosen runs and keys. Rows committed while it is open do not appear in it."""
+
+    def __init__(self, reading: Reading, on_progress: OnProgress, choice: Choice) -> None:
+        self.name = reading.location.project
+        self.dir = reading.location.folder
+        self.runs = [run for run in reading.runs if choice.has_run(run.id)]
+        self.keys = choice.keys
+        self.on_progress = on_progress
+        self._reading = reading
+        self._location = reading.location
+        self._db = reading.db
+        self._choice = choice
+
+    def table(self, name: str) -> "pa.RecordBatchReader":
+        """Every row of a table, in batches. Metrics and configs get one column per key."""
+        import pyarrow as pa
+
+        from stepwell.reading.columns.wide import batches
+
+        schema, parts = self.parts(name)
+        return pa.RecordBatchReader.from_batches(schema, chain.from_iterable(map(batches, parts)))
+
+    def parts(self, name: str) -> "tuple[pa.Schema, Iterator[pa.Table]]":
+        """As `table`, in larger pieces, in which a key takes memory only near its values."""
+        import pyarrow as pa
+
+        from stepwell.reading.columns import scan, sql_rows
+        from stepwell.reading.exported import wide_table
+
+        if table := scan.JSON_TABLES.get(name):
+            return wide_table(self._reading, table, self._choice, partial(self.on_progress, name))
+        reader = sql_rows.declared_reader(*self._select(name))
+        return reader.schema, (pa.Table.from_batches([batch]) for batch in reader)
+
+    def batches(self, name: str) -> Iterator["Batch"]:
+        """Metrics, alerts or traces with real times, and metrics with one row per value.
+
+        A batch of metrics may also hold runs and keys that were not chosen.
+        """
+        from stepwell.reading import long_layout
+
+        if name in ("metrics", "system_metrics"):
+            return long_layout.metric_batches(self._reading, name, self._choice)
+        return long_layout.plain_batches(self.table(name))
+
+    def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:
+        """Every row of a table, with its JSON columns parsed. Non-finite floats stay spelled out.
+
+        `containing` keeps only the rows whose JSON has that text.
+        """
+        columns, rows = self._select(name, containing)
+        narrows = self._choice.narrows(name)
+        for row in payloads.parsed_rows(name, columns, rows):
+            if narrows:
+                row["metrics"] = self._choice.values_of(row["metrics"])
+            if not narrows or row["metrics"]:
+                yield row
+
+    def extent(self, run: StoredRun) -> tuple[int, int | None]:
+        """How many rows a run logged, and its highest step."""
+        return row_count_and_last_step(self._db, run)
+
+    def summaries(self, system: bool = False) -> dict[str, RunSummary]:
+        """By run id: how many rows it has, and the `stats` of each key."""
+        found = summaries_of(self._reading.metrics(system), self.runs)
+        if self._choice.keys is not None:
+            for run_id, each in found.items():
+                chosen = {k: v for k, v in each.encoded.items() if self._choice.has_key(k)}
+                found[run_id] = each._replace(encoded=chosen)
+        return found
+
+    def count(self, name: str) -> int:
+        """How many rows a table has."""
+        if name not in TABLES:
+            raise not_found("table", name, TABLES)
+        condition, arguments = self._choice.condition(name)
+        query = f"SELECT count(*) FROM {name} WHERE {condition}"
+        return int(self._db.execute(query, arguments).fetchone()[0])
+
+    def media_files(self) -> dict[str, Path]:
+        """The files that rows refer to, by their path in the project's media folder.
+
+        Unless runs or keys were chosen, the files from `save()` too.
+        """
+        return snapshot_files.media(self._location, self.rows, saved=self._choice == Choice())
+
+    def artifact_blobs(self) -> dict[str, Path]:
+        """The files of artifacts, by their SHA-256."""
+        return snapshot_files.blobs(self._location, self.rows)
+
+    def _select(self, name: str, containing: str = "") -> tuple[dict[str, str], sqlite3.Cursor]:
+        """The declared type of each column, and the chosen rows."""
+        if name not in TABLES:
+            raise not_found("table", name, TABLES)
+        columns = {row[1]: row[2] for row in self._db.execute(f"PRAGMA table_info({name})")}
+        condition, arguments = self._choice.condition(name)
+        if containing:
+            searched = [each for each in payloads.JSON_COLUMNS[name] if each in columns]
+            found = " OR ".join(f"instr(CAST({each} AS TEXT), :text)" for each in searched)
+            condition += f" AND ({found})"
+        if columns.get("id") == "INTEGER":
+            condition += " ORDER BY id"
+        attempts = [each for run in self.runs for each in run.attempts]
+        crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
+        shown = ", ".join(_SHOWN_AS.get(column) or quoted(column) for column in columns)
+        query = f"SELECT {shown} FROM {name} WHERE {condition}"
+        return columns, self._db.execute(
+            query, arguments | {"text": containing, "crashed": crashed}
+        )

@@ -1,1 +1,0 @@
-"""Versioned sets of files: gathering them, and getting them back."""

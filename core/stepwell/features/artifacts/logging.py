@@ -1,0 +1,215 @@
+"""How a run logs and uses artifacts.
+
+Files are copied at once, because the caller may change them next. The version travels through the
+journal like a row, so a locked database holds up nothing and a kill loses nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from stepwell.features.artifacts import blobs, copying, manifests, on_server, sources, tables
+from stepwell.features.artifacts.artifact import WAIT, Artifact
+from stepwell.features.artifacts.lookup import find_version, stored_blobs, stored_type
+from stepwell.kernel.errors import BusyError, StoreError, UsageError
+from stepwell.kernel.hooks.remotes import remote_at
+from stepwell.kernel.notices import notify
+from stepwell.kernel.records.encoding import storable_text
+from stepwell.kernel.records.model import Kind, timestamp
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.location import Location
+
+if TYPE_CHECKING:
+    from stepwell.api.project import Project
+    from stepwell.kernel.tracking.run import Run
+
+_PATIENCE = 1.0  # the longest that training waits for the database at one point
+
+Fields = dict[str, Any]
+
+
+class RunArtifacts:
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+        self._location = run._location
+        # Until the records are seen committed: the new blobs, and those that may now be unused.
+        self._unsettled: list[blobs.Staging] = []
+        self._released: set[str] = set()
+        self._alias_moved = False
+        self._unsynced: dict[str, set[str]] = defaultdict(set)
+
+    def log(self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool) -> Artifact:
+        record = self._describe(artifact, aliases, overwrite)
+        files = sources.without_own_files(artifact._files, self._location)
+        size = sources.checked_size(artifact, files)
+        with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
+            _check_type(artifact.name, stored_type(db, artifact.name), artifact.type)
+        try:
+            staging, manifest = self._store_files(artifact, files, size, overwrite)
+        except OSError as error:
+            message = f"The artifact {artifact.name!r} was NOT stored: {error}. Log it again."
+            artifact._look_up = partial(_fail, message)
+            notify(message)
+            self._run.alert(f"Artifact {artifact.name} was not stored", str(error), "error")
+            return artifact
+        replaced = self._blobs_of(artifact.name) if overwrite else set()
+        digest = manifests.manifest_digest(manifest)
+        self._record({**record, "manifest": manifest, "digest": digest})
+        self._unsettled.append(staging)
+        self._released |= replaced
+        artifact._location, artifact._digest = self._location, digest
+        artifact._look_up = partial(self._look_up, f"{artifact.name}:{digest}")
+        if self.settle(_PATIENCE):
+            with suppress(RuntimeError, OSError):  # another run may have overwritten it already
+                artifact.wait(_PATIENCE)
+        return artifact
+
+    def alias(self, version: Artifact | str, alias: str) -> None:
+        change = {"change": "alias", "alias": manifests.check_alias(alias)}
+        self._record({**change, **self._identify(version)})
+        self._alias_moved = True
+
+    def discard(self, version: Artifact | str) -> None:
+        identity = self._identify(version)
+        recent = self._unsynced.pop(identity["name"], set())
+        blobs.sync(self._location, recent)  # or a power cut could take its successor too
+        released = recent | self._blobs_of(identity["name"])
+        self._record({"change": "discard", **identity})
+        self._released |= released
+        self.settle(_PATIENCE)
+
+    def _identify(self, version: Artifact | str) -> Fields:
+        """An Artifact, or `name:digest`, needs no look at the database."""
+        if not isinstance(version, Artifact):
+            name, _, label = str(version).partition(":")
+            if manifests.SHA256.fullmatch(label):
+                return {"name": manifests.check_name(name), "digest": label}
+            version = self._find(version)
+        location = version._location or version.wait()._location
+        if not location or location.database != self._location.database:
+            raise UsageError(f"{version.name!r} belongs to another project. Use a run there.")
+        return {"name": version.name, "digest": version.digest}
+
+    def _describe(
+        self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool
+    ) -> Fields:
+        if artifact._location:
+            raise UsageError(f"{artifact.name!r} is already logged. Make a new Artifact.")
+        names = [aliases] if isinstance(aliases, str) else aliases
+        return {
+            "direction": "output",
+            "name": manifests.check_name(artifact.name),
+            "type": storable_text(str(artifact.type)),
+            "description": storable_text(str(artifact.description or "")) or None,
+            "metadata": self._run._encoder.settings(artifact.metadata).values,
+            "aliases": list(map(manifests.check_alias, names)),
+            "overwrite": bool(overwrite),
+        }
+
+    def _blobs_of(self, name: str) -> set[str]:
+        with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
+            return stored_blobs(db, name)
+        return set()  # gc finds them later
+
+    def _store_files(
+        self, artifact: Artifact, files: dict[str, str], size: int, durably: bool
+    ) -> tuple[blobs.Staging, list[manifests.Entry]]:
+        staging = blobs.Staging(self._location)
+        try:
+            entries = copying.copy_in(staging, files, size, artifact.name)
+            staging.publish()
+            if durably:  # or a power cut could take the new version after the old has gone
+                staging.sync()
+            else:
+                self._unsynced[artifact.name] |= manifests.blob_digests(entries)
+        except BaseException:
+            staging.close()
+            raise
+        entries += artifact._references.values()
+        return staging, sorted(entries, key=lambda entry: entry["path"])
+
+    def settle(self, timeout: float | None) -> bool:
+        """Wait for the records so far to be committed, then tidy up after them."""
+        waiting, released = list(self._unsettled), set(self._released)
+        if (waiting or released or self._alias_moved) and not self._run.flush(timeout):
+            return False
+        self._alias_moved = False
+        for staging in waiting:
+            staging.close()
+            with suppress(ValueError):  # settled by another thread
+                self._unsettled.remove(staging)
+        self._released -= released
+        if released:
+            with suppress(StoreError, OSError):  # they only take up room
+                blobs.remove_unused(self._location, released, self._stored_blobs)
+        return True
+
+    def _stored_blobs(self) -> set[str]:
+        with database.reading(self._location, _PATIENCE) as db:
+            return stored_blobs(db)
+
+    def _require_settled(self, timeout: float | None) -> None:
+        if self._run._recorder and not self.settle(timeout):
+            raise BusyError(
+                f"{self._location.database} has yet to take this run's artifacts. "
+                "They are safe in the journal. Try again later."
+            )
+
+    def _look_up(self, spec: str, timeout: float | None) -> Fields:
+        self._require_settled(timeout)
+        if self._run._recorder is None:
+            self._open(self._run.project)  # stores what the run left in its journal
+        with database.reading(self._location, WAIT if timeout is None else timeout) as db:
+            return find_version(db, spec)
+
+    def use(self, wanted: Artifact | str, type: str | None) -> Artifact:
+        artifact = wanted.wait() if isinstance(wanted, Artifact) else self._find(wanted)
+        _check_type(artifact.name, artifact.type, type or artifact.type)
+        record = {"direction": "input", "name": artifact.name, "digest": artifact.digest}
+        assert artifact._location
+        if artifact._location.database == self._location.database:
+            self._record(record)
+        elif artifact._remote:
+            self._record({**record, "project": artifact.project})
+        else:
+            self._link_elsewhere(artifact._location, record)
+        return artifact
+
+    def _find(self, wanted: str) -> Artifact:
+        self._require_settled(WAIT)
+        project, _, spec = str(wanted).rpartition("/")
+        project = project or self._run.project
+        if destination := self._run._attempt.destination:
+            remote = self._run._remote or remote_at(destination)  # an unpickled run has none
+            return on_server.find(remote, self._location, project, spec)
+        return self._open(project).artifact(spec)
+
+    def _open(self, project: str) -> "Project":
+        from stepwell.api.project import Project
+
+        return Project(project, self._run.data_dir)
+
+    def _record(self, record: Fields) -> None:
+        self._run._record(Kind.ARTIFACT, orjson.dumps(record))
+
+    def _link_elsewhere(self, location: Location, record: Fields) -> None:
+        run = self._run
+        try:
+            with database.writing(location, 5 * _PATIENCE) as target, target.transaction() as db:
+                link = {**record, "run_project": run.project}
+                tables.apply_record(db, run.id, run.name, timestamp(), link)
+        except (StoreError, OSError) as error:
+            notify(f"The use of {record['name']!r} is missing from its lineage: {error}")
+
+
+def _check_type(name: str, stored: str | None, wanted: str) -> None:
+    if stored not in (None, wanted):
+        raise UsageError(f"The artifact {name!r} has the type {stored!r}, not {wanted!r}.")
+
+
+def _fail(message: str, timeout: float | None) -> Fields:
+    raise StoreError(message)

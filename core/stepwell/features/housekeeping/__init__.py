@@ -1,0 +1,1 @@
+"""Renaming and deleting, and giving the disk back."""

@@ -1,0 +1,40 @@
+"""What is still being written to a project."""
+
+from collections.abc import Collection
+
+from stepwell.features.artifacts import reservations
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.journal.found import find_journals
+from stepwell.kernel.journal.ownership import Liveness
+from stepwell.kernel.records.model import Attempt, Status
+from stepwell.kernel.state import replay
+from stepwell.kernel.state.runs import StoredRun
+from stepwell.kernel.storage.location import Location
+
+
+def open_attempts(location: Location, only_alive: bool = False) -> list[Attempt]:
+    """Those with a journal, which may hold rows that the database lacks."""
+    journals = find_journals(location)
+    headers = (j.header() for j in journals if j.liveness is Liveness.ALIVE or not only_alive)
+    return [header.attempt for header in headers if header]
+
+
+def live_runs(location: Location, stored: Collection[StoredRun] = ()) -> dict[str, str]:
+    """Names by id. A run's forked child counts, and so does a run with nothing committed yet."""
+    live = {each.run_id: each.run_name for each in open_attempts(location, only_alive=True)}
+    running = (run for run in stored if any(a.status is Status.RUNNING for a in run.attempts))
+    return live | {run.id: run.name for run in running}
+
+
+def refuse_live(live: dict[str, str], run_ids: Collection[str | None]) -> None:
+    if names := [name for run_id, name in live.items() if run_id in run_ids]:
+        raise UsageError(f"The run {names[0]!r} is still running. Stop it first.")
+
+
+def drop_dead_claims(location: Location) -> None:
+    """Only once the versions in their owners' journals are in the database."""
+    if dead := reservations.abandoned(location):
+        open_attempts(location)  # raises if a journal cannot be read, which a replay would skip
+        replay.replay(location)
+        for folder in dead:
+            reservations.remove(folder)

@@ -1,0 +1,75 @@
+"""Deletes runs."""
+
+import sqlite3
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from stepwell.features.housekeeping import media
+from stepwell.features.housekeeping.activity import live_runs, refuse_live
+from stepwell.features.housekeeping.project_files import remove_folder
+from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
+from stepwell.features.media.folder import media_folder
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.state import deletion, replay
+from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.location import Location
+from stepwell.reading.source import Reading, Source
+
+
+def find_exactly(reading: Reading, wanted: Any) -> StoredRun:
+    """A change must not fall on the latest of several runs by a guess."""
+    run = reading.find(wanted)
+    twins = [each.id for each in reading.runs if each.name == wanted]
+    if run.id != wanted and len(twins) > 1:
+        ids = ", ".join(twins[-5:])
+        raise UsageError(f"{len(twins)} runs are called {wanted!r}. Give an id, such as {ids}.")
+    return run
+
+
+def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list[Removal]:
+    location = source.location
+    with source.open() as reading:
+        runs = {run.id: run for run in (find_exactly(reading, each) for each in wanted)}
+        refuse_live(live_runs(location, reading.runs), runs)
+        removals = [_describe(reading.db, run) for run in runs.values()]
+        files = _media_of(location, reading.db, runs) + _trackios_files(location, runs)
+    removals += of_files("media", files)
+    if not (runs and approve(removals)):
+        return removals
+    with database.writing(location) as target:
+        replay.replay_into(target, replay.abandoned_journals(location))
+        refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
+        target.expect_large_statements()
+        with target.transaction() as db:
+            deletion.delete_runs(db, location.project, runs)
+    media.remove(location, files)
+    remove_folder(location.cache)  # it holds the rows too
+    return removals
+
+
+def _describe(db: sqlite3.Connection, run: StoredRun) -> Removal:
+    rows, _ = row_count_and_last_step(db, run)
+    (traces,) = db.execute("SELECT count(*) FROM traces WHERE run_id = ?", [run.id]).fetchone()
+    held = counted(rows, "row") + (f" and {counted(traces, 'trace')}" if traces else "")
+    return Removal("run", f"the {run.status} run {run.name!r} with {held}")
+
+
+def _media_of(location: Location, db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
+    if not (files := media.logged_files(location)):
+        return []
+    theirs, others = media.keys_by_owner(db, run_ids)
+    keys = theirs - others
+    return [path for path in files if media.key_of(path) in keys]
+
+
+def _trackios_files(location: Location, run_ids: Collection[str]) -> list[str]:
+    """Console logs, which are named after the hash of a run's id, and copies of traces."""
+    import hashlib
+
+    hashes = {hashlib.sha256(run_id.encode()).hexdigest() for run_id in run_ids}
+    logs = media_folder(location).glob("*/console-*.log")
+    copies = (location.folder / "traces" / location.project).glob("*/*.jsonl")
+    found = [path for path in logs if hashes.intersection(path.name.split("-"))]
+    found += [path for path in copies if path.name.partition("-")[0] in run_ids]
+    return [str(path) for path in found if not path.parent.is_symlink()]

@@ -1,0 +1,1 @@
+"""Rich values and saved files."""

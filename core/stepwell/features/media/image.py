@@ -1,0 +1,71 @@
+"""`stepwell.Image`."""
+
+import io
+from typing import Any
+
+from stepwell.features.media.base import MediaFile, checked_format, codec
+from stepwell.kernel.notices import Warnings
+from stepwell.kernel.records.encoding import UnstorableError
+
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+
+_warnings = Warnings()
+
+
+class Image(MediaFile):
+    """A file, a Pillow image, a matplotlib figure, or an array: HW, HWC, CHW or a batch."""
+
+    TYPE = "trackio.image"
+
+    def __init__(
+        self,
+        data_or_path: Any = None,
+        caption: object = None,
+        *,
+        value: Any = None,
+        file_type: str | None = None,
+        mode: str | None = None,
+        normalize: bool = True,
+        grouping: object = None,
+        classes: object = None,
+        boxes: object = None,
+        masks: object = None,
+    ) -> None:
+        """The options after `file_type` are W&B's, and change nothing here."""
+        for name, overlay in (("boxes", boxes), ("masks", masks)):
+            if overlay is not None:
+                _warnings.once(name, f"Ignoring Image({name}=): draw them on the picture instead.")
+        source = data_or_path if value is None else value  # W&B's name, and Trackio's
+        super().__init__(source, caption, lambda: _encoded(source, file_type or "png"))
+
+
+def _encoded(source: Any, format: str) -> tuple[bytes, str]:
+    format = checked_format(format, "png", "jpg", "jpeg", "webp")
+    output = io.BytesIO()
+    if hasattr(source, "savefig"):
+        source.savefig(output, format=format)
+    elif format == "png":
+        # The default level takes several times as long, for a file about a tenth smaller.
+        _picture(source).save(output, "png", compress_level=1)
+    elif format == "webp":
+        _picture(source).save(output, "webp", quality=90)
+    else:
+        _picture(source).convert("RGB").save(output, "jpeg", quality=90)
+    return output.getvalue(), format
+
+
+def _picture(source: Any) -> Any:
+    from stepwell.features.media import arrays
+
+    pillow = codec("PIL.Image", "image")
+    if isinstance(source, pillow.Image) and source.mode not in ("F", "I"):
+        return source if source.mode in _PNG_MODES else source.convert("RGB")
+    array = arrays.as_numbers(source)
+    if not 2 <= array.ndim <= 4 or not array.size:
+        raise UnstorableError(f"an array of shape {array.shape} is not an image")
+    pixels = arrays.as_pixels(array)
+    if pixels.ndim > 2:
+        pixels = arrays.channels_last(pixels, first_if_unclear=hasattr(source, "detach"))
+        pixels = arrays.tiled(pixels) if pixels.ndim == 4 else pixels
+        pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+    return pillow.fromarray(pixels)

@@ -1,0 +1,1 @@
+"""LLM conversations, kept in a table of their own and searchable."""

@@ -1,1 +1,0 @@
-"""Deleting runs, versions and projects, and giving the disk back."""

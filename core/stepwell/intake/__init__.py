@@ -1,1 +1,0 @@
-"""The one way to write outside data into a project."""

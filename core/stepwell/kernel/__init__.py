@@ -1,0 +1,1 @@
+"""What `init`, `log` and `finish` need. It imports nothing above it."""

@@ -1,0 +1,157 @@
+"""The bytes of a journal.
+
+A segment is lines of five fields, each ended by a tab: CRC-32, kind, step, timestamp and JSON. JSON
+holds no raw tab or newline, so one `split` takes a batch apart, with no loop over its rows. The
+first line is the header. Unused space at the end is zeros.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+from time import time_ns
+from typing import NamedTuple
+from zlib import crc32
+
+import orjson
+
+from stepwell.kernel.errors import FormatError
+from stepwell.kernel.records.model import Attempt, Kind, timestamp
+
+JOURNAL_VERSION = 1
+SEGMENT_SUFFIX = ".journal"
+OWNER_SUFFIX = ".owner"
+# A record's sequence number is its segment times this, plus its line. No segment has more lines.
+_LINES_PER_SEGMENT = 1_000_000
+SEQUENCE_FORMAT = "%012d"
+
+
+class Header(NamedTuple):
+    """Who writes a journal. A guest is a forked child or an unpickled copy of the run."""
+
+    writer_id: str
+    attempt: Attempt
+    lock_scope: str  # where the writer's lock can be seen; empty on a local file system
+
+    @property
+    def is_guest(self) -> bool:
+        return self.writer_id != self.attempt.id
+
+    def log_id(self, sequence: int) -> str:
+        return f"{self.writer_id}-{SEQUENCE_FORMAT % sequence}"
+
+    def encode(self) -> bytes:
+        fields = {**self._asdict(), "attempt": self.attempt._asdict(), "version": JOURNAL_VERSION}
+        return encode_record(Kind.HEADER.encode(), 0, orjson.dumps(fields))
+
+
+class Position(NamedTuple):
+    """A place between two records."""
+
+    segment: int = 0
+    line: int = 0
+    byte: int = 0
+
+    @property
+    def sequence(self) -> int:
+        return self.segment * _LINES_PER_SEGMENT + self.line
+
+
+class Records(NamedTuple):
+    """Records as columns."""
+
+    sequences: Sequence[int]
+    kinds: list[str]
+    steps: list[str]
+    timestamps: list[str]
+    payloads: list[str]
+
+    def where(self, keep: Sequence[bool]) -> "Records":
+        return Records._make(list(compress(column, keep)) for column in self)
+
+    def of_kind(self, kind: str) -> "Records":
+        count = self.kinds.count(kind)
+        if count == len(self.kinds):
+            return self
+        return self.where(list(map(kind.__eq__, self.kinds)) if count else [])
+
+
+class Batch(NamedTuple):
+    records: Records
+    end: Position
+    size: int
+    garbled: int  # lines that failed their check although a sound one follows
+
+
+def segment_path(folder: Path, writer_id: str, number: int) -> Path:
+    return folder / f"{writer_id}.{number:06d}{SEGMENT_SUFFIX}"
+
+
+_this_second = (0, b"")  # its start in microseconds, and a record with its date filled in
+
+
+def encode_record(kind: bytes, step: int, payload: bytes) -> bytes:
+    global _this_second
+    start, template = _this_second
+    micros = time_ns() // 1000 - start
+    if not 0 <= micros < 1_000_000:  # formatting a date costs as much as the rest of `log()`
+        second, micros = divmod(start + micros, 1_000_000)
+        stamp = timestamp(second).replace(".000000", ".%06d")
+        template = f"%b\t%d\t{stamp}\t%b\t".encode()
+        _this_second = (second * 1_000_000, template)
+    body = template % (kind, step, micros, payload)
+    return b"%08x\t%b\n" % (crc32(body), body)
+
+
+def read_header(path: Path) -> Header | None:
+    with path.open("rb") as file:
+        line = file.readline().removesuffix(b"\n")
+    if not _is_sound(line) or line[9:10] != Kind.HEADER.encode():
+        return None
+    fields = orjson.loads(line.split(b"\t")[4])
+    if fields.pop("version") > JOURNAL_VERSION:
+        raise FormatError(f"A newer Stepwell wrote {path}. Upgrade Stepwell to store its rows.")
+    attempt = Attempt(**fields.pop("attempt"))
+    return Header(attempt=attempt._replace(tags=tuple(attempt.tags)), **fields)
+
+
+def read_trusted(path: Path, start: Position, stop: int) -> Batch:
+    """Read the whole records before byte `stop` of a segment that this process is writing."""
+    data = _read(path, start, stop - start.byte)
+    size = data.rfind(b"\n") + 1
+    fields = str(memoryview(data)[:size], "utf-8").split("\t")
+    count, rest = divmod(len(fields), 5)
+    if rest != 1 or data.find(0, 0, size) >= 0:
+        raise ValueError(f"{path} is garbled")
+    records = _columns(range(start.sequence, start.sequence + count), fields)
+    return Batch(records, Position(start.segment, start.line + count, start.byte + size), size, 0)
+
+
+def read_checked(path: Path, start: Position, skip_garbled: bool) -> Batch:
+    """Read the sound records. A torn last one is left out."""
+    lines = _read(path, start, -1).split(b"\n")[:-1]
+    sound = list(map(_is_sound, lines))
+    if not skip_garbled and False in sound:
+        del sound[sound.index(False) :]
+    while sound and not sound[-1]:
+        sound.pop()
+    sequences = list(compress(range(start.sequence, start.sequence + len(sound)), sound))
+    fields = b"".join(compress(lines, sound)).decode().split("\t")
+    size = sum(map(len, lines[: len(sound)])) + len(sound)
+    end = Position(start.segment, start.line + len(sound), start.byte + size)
+    return Batch(_columns(sequences, fields), end, size, sound.count(False))
+
+
+def _read(path: Path, start: Position, size: int) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        if start.byte:
+            file.seek(start.byte)
+        return file.read(size)
+
+
+def _is_sound(line: bytes) -> bool:
+    return len(line) > 9 and line[:9] == b"%08x\t" % crc32(line[9:])
+
+
+def _columns(sequences: Sequence[int], fields: list[str]) -> Records:
+    first = int(fields[1:2] == [Kind.HEADER])  # without it, most batches are of one kind
+    return Records._make([sequences[first:], *(fields[5 * first + n :: 5] for n in (1, 2, 3, 4))])

@@ -1,0 +1,1 @@
+"""What a record is, and how values become JSON and back."""

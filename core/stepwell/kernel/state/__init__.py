@@ -1,0 +1,1 @@
+"""Applies records to the database, and reads the state of runs back."""

@@ -1,0 +1,93 @@
+"""Stores the journals that no live writer is draining."""
+
+import time
+from contextlib import suppress
+
+from stepwell.kernel.errors import BusyError, FormatError
+from stepwell.kernel.journal.format import Header
+from stepwell.kernel.journal.found import FoundJournal, find_journals
+from stepwell.kernel.journal.ownership import Liveness
+from stepwell.kernel.notices import Warnings, notify
+from stepwell.kernel.state import commit
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.database import WritableDatabase
+from stepwell.kernel.storage.lease import LEASE_SECONDS
+from stepwell.kernel.storage.location import Location
+from stepwell.transfer.delivery import resume_deliveries
+
+DAMAGED_SUFFIX = ".damaged"
+_WAIT = 5.0
+_NETWORK_WAIT = 2 * LEASE_SECONDS  # the process that died may have held the lease
+
+_warnings = Warnings()
+
+
+def abandoned_journals(location: Location) -> list[FoundJournal]:
+    return [found for found in find_journals(location) if found.liveness is not Liveness.ALIVE]
+
+
+def replay(location: Location) -> None:
+    """Raises StoreError or OSError if the database cannot take the rows; they then stay put."""
+    resume_deliveries(location)
+    deadline = time.monotonic() + (_NETWORK_WAIT if location.on_network else _WAIT)
+    while journals := abandoned_journals(location):
+        try:
+            with database.writing(location, max(deadline - time.monotonic(), 0)) as target:
+                return replay_into(target, journals)
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+    return None
+
+
+def replay_into(target: WritableDatabase, journals: list[FoundJournal]) -> None:
+    readable: list[tuple[FoundJournal, Header]] = []
+    for journal in journals:
+        try:
+            header = journal.header()
+        except FormatError as error:
+            _warnings.once(journal.writer_id, str(error))
+            continue
+        if header:
+            readable.append((journal, header))
+        elif journal.liveness is Liveness.GONE:
+            _remove(journal, damaged=_holding_records(journal))
+    for journal, header in sorted(readable, key=lambda pair: pair[1].attempt.started_at):
+        _replay_journal(target, journal, header)
+
+
+def _replay_journal(target: WritableDatabase, journal: FoundJournal, header: Header) -> None:
+    damaged = set()
+    for batch in journal.batches(commit.stored_position(target.db, journal.writer_id)):
+        with target.transaction() as db:
+            commit.apply_batches(db, target.location, header, [batch])
+        if batch.garbled:
+            damaged.add(batch.end.segment)
+    if journal.liveness is Liveness.GONE:
+        if not header.is_guest:
+            with target.transaction() as db:
+                commit.record_crash(db, header.attempt)
+        _remove(journal, damaged)
+
+
+def _holding_records(journal: FoundJournal) -> set[int]:
+    """The segments with more in them than a header that was never finished."""
+    numbers = set()
+    for number, path in journal.segments.items():
+        with suppress(FileNotFoundError):
+            if path.read_bytes().count(b"\n") > 1:
+                numbers.add(number)
+    return numbers
+
+
+def _remove(journal: FoundJournal, damaged: set[int]) -> None:
+    for number, path in journal.segments.items():
+        with suppress(OSError):  # removed by another process, or not ours to remove
+            if number in damaged:
+                kept = path.rename(f"{path}{DAMAGED_SUFFIX}")
+                notify(f"Some records of a journal were garbled. The file is kept as {kept}.")
+            else:
+                path.unlink()
+    with suppress(OSError):
+        journal.owner.unlink()

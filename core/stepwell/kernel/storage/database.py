@@ -1,0 +1,185 @@
+"""Opens a project's database.
+
+A connection lives for one piece of work. So none crosses a fork, a file that is replaced is
+noticed, and on a network file system the database is open only under the lock.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from stepwell.kernel.errors import BusyError, StoreError
+from stepwell.kernel.storage import fencing, fork_safety, lease, locks, schema
+from stepwell.kernel.storage.location import Location
+
+# Longer than a lease, so that one wait outlasts a holder that died.
+LOCK_TIMEOUT = 4 * lease.LEASE_SECONDS
+# Short, because a fork waits for open connections. The writer tries again later.
+_WRITE_BUSY_TIMEOUT = 0.25
+
+
+class WritableDatabase:
+    """A connection that holds the project's lock."""
+
+    def __init__(
+        self, location: Location, db: sqlite3.Connection, confirm_lock: Callable[[], None]
+    ) -> None:
+        self.location = location
+        self.db = db
+        self.confirm_lock = confirm_lock
+
+    def expect_large_statements(self) -> None:
+        """What it takes to undo one would otherwise be held in memory."""
+        self.db.execute("PRAGMA temp_store = FILE")
+
+    @contextmanager
+    def transaction(self, script: str = "") -> Iterator[sqlite3.Connection]:
+        """A transaction that begins with `script`."""
+        self.confirm_lock()
+        with self.db:
+            self.db.executescript(f"BEGIN IMMEDIATE; {script}")
+            yield self.db
+            self.confirm_lock()
+        self.confirm_lock()  # if it was lost meanwhile, the commit went to a discarded file
+
+
+@contextmanager
+def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[WritableDatabase]:
+    """Open the database for writing, creating it if need be. A commit is synced to disk."""
+    with (
+        _store_errors(location),
+        project_lock(location, timeout, to_write=True) as confirm,
+        _connect_for_writing(location) as db,
+    ):
+        database = WritableDatabase(location, db, confirm)
+        version = schema.stored_format(db)
+        mode = "DELETE" if location.on_network else "WAL"
+        db.executescript(
+            f"PRAGMA page_size = 16384; PRAGMA journal_mode = {mode}; PRAGMA synchronous = FULL"
+        )
+        if version < schema.FORMAT_VERSION:
+            with database.transaction(schema.creation_script(db)):
+                pass
+        yield database
+
+
+@contextmanager
+def reading(
+    location: Location, timeout: float = LOCK_TIMEOUT, as_stored: bool = False
+) -> Iterator[sqlite3.Connection]:
+    """One consistent, read-only snapshot. Unless `as_stored`, every table of ours seems present."""
+    with _store_errors(location), ExitStack() as stack:
+        db = stack.enter_context(_connect(_snapshot_uri(location, stack, timeout), timeout))
+        db.execute("BEGIN")
+        if schema.stored_format(db) == 0 and not (as_stored and schema.columns_of(db, "metrics")):
+            schema.present_as_current(db)
+        yield db
+
+
+@contextmanager
+def project_lock(
+    location: Location, timeout: float, to_write: bool
+) -> Iterator[Callable[[], None]]:
+    """Hold the project. Gives a function that raises if the hold was lost."""
+    if not location.on_network:
+        with locks.file_lock(location, timeout):
+            yield lambda: None
+        return
+    with lease.hold_lease(location.lease, timeout, to_write) as confirm:
+
+        def recover(copy: Path) -> None:
+            with _connect_for_writing(location, copy) as db:
+                schema.stored_format(db)
+            confirm()
+
+        if (mark := lease.eviction_mark(location.lease)).exists():
+            fencing.replace_with_copy(location.database, recover)
+            mark.unlink()
+        yield confirm
+
+
+def size_on_disk(location: Location) -> int:
+    total = 0
+    for file in location.database_files:
+        with suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
+
+
+def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
+    if not location.database.exists():  # the first run has not committed yet
+        return "file::memory:"
+    uri = location.database.as_uri() + "?mode=ro"
+    if not location.writable:
+        if location.on_network and not _in_wal_mode(location):
+            return uri  # the lease cannot be taken, which leaves SQLite's own locks
+        stack.enter_context(locks.read_only_lock(location, timeout))
+    elif location.on_network or _has_file(location, "-journal") or _disk_is_full(location):
+        try:
+            stack.enter_context(project_lock(location, timeout, to_write=False))
+        except OSError:  # over quota, say: no room for a lease, nor for anyone's commit
+            return uri
+        if _has_file(location, "-journal") or _has_file(location, "-wal"):
+            with _connect_for_writing(location) as db:  # recovers from a writer's death
+                schema.stored_format(db)
+    else:
+        return uri
+    # No writer can start, so SQLite needs neither locks nor a shared-memory file.
+    unsettled = _has_file(location, "-wal") or _has_file(location, "-journal")
+    return uri if unsettled else uri + "&immutable=1"
+
+
+@contextmanager
+def _connect_for_writing(
+    location: Location, file: Path | None = None
+) -> Iterator[sqlite3.Connection]:
+    uri = (file or location.database).as_uri()
+    if location.on_network and not locks.supports_sqlite_locks(location):
+        uri += "?vfs=unix-none"
+    with _connect(uri, _WRITE_BUSY_TIMEOUT) as db:
+        db.execute("PRAGMA temp_store = MEMORY")  # /tmp may be full, or tiny
+        if location.on_network:
+            # A file that arrives in WAL mode is then read without shared memory.
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            # Nothing reaches the file before the lease is confirmed for the commit.
+            db.execute("PRAGMA cache_spill = OFF")
+        yield db
+
+
+@contextmanager
+def _connect(uri: str, timeout: float) -> Iterator[sqlite3.Connection]:
+    with fork_safety.using_sqlite():
+        db = sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+        with closing(db):
+            db.execute("PRAGMA mmap_size = 0")
+            yield db
+
+
+def _has_file(location: Location, suffix: str) -> bool:
+    try:
+        return Path(f"{location.database}{suffix}").stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
+def _in_wal_mode(location: Location) -> bool:
+    with location.database.open("rb") as file:
+        return file.read(19)[18:] == b"\x02"
+
+
+def _disk_is_full(location: Location) -> bool:
+    import psutil
+
+    return psutil.disk_usage(str(location.folder)).free < 1 << 20
+
+
+@contextmanager
+def _store_errors(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        path = location.database
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL")):
+            raise BusyError(f"Another program has locked {path}. Try again later.") from error
+        raise StoreError(f"Cannot use {path}: {error}. Run `stepwell doctor`.") from error

@@ -1,0 +1,125 @@
+"""Where a project's files are."""
+
+import os
+import re
+import unicodedata
+from functools import cached_property
+from pathlib import Path
+
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.storage import mounts
+
+Folder = str | os.PathLike[str] | None
+
+_MAX_NAME_BYTES = 200
+_WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
+# Once one host has used a folder over the network, every host must follow the same rules,
+# including the file server, to which the folder looks local.
+_NETWORK_MARKER = ".stepwell-network"
+
+
+def data_folder(folder: Folder = None) -> Path:
+    chosen = folder or os.environ.get("STEPWELL_DIR") or os.environ.get("TRACKIO_DIR")
+    return Path(chosen).expanduser().absolute() if chosen else user_folder()
+
+
+def user_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("stepwell", appauthor=False)
+
+
+def trackio_folder() -> Path:
+    """Where Trackio keeps projects unless told otherwise."""
+    return Path(os.environ.get("HF_HOME", "~/.cache/huggingface")).expanduser() / "trackio"
+
+
+def list_folder(folder: Path) -> list[str]:
+    """The names in a folder; none if it is missing or unreadable."""
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def project_names(folder: Path) -> list[str]:
+    """Projects with a database, and those that so far have only a journal."""
+    stored = {name[:-3] for name in list_folder(folder) if name.endswith(".db")}
+    journals = folder / "journals"
+    waiting = {name for name in set(list_folder(journals)) - stored if list_folder(journals / name)}
+    return sorted(name for name in stored | waiting if not name.startswith("."))
+
+
+def trackio_hint(folder: Path) -> str:
+    """For someone who has no projects here yet, but has some of Trackio's."""
+    if project_names(folder) or not project_names(trackio_folder()):
+        return ""
+    return f"Trackio has projects in {trackio_folder()}: open them with --dir or STEPWELL_DIR."
+
+
+def check_project_name(name: object, folder: Path) -> None:
+    """Refuse a name that would not be one file, of its own, on every system."""
+    if not isinstance(name, str) or not name:
+        raise UsageError(f"A project needs a name, such as project='mnist', not {name!r}.")
+    if fault := name_fault(name):
+        raise UsageError(f"The project name {name!r} {fault}. Choose another name.")
+    existing = project_names(folder)
+    twins = [other for other in existing if folded_name(other) == folded_name(name)]
+    if twins and name not in twins:
+        raise UsageError(
+            f"The project name {name!r} differs from the existing {twins[0]!r} only in case or "
+            "accent encoding, so some systems would give them one file. Use that name or another."
+        )
+
+
+def name_fault(name: str) -> str | None:
+    if unsafe := re.search(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', name):
+        return f"contains {unsafe[0]!r}, which some file systems do not allow"
+    if name[0] in ". " or name[-1] in ". ":
+        return "starts or ends with a dot or a space"
+    if re.fullmatch(_WINDOWS_DEVICE, name):
+        return "is a device name on Windows"
+    if len(name.encode()) > _MAX_NAME_BYTES:
+        return f"is longer than {_MAX_NAME_BYTES} bytes"
+    return None
+
+
+def folded_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class Location:
+    """The paths of one project."""
+
+    def __init__(self, folder: Path, project: str) -> None:
+        self.folder = folder
+        self.project = project
+        self.database = folder / f"{project}.db"
+        self.lock = folder / f"{project}.lock"
+        self.lease = folder / f"{project}.lease"
+        self.journals = folder / "journals" / project
+        self.artifacts = folder / "artifacts" / project
+        self.cache = folder / "cache" / project
+
+    @property
+    def database_files(self) -> list[Path]:
+        """The database, and the files that SQLite may keep beside it."""
+        return [Path(f"{self.database}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
+
+    @cached_property
+    def file_system(self) -> str:
+        return mounts.file_system_of(self.folder)
+
+    @property
+    def on_network(self) -> bool:
+        return mounts.is_network(self.file_system) or (self.folder / _NETWORK_MARKER).exists()
+
+    @property
+    def writable(self) -> bool:
+        paths = [self.folder, *([self.database] if self.database.exists() else [])]
+        return all(os.access(path, os.W_OK) for path in paths)
+
+    def create_folders(self) -> None:
+        self.journals.mkdir(parents=True, exist_ok=True)
+        if self.on_network:
+            os.close(os.open(self.folder / _NETWORK_MARKER, os.O_CREAT | os.O_RDONLY, 0o666))

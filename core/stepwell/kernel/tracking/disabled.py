@@ -1,0 +1,23 @@
+"""Where a run with `mode="disabled"` goes. It is an ordinary run, so every call on it works."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from stepwell.kernel.tracking.run import Run
+
+
+def new_folder() -> Path:
+    return Path(tempfile.mkdtemp(prefix="stepwell-disabled-"))
+
+
+def remove_at_exit(run: Run) -> None:
+    owner = os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            run.finish()
+            shutil.rmtree(run.data_dir, ignore_errors=True)

@@ -1,0 +1,66 @@
+"""A run's connection to its journal, writer thread and plugins, in one process."""
+
+import threading
+import time
+from typing import TYPE_CHECKING
+
+import orjson
+
+from stepwell.kernel.hooks.events import Events
+from stepwell.kernel.hooks.host import Plugin, installed_plugins
+from stepwell.kernel.journal.format import Batch, Header
+from stepwell.kernel.records.model import Kind, Status
+from stepwell.kernel.tracking.names import new_writer_id
+from stepwell.kernel.tracking.writer import Writer
+
+if TYPE_CHECKING:
+    from stepwell.kernel.tracking.run import Run
+
+
+class Recorder:
+    """Without `plugins` it is a guest's: it adds rows to the run, and cannot end it."""
+
+    def __init__(self, run: "Run", plugins: list[Plugin] | None) -> None:
+        self.is_guest = plugins is None
+        self._run = run
+        self._events = None if plugins is None else Events(run, plugins)
+        writer_id = new_writer_id() if self.is_guest else run._attempt.id
+        wants_rows = any("batch_written" in plugin.hooks for plugin in plugins or ())
+        self.writer = Writer(
+            run._location, run._attempt, writer_id, run._lock, self._committed, wants_rows
+        )
+        self.append = self.writer.journal.append
+        self._closing = threading.Lock()
+
+    def announce(self) -> None:
+        if self._events:
+            self._events.start()
+        if remote := (run := self._run)._remote:
+            from stepwell.transfer.outbox import Outbox
+
+            remote.start(Outbox(run._location, remote.destination, run.id, run.name))
+
+    def _committed(self, header: Header, batch: Batch) -> None:
+        if self._events is None and Kind.ALERT in batch.records.kinds:
+            self._events = Events(self._run, list(installed_plugins()), alerts_only=True)
+        if self._events:
+            self._events.committed(header, batch)
+
+    def begin_closing(self) -> bool:
+        """True for the first caller only."""
+        return self._closing.acquire(blocking=False)
+
+    def close(self, status: Status, error: str | None, timeout: float) -> None:
+        """Return within `timeout`: a sixth of it for plugins' last samples, a sixth at least for
+        their last events, and the rest for the database, then for the server."""
+        start = time.monotonic()
+        try:
+            if self._events and not self.is_guest:
+                self._run._record(Kind.END, orjson.dumps({"status": status, "error": error}))
+                self._events.settle(start + timeout / 6)
+        finally:
+            self.writer.close(start + timeout * 5 / 6 - time.monotonic())
+        if self._events:
+            self._events.finish(start + timeout)
+        if self._run._remote and not self.is_guest:
+            self._run._remote.finish(start + timeout)

@@ -1,1 +1,0 @@
-"""Rich values: what a run can log besides numbers and text."""

@@ -1,1 +1,0 @@
-"""What runs have yet to send to a server. Plugins do the sending."""

@@ -1,1 +1,0 @@
-"""What a run records, and how values become JSON and back."""

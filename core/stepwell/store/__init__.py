@@ -1,1 +1,0 @@
-"""A project's files: its journals, its SQLite database and the locks between them."""

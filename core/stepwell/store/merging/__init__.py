@@ -1,1 +1,0 @@
-"""Merges runs and artifacts from elsewhere into a project. Every step can be repeated."""

@@ -1,0 +1,1 @@
+"""Records in, through an `Intake`, and out, through an `Outbox`."""

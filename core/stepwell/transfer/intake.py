@@ -1,0 +1,193 @@
+"""`stepwell.Intake`."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from stepwell import validation
+from stepwell.features.artifacts.incoming import IncomingVersion, checked_version
+from stepwell.features.artifacts.manifests import check_name
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.location import Folder, Location, check_project_name, data_folder
+from stepwell.transfer import delivery, sources
+from stepwell.transfer.incoming_files import Files
+from stepwell.transfer.incoming_run import IncomingRun
+from stepwell.transfer.spool import Held, Spool
+from stepwell.validation import Document, Time
+
+_ONE_TRANSACTION = 40 << 20  # under a second with the project's lock
+
+
+class Intake:
+    """Writes runs and artifacts from elsewhere into a project, creating it if need be.
+
+    Use it in a `with` block, from one thread. A run is stored whole or not at all, and storing
+    something again adds nothing. Bad data raises `UsageError`.
+    """
+
+    def __init__(
+        self,
+        project: str,
+        dir: Folder = None,
+        restore: bool = False,
+        on_progress: Callable[[str, float], None] = lambda label, share: None,
+    ) -> None:
+        """`restore` lets in runs that were deleted here."""
+        self.project = project
+        self.dir = data_folder(dir)
+        check_project_name(project, self.dir)
+        self.receipt = delivery.Receipt()
+        self.progress = on_progress
+        self._restore = restore
+        self._location = Location(self.dir, project)
+        self._location.create_folders()
+        self._spool = Spool(self.dir)
+        self._files = Files(self._location, self.receipt)
+        self._ready: list[Held] = []
+        self._weight = 0
+
+    def run(
+        self,
+        id: str,
+        name: str,
+        *,
+        created_at: Time | None = None,
+        config: Document | None = None,
+        summary: Document | None = None,
+        group: str | None = None,
+        tags: Iterable[str] = (),
+        parent_id: str | None = None,
+        media: Mapping[str, Path] | None = None,
+        replace: bool = False,
+        revision: int | None = None,
+    ) -> IncomingRun:
+        """Begin a run, or more of one that is here. Any number can be open at once.
+
+        A run that is here keeps its name, group, tags and the values of its config and summary,
+        unless its attempts have moved on. With `replace`, what is given replaces them, but
+        for the name.
+        A `revision` says that the run itself reports this state: a higher one replaces a lower,
+        and an attempt that is running counts as alive for a while.
+        `media` has the source's files by `{run name}/{step}/{file}`; those in rows are copied.
+        """
+        if not (id and name):
+            raise UsageError("A run needs an id and a name.")
+        facts = {
+            "id": validation.text(id, "A run's id"),
+            "name": validation.text(name, "A run's name"),
+            "created_at": None if created_at is None else validation.time(created_at),
+            "config": validation.settings(config),
+            "summary": None if summary is None else validation.json_object(summary),
+            "group": validation.optional_text(group, "A group"),
+            "tags": [validation.text(tag, "A tag") for tag in tags],
+            "parent_id": validation.optional_text(parent_id, "A run's id"),
+            "attempts": [],
+            "replace": replace,
+            "revision": validation.optional_step(revision),
+            "restore": self._restore,
+        }
+        return IncomingRun(facts, self._spool, self._files, media, self._accept)
+
+    def add_media(self, name: str, content: bytes | Path, replace: bool = False) -> str:
+        """Store a file as `{run name}/{step}/{file}` or `files/...`, over one that is there only
+        with `replace`.
+
+        Returns the `file_path` by which a row refers to it.
+        """
+        return self._files.add_media(name, content, replace)
+
+    def has_blob(self, digest: str) -> bool:
+        return self._files.has_blob(digest)
+
+    def add_blobs(self, sources: Mapping[str, Path]) -> None:
+        """Store files of artifacts, if each has the SHA-256 that is its key."""
+        self._files.add_blobs(dict(sources))
+
+    def add_artifact(
+        self,
+        name: str,
+        type: str,
+        versions: Iterable[IncomingVersion],
+        description: str | None = None,
+        created_at: Time | None = None,
+        blobs: Path | None = None,
+    ) -> None:
+        """Merge another project's versions, oldest first, after the runs that they name.
+
+        `blobs` is the source's `blobs/sha256` folder. A version whose files are not all sound,
+        there or here, is skipped with a note. Without `blobs`, only the manifests come in.
+        """
+        artifact = {
+            "name": check_name(name),
+            "type": validation.text(type, "An artifact's type"),
+            "description": validation.optional_text(description, "A description"),
+            "created_at": validation.time(created_at),
+        }
+        sound = []
+        for version in versions:
+            try:
+                sound.append(checked_version(version, self._files, blobs))
+            except UsageError as error:
+                self.note(f"Skipped {name}:v{version.number}. {error}")
+        if sound:
+            weight = sum(2000 + len(version["manifest"]) for version in sound)
+            self._accept([self._spool.put(("artifact", {**artifact, "versions": sound}), weight)])
+
+    def highest_log_id(self, prefix: str) -> str | None:
+        """Of the stored rows whose ids start like this. It tells how far an earlier import got."""
+        query = "SELECT max(log_id) FROM metrics WHERE log_id BETWEEN ? AND ?"
+        with database.reading(self._location) as db:
+            found: str | None = db.execute(query, [prefix, prefix + "\U0010ffff"]).fetchone()[0]
+        return found
+
+    def open_project(self, file: Path) -> AbstractContextManager[sqlite3.Connection]:
+        """A read-only snapshot of another `.db`, with every table, and its journals' rows."""
+        return sources.opened(file, self._location)
+
+    def note(self, sentence: str) -> None:
+        """Tell the user what was skipped or changed."""
+        self.receipt.notes.append(sentence)
+
+    @staticmethod
+    def stable_id(*parts: object) -> str:
+        """An id for a run or row that has none: the same whenever `parts` are."""
+        return validation.fingerprint(*parts)
+
+    @staticmethod
+    def encode(values: Document) -> str:
+        """A row's JSON, as `log()` would store it."""
+        return validation.json_object(values)
+
+    def flush(self) -> None:
+        """Store the runs that are closed, and the artifacts."""
+        ready, self._ready, self._weight = self._ready, [], 0
+        if ready:
+            delivery.deliver_at_once(self._location, map(self._spool.take, ready), self.receipt)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                self.flush()
+        finally:
+            self._spool.close()
+            self._files.close()
+
+    def _accept(self, whole: list[Held]) -> None:
+        weight = sum(held.weight for held in whole)
+        if self._weight + weight > _ONE_TRANSACTION:
+            self.flush()
+        if weight <= _ONE_TRANSACTION:
+            self._ready += whole
+            self._weight += weight
+        else:
+            lines = map(self._spool.take_line, whole)
+            delivery.deliver_in_turns(
+                self._location, lines, self.receipt, lambda share: self.progress("storing", share)
+            )

@@ -1,0 +1,57 @@
+"""Holds parcels until their run is whole: in memory at first, then in a file without a name."""
+
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import orjson
+
+from stepwell.transfer.delivery import Parcel
+
+_MEMORY = 48 << 20
+
+
+class Held(NamedTuple):
+    parcel: Parcel | None
+    weight: int  # about the bytes that it adds to the database
+    offset: int = 0
+    length: int = 0
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        """`folder` is on the project's own disk: /tmp may be tiny."""
+        self._folder = folder
+        self._in_memory = 0
+        self._file: IO[bytes] | None = None
+
+    def put(self, parcel: Parcel, weight: int) -> Held:
+        if self._in_memory + weight <= _MEMORY:
+            self._in_memory += weight
+            return Held(parcel, weight)
+        import tempfile
+
+        self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        offset = self._file.seek(0, 2)
+        return Held(None, weight, offset, self._file.write(_line(parcel)))
+
+    def take(self, held: Held) -> Parcel:
+        if held.parcel is None:
+            kind, content = orjson.loads(self.take_line(held))
+            return kind, content
+        self._in_memory -= held.weight
+        return held.parcel
+
+    def take_line(self, held: Held) -> bytes:
+        if held.parcel is not None:
+            return _line(self.take(held))
+        assert self._file
+        self._file.seek(held.offset)
+        return self._file.read(held.length)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def _line(parcel: Parcel) -> bytes:
+    return orjson.dumps(parcel, option=orjson.OPT_APPEND_NEWLINE)

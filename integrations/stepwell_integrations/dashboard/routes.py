@@ -1,0 +1,125 @@
+"""The page at `/`, and all that it reads under `/data/`. No route changes a project."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import BaseRoute, Route
+
+import stepwell
+from stepwell_integrations.dashboard import documents, downloads
+from stepwell_integrations.dashboard.feed import Feed
+from stepwell_integrations.dashboard.frames import frame
+from stepwell_integrations.dashboard.histograms import histograms
+from stepwell_integrations.dashboard.page import page
+from stepwell_integrations.server.limited_sql import limited_query
+
+_MAX_REQUEST_BYTES = 16 << 20
+_MAX_SQL_ROWS = 10_000
+_MAX_SQL_BYTES = 10 << 20
+_MAX_TRACES = 1000
+# What a reader raises when it is given arguments of the wrong shape.
+_MALFORMED = (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
+_TABLES = (
+    "artifacts",
+    "artifact_versions",
+    "artifact_aliases",
+    "run_artifact_links",
+    "stepwell_attempts",
+)
+
+
+def routes() -> list[BaseRoute]:
+    feeds: dict[str, Feed] = defaultdict(Feed)
+    readers: dict[str, Callable[..., Any]] = {
+        "catalog": lambda project, cursor="": feeds[project.name].since(project, cursor),
+        "curves": _curves,
+        "histograms": histograms,
+        "results": _results,
+        "logged": documents.logged,
+        "table": _table,
+        "manifest": lambda project, spec: project.artifact(spec).manifest,
+        "traces": _traces,
+        "sql": partial(limited_query, max_rows=_MAX_SQL_ROWS, max_bytes=_MAX_SQL_BYTES),
+        "media": lambda project, name, download="": downloads.media(project, name, bool(download)),
+        "blob": downloads.blob,
+        "plotly": downloads.plotly_script,
+    }
+    return [
+        Route("/", lambda request: HTMLResponse(page("live"))),
+        Route("/data/projects", _projects),
+        *(
+            Route(f"/data/{name}", partial(_call, reader), methods=["GET", "POST"], name=name)
+            for name, reader in readers.items()
+        ),
+    ]
+
+
+def _projects(request: Request) -> Response:
+    """The one last written comes first."""
+    folder = request.app.state.settings.folder
+
+    def written(name: str) -> float:
+        paths = (folder / f"{name}.db", folder / "journals" / name)
+        return max((path.stat().st_mtime for path in paths if path.exists()), default=0.0)
+
+    return _reply(sorted(stepwell.project_names(folder), key=written, reverse=True))
+
+
+async def _call(reader: Callable[..., Any], request: Request) -> Response:
+    """The arguments are those of the address, and those of a JSON body."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_REQUEST_BYTES:
+            raise stepwell.UsageError(f"A request is at most {_MAX_REQUEST_BYTES >> 20} MB.")
+
+    def answer() -> Response:
+        try:
+            arguments = {**request.query_params, **json.loads(body or "{}")}
+            name = arguments.pop("project", "")
+            result = reader(stepwell.Project(name, request.app.state.settings.folder), **arguments)
+        except stepwell.StepwellError:
+            raise
+        except _MALFORMED as error:
+            cause = stepwell.describe_error(error)
+            raise stepwell.UsageError(f"The request cannot be answered: {cause}") from error
+        return result if isinstance(result, Response) else _reply(result)
+
+    return await run_in_threadpool(answer)
+
+
+def _reply(document: Any) -> Response:
+    if document is None:
+        return Response(status_code=204, headers={"Cache-Control": "no-store"})
+    return Response(documents.encode(document), media_type="application/json")
+
+
+def _curves(
+    project: stepwell.Project, wanted: list[Any], x: Any, points: int | None, system: bool
+) -> Response:
+    stretches = project.stretches(wanted, x, points, system)
+    return Response(frame(stretches), media_type="application/octet-stream")
+
+
+def _results(project: stepwell.Project, runs: list[str], keys: list[str] | None) -> Any:
+    with project.snapshot(runs) as snapshot:
+        return documents.results(snapshot, keys)
+
+
+def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:
+    if name not in _TABLES:
+        raise stepwell.NotFoundError(f"The dashboard reads no table {name!r}.")
+    with project.snapshot(run) as snapshot:
+        return [{**row, "manifest": None} for row in snapshot.rows(name)]
+
+
+def _traces(
+    project: stepwell.Project, run: str | None, search: str, offset: int, limit: int
+) -> Any:
+    return project.traces(run, search=search, offset=offset, limit=min(limit, _MAX_TRACES))

@@ -1,0 +1,134 @@
+"""The Lightning callback, for whichever of the two Lightning packages supplies the base class."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import stepwell
+from stepwell_integrations.frameworks.faults import guarded
+from stepwell_integrations.frameworks.lightning_logger import LightningLogger
+from stepwell_integrations.frameworks.throughput import Throughput
+
+CHECKPOINT_KEY = "stepwell"
+
+
+class LightningCallback:
+    logger_class: ClassVar[type[LightningLogger]]
+
+    def __init__(self, project: str | None = None, name: str | None = None, **options: Any) -> None:
+        """Add throughput, an alert on failure, and resuming from checkpoints.
+
+        If the Trainer has no `StepwellLogger`, the callback adds one, made from these arguments.
+
+        Args:
+            project: The project to log to.
+            name: The run's name.
+        """
+        # Made here, so that the copies in spawned workers agree on the run's id.
+        self._spare_logger = self.logger_class(project, name, **options)
+        self._names_a_run = bool(project or name)
+        self._throughput = Throughput()
+        self._next_step = 0
+
+    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        logger = _logger_of(trainer)
+        if logger is None and not trainer.fast_dev_run:
+            trainer.loggers = [*trainer.loggers, self._spare_logger]
+        elif self._names_a_run and logger not in (None, self._spare_logger):
+            self._names_a_run = False
+            stepwell.notify("StepwellCallback follows the StepwellLogger, not its own arguments.")
+
+    @guarded
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._throughput = Throughput()
+        self._next_step = _step_of(trainer)
+        if trainer.is_global_zero and (logger := _logger_of(trainer)):
+            logger.link.open()
+            logger.link.has_trained = True
+
+    def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        self._throughput.skip_pause()
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        self._throughput.skip_pause()
+
+    @guarded
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        step, interval = _step_of(trainer), trainer.log_every_n_steps
+        self._next_step = step + 1
+        self._throughput.count(batch)
+        if interval and self._next_step % interval == 0 and not _is_accumulating(trainer):
+            rates = self._throughput.take_rates(trainer.world_size)
+            if logger := _logger_of(trainer):
+                logger.log_metrics(rates, step)
+
+    @guarded
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        if trainer.is_global_zero and not trainer.fast_dev_run:
+            link = (_logger_of(trainer) or self._spare_logger).link
+            title = f"Stopped by {type(exception).__name__}"
+            link.open().alert(title, stepwell.describe_error(exception), "error")
+            link.close(exception)
+
+    @guarded
+    def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        if logger := _logger_of(trainer):
+            bookmark = logger.link.bookmark(self._next_step)
+            checkpoint[CHECKPOINT_KEY] = {**bookmark, "batch_counts": dict(logger.batch_counts)}
+
+    def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        logger, bookmark = _logger_of(trainer), checkpoint.get(CHECKPOINT_KEY)
+        if logger is None or bookmark is None:
+            return
+        earlier_folder = _checkpoint_folder(logger)
+        if trainer.is_global_zero:
+            _take_up(logger, bookmark, is_fit=trainer.state.fn == "fit")
+        # The checkpoint folder was chosen before the run was known.
+        old, new = trainer.strategy.broadcast((earlier_folder, _checkpoint_folder(logger)))
+        for callback in trainer.checkpoint_callbacks:
+            folder = str(getattr(callback, "dirpath", None))
+            if folder.endswith(old):
+                callback.dirpath = folder.removesuffix(old) + new
+
+    @classmethod
+    def attach(cls, trainer: Any, run: stepwell.Run | None) -> "LightningCallback":
+        """The Trainer's callback, which is added, with a logger, if it has none."""
+        callback = next((each for each in trainer.callbacks if isinstance(each, cls)), None)
+        if callback is None:
+            callback = cls(run=run)
+            trainer.callbacks.insert(0, callback)  # checkpoint callbacks must stay last
+            callback.setup(trainer, None, "attach")
+        return callback
+
+
+@guarded
+def _take_up(logger: LightningLogger, bookmark: Mapping[str, Any], is_fit: bool) -> None:
+    if is_fit:
+        logger.link.continue_from(bookmark)
+        logger.batch_counts = dict(bookmark["batch_counts"])
+    else:
+        logger.link.descend_from(bookmark)
+
+
+def _logger_of(trainer: Any) -> LightningLogger | None:
+    """None too while a tuner or `fast_dev_run` has swapped the loggers out."""
+    for logger in trainer.loggers:
+        if isinstance(logger, LightningLogger):
+            return logger
+    return None
+
+
+def _step_of(trainer: Any) -> int:
+    """The step that loggers are given. `global_step` counts each optimizer, and is one ahead."""
+    step: int = trainer.fit_loop.epoch_loop._batches_that_stepped
+    return step
+
+
+def _is_accumulating(trainer: Any) -> bool:
+    return trainer.accumulate_grad_batches > 1 and bool(trainer.fit_loop._should_accumulate())
+
+
+def _checkpoint_folder(logger: LightningLogger) -> str:
+    return os.path.join(logger.version, "checkpoints")
