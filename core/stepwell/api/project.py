@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stepwell.api.answers import Answers, RunLike, Runs, SomeRuns, listed
 from stepwell.api.snapshot import ProjectSnapshot
 from stepwell.features.artifacts import lookup
 from stepwell.features.artifacts.artifact import Artifact
@@ -27,13 +28,11 @@ from stepwell.kernel.storage.location import (
     project_names,
     trackio_hint,
 )
-from stepwell.reading import ranking
 from stepwell.reading.choice import Choice, check_keys
 from stepwell.reading.polling import RunCurves, Steps, changed_curves
-from stepwell.reading.query import run_query
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import summaries_of, trends_of
-from stepwell.reading.views import RunView, matching, views_of
+from stepwell.reading.views import RunView, views_of
 from stepwell.terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -41,12 +40,8 @@ if TYPE_CHECKING:
 
     from stepwell.reading.stretches import Stretch, Wanted, XAxis
 
-RunLike = str | RunView
-SomeRuns = Iterable[RunLike] | RunLike
-Runs = SomeRuns | None  # None stands for all
 
-
-class Project:
+class Project(Answers):
     """Reads a project. Each call sees the latest commit, and first stores abandoned journals.
 
     A run is given by id, by name (the latest of that name) or as a `RunView`.
@@ -62,25 +57,6 @@ class Project:
         self._source = Source(self._location)
         self._source.replay()
 
-    def runs(
-        self,
-        status: str | Iterable[str] | None = None,
-        group: str | None = None,
-        tag: str | Iterable[str] | None = None,
-        config: Mapping[str, Any] | None = None,
-    ) -> list[RunView]:
-        """Oldest first. A run must have one of the statuses, every tag and every setting.
-
-        Besides the stored statuses, there is `diverged`.
-        """
-        with self._source.open() as reading:
-            stored = reading.runs
-        return matching(self._source, stored, _listed(status), group, _listed(tag), config)
-
-    def run(self, run: RunLike) -> RunView:
-        with self._source.open() as reading:
-            return views_of(self._source, [reading.find(run)])[0]
-
     def keys(self, run: Runs = None, system: bool = False) -> list[str]:
         """The keys that have a value, in order of first use."""
         with self._source.open() as reading:
@@ -94,7 +70,7 @@ class Project:
         from stepwell.reading import tables
 
         with self._source.open() as reading:
-            return tables.history(*tables.curves_under(reading, run, _listed(keys), system))
+            return tables.history(*tables.curves_under(reading, run, listed(keys), system))
 
     def series(
         self,
@@ -130,7 +106,7 @@ class Project:
         """
         with self._source.open() as reading:
             table, chosen = reading.metrics(system), reading.find_all(runs)
-            return changed_curves(table, chosen, _listed(keys), max_points, steps, known)
+            return changed_curves(table, chosen, listed(keys), max_points, steps, known)
 
     def stretches(
         self,
@@ -156,7 +132,7 @@ class Project:
         from stepwell.reading import tables
 
         with self._source.open() as reading:
-            return tables.points(*tables.curves_under(reading, run, _listed(keys), system), steps)
+            return tables.points(*tables.curves_under(reading, run, listed(keys), system), steps)
 
     def spread(self, key: str, runs: Runs = None) -> "pa.Table":
         """For each `step`, the `mean`, `std`, `min` and `max` of a key across `runs`."""
@@ -164,19 +140,6 @@ class Project:
 
         with self._source.open() as reading:
             return tables.spread(*tables.curves_under(reading, runs, [key], False), key)
-
-    def top(
-        self,
-        metric: str,
-        runs: Runs = None,
-        goal: ranking.Goal | None = None,
-        value: ranking.Which = "last",
-        group_by: str | Iterable[str] = (),
-    ) -> list[ranking.Standing]:
-        """Runs, or groups with the same settings, by their `last` or `best` value, best first."""
-        with self._source.open() as reading:
-            views = views_of(self._source, reading.find_all(runs))
-        return ranking.leaderboard(views, metric, goal, value, _listed(group_by) or ())
 
     def trends(self, key: str, runs: Runs = None) -> dict[str, str]:
         """A sparkline of the key for each run id, with × where a value was not finite."""
@@ -237,19 +200,6 @@ class Project:
     def _id_of(self, run: RunLike | None) -> str | None:
         return None if run is None else self.run(run).id
 
-    def query(self, sql: str) -> "pa.Table":
-        """The result of one read-only SQL statement."""
-        from stepwell.reading.columns.sql_rows import query_table
-
-        with self.query_rows(sql) as (names, rows):
-            return query_table(names, rows)
-
-    @contextmanager
-    def query_rows(self, sql: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
-        """As `query`, but streams the column names and rows."""
-        with self._reading(as_stored=True) as db:
-            yield run_query(db, sql)
-
     @contextmanager
     def snapshot(self, runs: Runs = None) -> Iterator[ProjectSnapshot]:
         """What an exporter reads: the project, or some runs, at one moment."""
@@ -274,7 +224,7 @@ class Project:
             format = ending if ending in exporters else "parquet"
         if format not in exporters:
             raise not_found("format", format, exporters)
-        if (chosen_keys := _listed(keys)) is not None:
+        if (chosen_keys := listed(keys)) is not None:
             with self._reading() as db:
                 traced = [key for (key,) in db.execute("SELECT DISTINCT key FROM traces")]
             check_keys(chosen_keys, [*self.keys(), *self.keys(system=True), *traced], self.name)
@@ -325,7 +275,3 @@ def _several(wanted: Any) -> list[Any]:
     return (
         list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     )
-
-
-def _listed(names: str | Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)

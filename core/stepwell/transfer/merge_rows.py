@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
+from stepwell.features.traces import storing
 from stepwell.kernel.storage.bulk import insert_columns
 
 Columns = Sequence[Sequence[Any]]
@@ -44,7 +45,7 @@ class RowMerger:
             db, f"{head} SELECT ?, ?, {values}", [self._run_id, run_name], columns, _STATEMENT_ROWS
         )
         if added and table == "traces":
-            table.extend_index(db)
+            storing.extend_index(db)
         return added
 
     def _new_by_content(

@@ -19,7 +19,8 @@ from stepwell.transfer import assigning, waiting_rows
 from stepwell.transfer.waiting_rows import ROW_TABLES, WAITING, Parcel
 
 if TYPE_CHECKING:  # a live run does without the reading side
-    from stepwell.api.project import Project, Runs
+    from stepwell.api.answers import Runs
+    from stepwell.api.project import Project
 
 Fields = dict[str, Any]
 

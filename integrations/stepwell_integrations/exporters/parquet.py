@@ -8,15 +8,7 @@ from pathlib import Path
 
 import stepwell
 from stepwell_integrations.exporters import folders
-
-_ARTIFACT_TABLES = ("artifacts", "artifact_versions", "artifact_aliases", "run_artifact_links")
-_TRACKIO_SUFFIXES = {
-    "system_metrics": "_system",
-    **{table: f"_{table}" for table in ("configs", "traces", *_ARTIFACT_TABLES)},
-}
-# What Trackio leaves out or lacks. A row's `log_id` names its writer, and so its attempt.
-_FURTHER_TABLES = ("alerts", "stepwell_runs", "stepwell_attempts", "stepwell_writers")
-SUFFIXES = {"metrics": "", **_TRACKIO_SUFFIXES, **{table: f"_{table}" for table in _FURTHER_TABLES}}
+from stepwell_integrations.exporters.tables import SUFFIXES, TRACKIO_SUFFIXES
 
 _PROJECT_KEY = b"stepwell_project"
 _UNIQUE_TEXT = ("timestamp", "log_id", "alert_id")
@@ -82,4 +74,4 @@ def _refuse_other_project(file: Path, project: str) -> None:
 
 def _owner_by_name(stem: str) -> str:
     """Trackio marks no file, but lets no project's name end like one of its tables."""
-    return min((stem.removesuffix(end) for end in _TRACKIO_SUFFIXES.values()), key=len)
+    return min((stem.removesuffix(end) for end in TRACKIO_SUFFIXES.values()), key=len)

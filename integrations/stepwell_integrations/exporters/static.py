@@ -8,11 +8,12 @@ from typing import Any
 
 import stepwell
 from stepwell_integrations.exporters import folders, parquet
+from stepwell_integrations.exporters.tables import SUFFIXES
 
 Files = dict[str, Path | bytes]  # by their place in the layout
 
 CONTENTS = "stepwell.json"  # whose export a folder holds, and which files were copied into it
-_TABLE_FILES = {table: f"aux/{table}.parquet" for table in parquet.SUFFIXES}
+_TABLE_FILES = {table: f"aux/{table}.parquet" for table in SUFFIXES}
 _TABLE_FILES["metrics"] = "metrics.parquet"
 _DOCUMENTS = ("runs.json", "settings.json", "index.html")
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F", "#8C564B"]

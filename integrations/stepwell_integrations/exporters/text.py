@@ -9,7 +9,8 @@ from typing import Any
 import orjson
 
 import stepwell
-from stepwell_integrations.exporters import folders, parquet
+from stepwell_integrations.exporters import folders
+from stepwell_integrations.exporters.tables import SUFFIXES
 
 WriteTable = Callable[["stepwell.ProjectSnapshot", str, Path], None]
 
@@ -31,7 +32,7 @@ def _export(
     else:
         folder = folders.destination(to, format)
         # No table's name has a dot, so two projects never share a file.
-        names = {table: f"{snapshot.name}.{table}.{format}" for table in parquet.SUFFIXES}
+        names = {table: f"{snapshot.name}.{table}.{format}" for table in SUFFIXES}
     with folders.staging(folder) as staging:
         for table, name in names.items():
             write(snapshot, table, staging / name)

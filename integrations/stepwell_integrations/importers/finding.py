@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.exporters.parquet import SUFFIXES
+from stepwell_integrations.exporters.tables import SUFFIXES
 
 _DEPTH = 8
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__"}

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from stepwell.kernel.errors import not_found
@@ -25,6 +25,9 @@ class StoredAttempt(NamedTuple):
     finished_at: str | None
     from_step: int | None
     error: str | None
+    clock_shift: int = 0  # microseconds from its machine's clock to the run's
+    resumed_from: tuple[str, ...] = ()  # the attempts that it directly took over from
+    replaces: bool = True  # whether its points replace those that they have at the same step
 
 
 class StoredRun(NamedTuple):
@@ -37,6 +40,9 @@ class StoredRun(NamedTuple):
     config: dict[str, Any]
     chosen_summary: dict[str, Any]
     attempts: list[StoredAttempt]  # oldest first; none if only Trackio wrote the run
+    summary_stamps: Mapping[str, tuple[int, str]] = {}  # by key: the run's clock, and a log id
+    fork_step: int | None = None  # the last step that it inherits from its parent
+    definitions: Mapping[str, Mapping[str, Any]] = {}  # from `define_metric`, oldest first
 
     @property
     def status(self) -> Status:
@@ -67,7 +73,9 @@ def configured_runs(
     ):
         if status == Status.RUNNING and attempt_id not in live_writers:
             status = Status.RUNNING if heard_lately(db, attempt_id) else Status.CRASHED
-        attempts[run_id].append(StoredAttempt(attempt_id, Status(status), *rest))
+        attempt = StoredAttempt(attempt_id, Status(status), *rest)
+        earlier = tuple(each.id for each in attempts[run_id][-1:])
+        attempts[run_id].append(attempt._replace(resumed_from=earlier))
     runs: dict[str, StoredRun] = {}
     for run_id, name, created_at, group, tags, parent_id, config, summary in db.execute(
         f"""SELECT run_id, run_name, created_at, run_group, nullif(tags, '[]'), parent_id, config,

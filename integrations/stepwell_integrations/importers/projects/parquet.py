@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 import stepwell
 from stepwell_integrations.dashboard import active_content, site
-from stepwell_integrations.exporters.parquet import SUFFIXES
+from stepwell_integrations.exporters.tables import SUFFIXES
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.projects import merging
 from stepwell_integrations.importers.projects.merging import Record, Rows

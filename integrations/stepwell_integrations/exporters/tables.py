@@ -1,0 +1,10 @@
+"""The tables that an export holds, and the endings of their files' names."""
+
+_ARTIFACT_TABLES = ("artifacts", "artifact_versions", "artifact_aliases", "run_artifact_links")
+TRACKIO_SUFFIXES = {
+    "system_metrics": "_system",
+    **{table: f"_{table}" for table in ("configs", "traces", *_ARTIFACT_TABLES)},
+}
+# What Trackio leaves out or lacks. A row's `log_id` names its writer, and so its attempt.
+_FURTHER_TABLES = ("alerts", "stepwell_runs", "stepwell_attempts", "stepwell_writers")
+SUFFIXES = {"metrics": "", **TRACKIO_SUFFIXES, **{table: f"_{table}" for table in _FURTHER_TABLES}}
