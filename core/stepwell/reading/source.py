@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -71,6 +71,41 @@ class Reading:
 
     def metrics(self, system: bool = False) -> "CachedTable":
         return self.table("system_metrics" if system else "metrics")
+
+    def numeric_curves(self, run: StoredRun, keys: Sequence[str]) -> Iterator[tuple[str, Any, Any]]:
+        """Yield `(key, steps, values)` for each of the keys of which the run shows numbers.
+
+        Both are read-only numpy arrays, int64 and float64, in the order logged. Thousands of keys
+        are read together, a batch at a time, so memory stays bounded.
+        """
+        from stepwell.reading.columns.arrays import to_numpy
+        from stepwell.reading.curves import Curves, numbers_in
+
+        curves = Curves(self.metrics(), [run])
+        for key in keys:
+            for curve in filter(None, map(numbers_in, curves.of(key).values())):
+                yield key, curves.steps[curve.positions()], to_numpy(curve.values).astype(float)
+
+    def hidden_values(self) -> tuple[list[int], list[tuple[int, str]]]:
+        """Return what curves leave out of `metrics`.
+
+        First the ids of the rows that `from_step` hides whole, then the `(id, key)` of each value
+        that a later attempt replaced. Nothing is decoded unless a run has been resumed.
+        """
+        from stepwell.reading.attempts import can_hide_rows
+
+        if not (resumed := list(filter(can_hide_rows, self.runs))):
+            return [], []
+        from stepwell.reading.curves import Curves
+
+        curves = Curves(self.metrics(), resumed)
+        every = Curves(self.metrics(), [run._replace(attempts=[]) for run in resumed])
+        ids, values = every.own("id").to_pylist(), []
+        for key in every.keys:
+            shown = {row for curve in curves.of(key).values() for row in curve.positions()}
+            rows = (row for curve in every.of(key).values() for row in curve.positions())
+            values += [(ids[row], key) for row in rows if row not in shown]
+        return [], values
 
 
 class Source:

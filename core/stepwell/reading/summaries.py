@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,6 +12,8 @@ from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.notes import Notes
 from stepwell.reading.cache.table import CachedTable
+
+Stamp = tuple[int, str]  # when something was done: the run's clock in microseconds, and a log id
 
 
 def is_non_finite(value: Any) -> bool:
@@ -43,6 +45,15 @@ class RunSummary(NamedTuple):
     last_step: int | None
     encoded: dict[str, str]  # in order of first use
     contested: int | None = None  # the highest step at which an earlier attempt may still show
+
+    @property
+    def keys(self) -> Collection[str]:
+        """The logged keys, in order of first use. Use this: `encoded` is about to go."""
+        return self.encoded.keys()
+
+    def stamp(self, key: str) -> Stamp | None:
+        """Return when the key's last value was logged, if that is known."""
+        return None
 
     def stats(self, key: str) -> MetricStats | None:
         return MetricStats(*decode(self.encoded[key])) if key in self.encoded else None
