@@ -1,16 +1,14 @@
 """The `csv` and `jsonl` formats: the metrics as one file, or a folder with a file per table."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 import stepwell
 from stepwell_integrations.exporters import folders
 from stepwell_integrations.exporters.tables import SUFFIXES
+from stepwell_integrations.protocol import exact_json
 
 WriteTable = Callable[["stepwell.ProjectSnapshot", str, Path], None]
 
@@ -52,7 +50,4 @@ def _write_jsonl(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -
 
 def _line(row: dict[str, Any]) -> bytes:
     row.pop("space_id", None)
-    try:
-        return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
-    except TypeError:  # an integer beyond 64 bits
-        return json.dumps(row, separators=(",", ":")).encode() + b"\n"
+    return exact_json.dumps(row) + b"\n"

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx2
-import orjson
 import zstandard
 
 import stepwell
-from stepwell_integrations.protocol import tokens
+from stepwell_integrations.protocol import exact_json, tokens
 from stepwell_integrations.protocol.address import Address
 from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
 
@@ -53,7 +52,7 @@ class Client:
         return self.slow_call(name, 0, arguments)
 
     def slow_call(self, name: str, more_seconds: float, arguments: Mapping[str, Any]) -> Any:
-        body = _encode({"args": [], "kwargs": arguments})
+        body = exact_json.dumps({"args": [], "kwargs": arguments})
         headers = {"content-type": "application/json"}
         if self.is_stepwell and len(body) >= _COMPRESSED_FROM:
             body, headers["content-encoding"] = zstandard.compress(body, 1), "zstd"
@@ -180,13 +179,6 @@ def _token_for(address: Address) -> str:
     if not (token.isascii() and token.isprintable()):
         raise BarredError(f"The token for {address.name} has a character that no token has.")
     return token.strip()
-
-
-def _encode(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value)
-    except TypeError:  # an integer beyond 64 bits
-        return json.dumps(value).encode()
 
 
 def _reason(reply: httpx2.Response) -> str:

@@ -1,11 +1,11 @@
-"""Reads the body of a call, within limits."""
+"""Reads the JSON body of a request, within limits, for the protocol and the dashboard alike."""
 
 import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import orjson
 import zstandard
@@ -16,59 +16,90 @@ from stepwell import UsageError
 
 WRITE_BYTES = 128 << 20  # as sent, and again once decompressed
 READ_BYTES = 1 << 20
-MAX_CONTAINERS = 4_000_000  # each costs up to 30 times its bytes in memory
+# Parsed, a number takes 16 times its bytes in memory, and an empty list 30 times.
+MAX_VALUES = 6_000_000
+MAX_CONTAINERS = 2_000_000
 _CHUNK = 1 << 20
 _DECOMPRESSORS: dict[str, Callable[[io.BytesIO], Any]] = {
+    "identity": lambda file: file,
     "gzip": lambda file: gzip.GzipFile(fileobj=file),
     "zstd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
 }
 
 
-async def received(request: Request, limit: int) -> bytes:
-    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+class Body(NamedTuple):
+    """A body as it was sent. Parsing it takes a while, so do that off the event loop."""
+
+    data: bytes
+    encoding: str
+    limit: int
+
+
+async def received(request: Request, limit: int) -> Body:
+    """Read a body of up to `limit` bytes."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip()
+    if request.method == "POST" and kind != "application/json":
         raise HTTPException(415, "A call needs the header Content-Type: application/json.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large(limit)
-    body = io.BytesIO()
+    data = io.BytesIO()
     async for chunk in request.stream():
-        body.write(chunk)
-        if body.tell() > limit:
+        data.write(chunk)
+        if data.tell() > limit:
             raise too_large(limit)
-    return body.getvalue()
+    return Body(data.getvalue(), request.headers.get("content-encoding", "identity").lower(), limit)
 
 
 def too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"This call takes up to {limit >> 20:,} MB. Send less at a time.")
 
 
-def decompressed(body: bytes, encoding: str, limit: int) -> bytes:
-    if encoding == "identity":
-        return body
-    if encoding not in _DECOMPRESSORS:
-        raise HTTPException(415, f"A body is compressed with {' or '.join(_DECOMPRESSORS)}.")
-    plain = io.BytesIO()
+def parsed(body: Body, exact: bool = True) -> Any:
+    """Decompress and parse a body. `exact` keeps NaN and long integers, which orjson does not."""
+    text = _expanded(body) or b"{}"
     try:
-        with _DECOMPRESSORS[encoding](io.BytesIO(body)) as source:
-            while chunk := source.read(_CHUNK):
-                plain.write(chunk)
-                if plain.tell() > limit:
-                    raise too_large(limit)
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
-        raise UsageError(f"The body is not valid {encoding}: {error}.") from None
-    return plain.getvalue()
-
-
-def arguments(body: bytes, exact: bool) -> tuple[list[Any], dict[str, Any]]:
-    """Positional and named. `exact` keeps NaN and long integers, which orjson does not."""
-    if len(body) > MAX_CONTAINERS and body.count(b"{") + body.count(b"[") > MAX_CONTAINERS:
-        message = f"A call holds up to {MAX_CONTAINERS:,} lists and objects. Send less at a time."
-        raise HTTPException(413, message)
-    try:
-        call = json.loads(body or b"{}", parse_constant=str) if exact else orjson.loads(body)
+        return json.loads(text, parse_constant=str) if exact else orjson.loads(text)
     except RecursionError:
         raise UsageError("The body is nested too deeply. Values nest up to 64 levels.") from None
     except ValueError as error:
         raise UsageError(f"The body is not JSON: {error}.") from None
+
+
+def _expanded(body: Body) -> bytes:
+    """Decompress a body, but stop at the first chunk that is past a limit.
+
+    Marks inside strings count too, even as escapes: a row travels as text, and is parsed later.
+    """
+    text, containers, commas = io.BytesIO(), 0, 0
+    for chunk in _chunks(body):
+        text.write(chunk)
+        if text.tell() > body.limit:
+            raise too_large(body.limit)
+        containers += chunk.count(b"{") + chunk.count(b"[")
+        commas += chunk.count(b",") + chunk.count(b"\\u00")
+        if containers > MAX_CONTAINERS or containers + commas > MAX_VALUES:
+            raise HTTPException(
+                413,
+                f"A call holds up to {MAX_VALUES:,} values, of which {MAX_CONTAINERS:,} may be "
+                "lists and objects. Send less at a time.",
+            )
+    return text.getvalue()
+
+
+def _chunks(body: Body) -> Iterator[bytes]:
+    if body.encoding not in _DECOMPRESSORS:
+        raise HTTPException(415, "A body is compressed with gzip or zstd.")
+    try:
+        with _DECOMPRESSORS[body.encoding](io.BytesIO(body.data)) as source:
+            while chunk := source.read(_CHUNK):
+                yield chunk
+    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+        raise UsageError(f"The body is not valid {body.encoding}: {error}.") from None
+
+
+def arguments(body: Body, exact: bool) -> tuple[list[Any], dict[str, Any]]:
+    """Parse a call's positional and named arguments."""
+    call = parsed(body, exact)
     if type(call) is dict and call.keys().isdisjoint(["args", "kwargs"]):
         return [], call
     if type(call) is dict:

@@ -1,19 +1,18 @@
 """`/version` and `/api/<name>`, and the routes for files."""
 
 import inspect
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
-import orjson
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import stepwell
+from stepwell_integrations.protocol import exact_json
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls import artifacts, bodies, reads, uploads, writes
 
@@ -43,13 +42,10 @@ def routes() -> list[BaseRoute]:
             require_writer(request)
         limit = bodies.WRITE_BYTES if call.writes else bodies.READ_BYTES
         body = await bodies.received(request, limit)
-        encoding = request.headers.get("content-encoding", "identity").lower()
         folder = request.app.state.settings.folder
-
-        def answer() -> bytes:
-            return _answer(call.function, folder, bodies.decompressed(body, encoding, limit))
-
-        reply = await anyio.to_thread.run_sync(answer, limiter=call.threads)
+        reply = await anyio.to_thread.run_sync(
+            _answer, call.function, folder, body, limiter=call.threads
+        )
         return Response(reply, media_type="application/json")
 
     return [
@@ -67,7 +63,7 @@ async def _version(request: Request) -> Response:
     return JSONResponse({**about, **fixed, "stepwell": 1})
 
 
-def _answer(function: Callable[..., Any], folder: Path, body: bytes) -> bytes:
+def _answer(function: Callable[..., Any], folder: Path, body: bodies.Body) -> bytes:
     positional, named = bodies.arguments(body, exact=function is not writes.stepwell_log)
     known = inspect.signature(function).parameters
     # Others are left out, as Trackio leaves them out. Among them is `hf_token`.
@@ -82,11 +78,4 @@ def _answer(function: Callable[..., Any], folder: Path, body: bytes) -> bytes:
         raise stepwell.UsageError(
             f"{function.__name__} cannot use its arguments ({cause})."
         ) from None
-    try:
-        return orjson.dumps({"data": result})  # NaN becomes null, as in Trackio
-    except TypeError:  # an integer beyond 64 bits
-        return json.dumps({"data": json.loads(json.dumps(result), parse_constant=_null)}).encode()
-
-
-def _null(constant: str) -> None:
-    return None
+    return exact_json.dumps({"data": result})
