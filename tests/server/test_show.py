@@ -1,7 +1,11 @@
+import json
 import re
 import signal
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 import stepwell
@@ -55,3 +59,30 @@ def test_a_port_in_use_and_a_misspelt_project_are_explained(server):
 )
 def test_host_and_origin_are_checked(server, headers, status):
     assert call(server, "/data/projects", headers=headers).status == status
+
+
+def test_a_killed_server_leaves_no_query_running():
+    stepwell.init("p").finish()
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
+    source = "import stepwell; stepwell.show(port=0, open_browser=False)"
+    with programs.start(source) as process:
+        port = int(re.search(r":(\d+)/", process.stderr.readline())[1])
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            body = json.dumps({"project": "p", "query": endless})
+            connection.request(
+                "POST", "/api/query_project", body, {"Content-Type": "application/json"}
+            )
+            [query] = programs.eventually(psutil.Process(process.pid).children)
+            programs.eventually(lambda: any("p.db" in file.path for file in query.open_files()))
+            process.kill()
+
+    def has_ended():
+        with suppress(psutil.NoSuchProcess):
+            return query.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    try:
+        programs.eventually(has_ended, timeout=5)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            query.kill()

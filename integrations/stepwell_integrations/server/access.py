@@ -1,7 +1,8 @@
-"""Lets in only those who have a token, and lets only those who have the write token write."""
+"""Decides who gets in: those with a token, or on a server without tokens, its owner."""
 
 import hashlib
 import hmac
+import re
 from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
@@ -10,11 +11,16 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stepwell_integrations.protocol.tokens import Tokens
+from stepwell_integrations.server import owners
 
 _IN_LINKS = ("token", "write_token")
+_IN_PATH = re.compile(r"/token/([^/]+)(/.*)")  # for frames, to which browsers deny cookies
 _MAY_WRITE = "stepwell.may_write"
 _COOKIE_SECONDS = 365 * 24 * 3600
 _REFUSAL = "This server needs a valid token. Ask its owner for a link that has one."
+_NOT_THE_OWNER = (
+    "This server is another user's. Its owner can share it with `stepwell show --require-tokens`."
+)
 _SIGN_IN_PAGE = f"""<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
 <title>Stepwell</title><link rel="icon" href="data:,">
@@ -26,7 +32,7 @@ _SIGN_IN_PAGE = f"""<!doctype html><html lang="en"><meta charset="utf-8">
 
 
 class Access:
-    """Without `tokens`, all may read and write."""
+    """Only the write token writes. Without `tokens`, the owner reads and writes."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens | None) -> None:
         self._app = app
@@ -36,10 +42,10 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = None
-        if scope["type"] == "http":
-            scope[_MAY_WRITE] = self._tokens is None
-            if self._tokens and scope["path"] != "/version":
-                answer = self._admit(Request(scope), self._tokens)
+        if scope["type"] == "http" and self._tokens is None:
+            answer = _admit_owner(scope)
+        elif scope["type"] == "http" and self._tokens and scope["path"] != "/version":
+            answer = self._admit(Request(scope), self._tokens)
         await (answer or self._app)(scope, receive, send)
 
     def _admit(self, request: Request, tokens: Tokens) -> Response | None:
@@ -51,6 +57,9 @@ class Access:
             request.headers.get("authorization", "").removeprefix("Bearer "),
             *map(request.cookies.get, ("trackio_write_token", self._cookie)),
         ]
+        if framed := _IN_PATH.fullmatch(request.scope["path"]):
+            offered.append(framed[1])
+            request.scope["path"] = framed[2]
         request.scope[_MAY_WRITE] = _is_among(tokens.write, offered)
         is_page = request.method == "GET" and request.scope["path"] == "/"
         if not (request.scope[_MAY_WRITE] or _is_among(tokens.read, offered)):
@@ -71,6 +80,13 @@ class Access:
             self._cookie, tokens.read, _COOKIE_SECONDS, secure=is_secure, httponly=True
         )
         return response
+
+
+def _admit_owner(scope: Scope) -> Response | None:
+    """Where the system cannot tell the owner, `show` starts no server without tokens."""
+    client, server = scope["client"], scope["server"]
+    scope[_MAY_WRITE] = not owners.are_known() or (client and owners.is_ours(client, server))
+    return None if scope[_MAY_WRITE] else JSONResponse({"error": _NOT_THE_OWNER}, 403)
 
 
 def require_writer(request: Request) -> None:

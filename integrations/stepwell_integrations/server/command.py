@@ -30,7 +30,7 @@ def stepwell_commands() -> list[click.Command]:
     @click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
     @click.option("--port", type=click.IntRange(0, 65535), help="[default: 7860, or a free one]")
     @click.option("--no-browser", is_flag=True, help="Only print the address.")
-    @click.option("--require-tokens", is_flag=True, help="On loopback too, as behind a proxy.")
+    @click.option("--require-tokens", is_flag=True, help="For other users, or behind a proxy.")
     def show_command(no_browser: bool, **options: Any) -> None:
         """Serve the dashboard, and take runs from other machines, until Ctrl-C."""
         show(open_browser=not no_browser, block_thread=True, **options)
@@ -50,7 +50,7 @@ def show(
 ) -> Server:
     from urllib.parse import urlencode
 
-    from stepwell_integrations.server import team
+    from stepwell_integrations.server import owners, team
     from stepwell_integrations.server.app import Settings
     from stepwell_integrations.server.guard import is_loopback
     from stepwell_integrations.server.serving import Server
@@ -58,21 +58,34 @@ def show(
     if project is not None:
         stepwell.Project(project, dir)  # a misspelt name is refused here, with the near matches
     folder = stepwell.data_folder(dir)
-    tokens = team.tokens_of(folder) if require_tokens or not is_loopback(host) else None
-    server = Server(Settings(folder, host, tokens), port)
     view = f"#/charts?{urlencode({'project': project})}" if project else ""
-    if tokens:
+    if require_tokens or not is_loopback(host):
+        tokens = team.tokens_of(folder)
+        server = Server(Settings(folder, host, tokens), port)
         team.announce(server.url, folder, tokens)
-    elif _in_notebook():
-        _display(server.url + view)
     else:
-        stepwell.notify(f"The dashboard of {folder} is at {server.url}{view}")
-        if open_browser:
-            _open(server.url + view)
+        personal = None if owners.are_known() else team.personal_tokens(folder)
+        server = Server(Settings(folder, host, personal), port)
+        _present(server, view, open_browser)
     # A script would otherwise end at once, and the server with it.
     if block_thread or (block_thread is None and not _in_notebook() and not hasattr(sys, "ps1")):
         server.wait()
     return server
+
+
+def _present(server: Server, view: str, open_browser: bool) -> None:
+    """Take the owner to the dashboard, with a token if the server needs one."""
+    from stepwell_integrations.server import team
+
+    folder, tokens = server.settings.folder, server.settings.tokens
+    if tokens:
+        team.announce_personal(server.url, view, folder, tokens)
+    elif not _in_notebook():
+        stepwell.notify(f"The dashboard of {folder} is at {server.url}{view}")
+    if _in_notebook():
+        _display(server.url + (f"token/{tokens.read}/" if tokens else "") + view)
+    elif open_browser:
+        _open(server.url + (f"?token={tokens.read}" if tokens else "") + view)
 
 
 def _in_notebook() -> bool:

@@ -5,10 +5,12 @@ limit holds for a whole process.
 """
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from typing import Any
 
 import stepwell
@@ -26,7 +28,8 @@ def limited_query(
     try:
         with _AT_ONCE:
             done = subprocess.run(
-                [sys.executable, "-P", "-m", __name__],  # -P: import nothing from the cwd
+                # -P: import nothing from the cwd
+                [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(SECONDS)],
                 input=request,
                 capture_output=True,
                 timeout=SECONDS,
@@ -53,7 +56,19 @@ def _answer(name: str, folder: str, sql: str, max_rows: int, max_bytes: int) -> 
     return {"columns": columns, "rows": kept, "cut": False}
 
 
+def _end_with(server: int, seconds: float) -> None:
+    """End this process once the server is gone, since a killed server cannot do that."""
+    deadline = time.monotonic() + seconds + 1
+    # Windows does not tell an orphan, so there the time limit ends it.
+    while time.monotonic() < deadline and (os.name == "nt" or os.getppid() == server):
+        time.sleep(0.1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(
+        target=_end_with, args=[int(sys.argv[1]), float(sys.argv[2])], daemon=True
+    ).start()
     try:
         print(json.dumps(_answer(*json.load(sys.stdin))))
     except MemoryError:

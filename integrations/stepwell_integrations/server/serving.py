@@ -24,6 +24,7 @@ class Server:
             ws="none",
             log_config=None,  # the host program's logging stays as it is
             access_log=False,
+            proxy_headers=False,  # a header must not change whose connection it is
             server_header=False,
             timeout_keep_alive=75,  # longer than any client or proxy keeps a connection idle
             timeout_graceful_shutdown=2,

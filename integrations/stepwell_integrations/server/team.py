@@ -1,4 +1,4 @@
-"""The tokens of a team server, and how its owner learns them."""
+"""The tokens of a server, and how its owner learns them."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.protocol.tokens import Tokens, file_of, tokens_for
+from stepwell_integrations.protocol.tokens import Tokens, file_of, remember, tokens_for
 
 _VARIABLES = ("STEPWELL_WRITE_TOKEN", "STEPWELL_READ_TOKEN")
 _SOUND = r"[A-Za-z0-9._~-]{16,}"  # fits a link and a cookie as it is
@@ -41,6 +41,26 @@ def announce(url: str, folder: Path, tokens: Tokens) -> None:
             kind = "write" if field == "write_token" else "read"
             token = f"... with the {kind} token in {file_of(_place(folder))}"
         stepwell.notify(f"{use} {url}?{field}={token}")
+
+
+def personal_tokens(folder: Path) -> Tokens:
+    """Get the tokens of a loopback server that cannot tell its owner. They open no team server."""
+    return tokens_for(_personal_place(folder))
+
+
+def announce_personal(url: str, view: str, folder: Path, tokens: Tokens) -> None:
+    """Print the owner's link, and leave the write token where the owner's clients look for it."""
+    for address in {url, url.replace("127.0.0.1", "localhost")}:
+        remember(address.rstrip("/"), tokens.write)
+    if sys.stderr.isatty():
+        link = f"{url}?token={tokens.read}{view}"
+    else:
+        link = f"{url}{view} and asks for the read token in {file_of(_personal_place(folder))}"
+    stepwell.notify(f"The dashboard of {folder} is at {link}")
+
+
+def _personal_place(folder: Path) -> str:
+    return f"{_place(folder)} on loopback"
 
 
 def _place(folder: Path) -> str:
