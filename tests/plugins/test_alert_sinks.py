@@ -8,6 +8,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.alerts.payloads import payload_for
+from tests import programs
 
 SECRET = "s3cr3tpath"
 PINGS = "<!channel> <@U123> @everyone"
@@ -113,12 +114,45 @@ def test_retries_are_bounded_and_the_address_stays_secret(
     assert SECRET.encode() not in b"".join([*files, printed.encode(), pickle.dumps(run)])
 
 
-@pytest.mark.parametrize("spoil", ["{}/a b", "x{}"])
+@pytest.mark.parametrize("spoil", ["{}/a b", "x{}", "http://[s3cr3tpath"])
 def test_a_bad_address_is_not_printed(hook, spoil, capsys):
     with stepwell.init("p", webhook_url=spoil.format(hook.url)) as run:
         run.alert("look")
     printed = capsys.readouterr().err
     assert ("not a valid" in printed, SECRET in printed, hook.posts) == (True, False, [])
+
+
+def test_an_alert_at_exit_is_posted_and_logging_does_not_show_the_address(hook):
+    source = """
+        import logging, sys, stepwell
+        logging.basicConfig(level=logging.INFO)
+        run = stepwell.init("p", webhook_url=sys.stdin.readline())
+        run.flush()
+        assert "httpx2" not in sys.modules
+        run.alert("look")
+    """
+    process = programs.start(source)
+    printed = process.communicate(hook.url)[1]
+    assert (process.returncode, len(hook.posts), SECRET in printed) == (0, 1, False), printed
+
+
+def test_a_child_forked_during_the_first_post_can_post_too(hook):
+    source = """
+        import os, signal, sys, time, stepwell
+        run = stepwell.init("p", webhook_url=sys.argv[1])
+        run.alert("parent")
+        run.flush()
+        while "httpx2" not in sys.modules:
+            time.sleep(0.001)
+        if os.fork() == 0:
+            signal.alarm(20)
+            with stepwell.init("p", webhook_url=sys.argv[1]) as own:
+                own.alert("child")
+            os._exit(0)
+        os.wait()
+    """
+    printed = programs.python(source, hook.url).stderr
+    assert sorted(post["title"] for post in hook.posts) == ["child", "parent"], printed
 
 
 def payload(url):

@@ -1,30 +1,22 @@
-"""Posts alerts to a webhook. Its address is a credential, so no message may include it."""
+"""Decides which alerts go to which webhook."""
 
 import os
-import time
 from importlib import import_module
 from weakref import WeakKeyDictionary
 
-import orjson
-
 import stepwell
 from stepwell import Alert, AlertLevel, Run
-from stepwell_integrations.alerts.payloads import payload_for
 
-# Together these stay within the time that a plugin may take over one event as a run ends.
-_PAUSES = (0.25, 0.75)
-_BUDGET = 4.0
 _LEVELS = list(AlertLevel)
-_BAD_ADDRESS = "its address is not a valid http or https URL"
 
 _warnings: WeakKeyDictionary[Run, set[str]] = WeakKeyDictionary()
 
 
 @stepwell.hookimpl
 def stepwell_run_started(run: Run) -> None:
-    """Import now what a post needs: later, a fork could catch the import half done."""
+    """Check the settings, and load the lock now, while forks still wait for plugins."""
     if _setting(run, "webhook_url"):
-        import_module("urllib.request")
+        import_module("stepwell_integrations.remote.import_lock")
         _lowest_level(run)
 
 
@@ -32,8 +24,13 @@ def stepwell_run_started(run: Run) -> None:
 def stepwell_alert_raised(run: Run, alert: Alert) -> None:
     url = alert.webhook_url or _setting(run, "webhook_url")
     if url and _LEVELS.index(alert.level) >= _lowest_level(run):
-        fault = _post(url, run, alert)
-        if fault:
+        from stepwell_integrations.remote.import_lock import import_lock
+
+        with import_lock:
+            from stepwell_integrations.alerts.posting import post
+        try:
+            post(url, run, alert)
+        except stepwell.StepwellError as fault:
             _warn_once(run, f"The webhook did not get an alert: {fault}. The alert is stored.")
 
 
@@ -49,55 +46,6 @@ def _lowest_level(run: Run) -> int:
         return _LEVELS.index(AlertLevel(name))
     _warn_once(run, "webhook_min_level is info, warn or error. Every alert is being sent.")
     return 0
-
-
-def _post(url: str, run: Run, alert: Alert) -> str | None:
-    """None, or why the alert was not delivered."""
-    if not url.lower().startswith(("http://", "https://")):
-        return _BAD_ADDRESS
-    from http.client import HTTPException, InvalidURL
-    from urllib import request
-    from urllib.error import HTTPError
-
-    # No handler for redirects, which would turn the POST into a GET.
-    opener = request.OpenerDirector()
-    for handler in (
-        request.ProxyHandler,
-        request.HTTPHandler,
-        request.HTTPSHandler,
-        request.HTTPErrorProcessor,
-        request.HTTPDefaultErrorHandler,
-    ):
-        opener.add_handler(handler())
-    headers = {"Content-Type": "application/json", "User-Agent": f"stepwell/{stepwell.__version__}"}
-    deadline = time.monotonic() + _BUDGET
-    for pause in (*_PAUSES, _BUDGET):
-        try:
-            message = request.Request(url, orjson.dumps(payload_for(url, run, alert)), headers)
-            opener.open(message, timeout=max(deadline - time.monotonic(), 0.1)).close()
-        except HTTPError as error:
-            error.close()
-            fault = f"it answered HTTP {error.code}"
-            if error.code < 500 and error.code not in (408, 429):
-                break
-            pause = max(pause, _seconds(error.headers.get("Retry-After")))
-        except (ValueError, InvalidURL):
-            return _BAD_ADDRESS
-        except (OSError, HTTPException) as error:
-            fault = f"it could not be reached ({type(getattr(error, 'reason', error)).__name__})"
-        else:
-            return None
-        if time.monotonic() + pause >= deadline:
-            break
-        time.sleep(pause)
-    return fault
-
-
-def _seconds(text: str | None) -> float:
-    try:
-        return float(text or 0)
-    except ValueError:
-        return 0
 
 
 def _warn_once(run: Run, message: str) -> None:

@@ -15,6 +15,7 @@ import stepwell
 from stepwell_integrations.protocol import exact_json, tokens
 from stepwell_integrations.protocol.address import Address
 from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
+from stepwell_integrations.remote.retries import raise_if_temporary
 
 TOKEN_HEADER = "x-trackio-write-token"
 REPLY_TIMEOUT = 60.0
@@ -118,10 +119,7 @@ class Client:
         reason = _reason(reply)
         if status in (401, 403, 407):
             raise BarredError(f"{name} refused access: {reason} {_TOKEN_HINT}")
-        if status >= 500 or status in (408, 425, 429):
-            wait = reply.headers.get("retry-after", "")
-            message = f"{name} answered HTTP {status}: {reason}"
-            raise UnavailableError(message, int(wait) if wait.isdecimal() else 0, status)
+        raise_if_temporary(status, reply.headers, f"{name} answered HTTP {status}: {reason}")
         raise RefusedError(reason, status)
 
     def _field(self, reply: httpx2.Response, name: str) -> Any:

@@ -1,8 +1,10 @@
 """When to try again, and when to stop."""
 
+import math
 import random
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import stepwell
@@ -19,22 +21,29 @@ _jitter = random.SystemRandom()
 T = TypeVar("T")
 
 
+def raise_if_temporary(status: int, headers: Mapping[str, str], message: str) -> None:
+    """Raise `UnavailableError` if an HTTP reply means that the same request may work later."""
+    if status >= 500 or status in (408, 425, 429):
+        wait = re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after", ""))
+        raise UnavailableError(message, float(wait[0]) if wait else 0, status)
+
+
 def pause_after(failures: int, error: Exception, is_urgent: bool) -> float:
-    """Spread out, so that a restarted server does not get all its clients at once."""
+    """Choose a pause at random, so that a restarted server does not get every client at once."""
     pause = min(FIRST_PAUSE * 2 ** min(failures - 1, 10), 1 if is_urgent else _LONGEST_PAUSE)
     asked = min(getattr(error, "retry_after", 0), _LONGEST_RETRY_AFTER)
     return float(max(pause * _jitter.uniform(0.5, 1), asked))
 
 
-def patiently(work: Callable[[], T]) -> T:
-    """For someone who is waiting for the result."""
-    failures, failing_since = 0, None
+def patiently(work: Callable[[], T], tries: float = math.inf, deadline: float = math.inf) -> T:
+    """Repeat `work` through temporary failures, for someone who is waiting for the result."""
+    failures = 0
     while True:
         try:
             return work()
         except (UnavailableError, stepwell.StoreError) as error:
-            failures, failing_since = failures + 1, failing_since or time.monotonic()
+            failures, deadline = failures + 1, min(deadline, time.monotonic() + PATIENCE)
             pause = pause_after(failures, error, is_urgent=True)
-            if time.monotonic() + pause - failing_since > PATIENCE:
+            if failures >= tries or time.monotonic() + pause > deadline:
                 raise
             time.sleep(pause)
