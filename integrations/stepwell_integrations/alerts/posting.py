@@ -1,5 +1,6 @@
 """Posts alerts to an address that is itself a credential, so no message may include it."""
 
+import encodings.idna  # noqa: F401 - which the first connection would import
 import logging
 import time
 from contextvars import ContextVar
@@ -15,7 +16,7 @@ from stepwell_integrations.remote import retries
 from stepwell_integrations.remote.errors import RefusedError, UnavailableError
 
 _HEADERS = {"user-agent": f"stepwell/{stepwell.__version__}"}
-_TLS = httpx2.create_ssl_context()  # on import, since a fork must not copy the locks that it takes
+_TLS = httpx2.create_ssl_context()  # on import, so that forks wait for it too
 _TRIES = 3
 _SECONDS = 4.0  # within the time that a plugin may take over one event as a run ends
 
