@@ -151,8 +151,21 @@ def test_a_command_line_keeps_all_but_its_secrets():
     assert redact_arguments(arguments) == [*arguments[:2], "<redacted>", *arguments[3:]]
 
 
-@pytest.mark.parametrize("unit", ["a", "a=", "://", "--a ", 'password="', "A_", "sk-"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("a", "a=", "://", "--a ", 'password="', "A_", "sk-", "key", "key=", "key=1", "eyJ"),
+        *(
+            "://a:@",
+            "://a:b",
+            "auth=(",
+            "cookie:null ",
+            'cookie:a="',
+            "-----BEGIN PRIVATE KEY-----",
+        ),
+    ],
+)
 def test_redaction_takes_time_in_proportion_to_the_text(unit):
     start = time.process_time()
-    redact_text(unit * 100_000)
-    assert time.process_time() - start < 10  # a quadratic pattern takes minutes
+    redact_text(unit * (150_000 // len(unit)) + "@")
+    assert time.process_time() - start < 5  # a quadratic pattern takes far longer

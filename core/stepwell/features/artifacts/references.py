@@ -13,16 +13,14 @@ from stepwell.features.artifacts.folders import files_under
 from stepwell.features.artifacts.manifests import SHA256, Entry
 from stepwell.kernel.errors import StoreError, UsageError
 from stepwell.kernel.notices import notify
+from stepwell.kernel.records.secrets import holds_secret
 
 _TIMEOUT = 10.0
 _WEB = ("http", "https")
-_CREDENTIAL = re.compile(
-    r"(?i)^[^/]*//[^/@]*:[^/@]*@|^https?://[^/]*@|[?&][\w-]*(signature|sig|token|key|secret)="
-)
 
 
 def entries_for(uri: str, name: str | None, checksum: bool) -> Iterator[Entry]:
-    if _CREDENTIAL.search(uri):
+    if holds_secret(uri):
         raise UsageError("This URI holds a credential, which would be stored. Give it without.")
     parts = urlsplit(uri)
     if len(parts.scheme) < 2 or re.search(r"[\s\0]", uri):

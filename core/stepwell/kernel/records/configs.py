@@ -9,7 +9,13 @@ from typing import Any
 
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.encoding import Path, Snapshot
-from stepwell.kernel.records.secrets import REDACTED, is_secret, redact_arguments, redact_text
+from stepwell.kernel.records.secrets import (
+    REDACTED,
+    announce,
+    is_secret,
+    redact_arguments,
+    redact_text,
+)
 
 
 def config_items(config: object) -> dict[Any, Any]:
@@ -60,19 +66,29 @@ def _omegaconf_value(config: Any, key: Any) -> Any:
         return omegaconf.OmegaConf.to_container(config, resolve=False)[key]
 
 
+def _setting(path: Path) -> str:
+    return f"all or part of {'/'.join(path)!r}"
+
+
 class ConfigSnapshot(Snapshot):
     """A snapshot that describes what it cannot copy, and leaves credentials out."""
 
+    _path: Path = ()  # of the value being copied
+
     def entry(self, name: str, value: Any, path: Path) -> Any:
-        return REDACTED if is_secret(name, value) else super().entry(name, value, path)
+        if is_secret(name, value):
+            announce(_setting((*path, name)))
+            return REDACTED
+        return super().entry(name, value, path)
 
     def value(self, value: Any, path: Path) -> Any:
+        self._path = path
         if _is_a(value, "omegaconf", "DictConfig"):
             value = config_items(value)
         return super().value(value, path)
 
     def text(self, text: str) -> str:
-        return redact_text(super().text(text))
+        return redact_text(super().text(text), _setting(self._path))
 
     def sequence(self, items: Sequence[Any], path: Path) -> list[Any]:
         return super().sequence(redact_arguments(items), path)

@@ -1,97 +1,247 @@
-"""Recognises credentials, so that they are never stored."""
+"""Recognises credentials by name, by shape and by value, so that they are never stored.
 
+Patterns compile on use, and search a text only if it has one of their words, since all of a
+program's output passes through here. Each takes time in proportion to the text.
+"""
+
+import os
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, NamedTuple
+
+from stepwell.kernel.notices import Warnings
 
 REDACTED = "<redacted>"
 
+# Names, as lower-case words joined by `_`.
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+_STEMS = r"key|token|secret|pass|pwd|auth|sig|cookie|credential|bearer|webhook|connection"
 _PASSWORD = r"(password|passwd|passphrase|(^|_)pwd|(db|smtp|user|proxy)_pass)s?$"
 _SECRET = (
     r"(secret|credential|authorization|cookie|bearer|webhook(_url)?|connection_string|(^|_)auth"
     r"|(api|access|secret|private|account|license|encryption|signing|ssh|subscription|auth"
-    r"|wandb|openai|anthropic|aws|hf)_?key(_id)?"
-    r"|(^|(^|_)(hub|hf|face|api|access|auth|refresh|session|write|read|bot|github|gh|gitlab"
-    r"|slack|wandb|oauth|bearer|secret|private|tracking)_?)token)s?$"
+    r"|wandb|openai|open_ai|anthropic|aws|hf|mistral|groq|cohere|gemini|azure)_?key(_id)?"
+    r"|(^|_)(hub|hf|face|api|access|auth|refresh|session|write|read|bot|github|gh|gitlab"
+    r"|slack|wandb|oauth|bearer|secret|private|tracking|security|sas)_?token)s?$|^token$"
 )
-_VOCABULARY = (
-    r"(^|_)(bos|eos|pad|unk|sep|cls|mask|eot|eod|eoi|boi|start|end|stop|special|image|video"
-    r"|audio|prefix|suffix|sentinel|placeholder|instance|class|blank|delimiter|padding)_token$"
+_DOUBTFUL = r"(^|_)(key|token|sig|signature|pass)$"
+_HARMLESS = (
+    r"(^|_)((bos|eos|pad|unk|sep|cls|mask|eot|eod|eoi|boi|start|end|stop|special|image|video"
+    r"|audio|prefix|suffix|sentinel|placeholder|instance|class|blank|delimiter|padding)_token"
+    r"|(cache|sort|group|partition|primary|object|metric|label|run|data|dataset|model|split|hash"
+    r"|public|idempotency)_key|(data|dataset|model|config)_signature)$"
 )
-_OPAQUE = r"[\w.+/=:-]{8,}"
-_KNOWN_SHAPES = (
-    r"\b(hf_[A-Za-z0-9]{30,}|sk-[\w-]{32,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
-    r"|(AKIA|ASIA)[A-Z0-9]{16}\b|xox[abprs]-[\w-]{10,}|AIza[\w-]{35})"
-    r"|(?<=Bearer )[\w.+/=-]{16,}"
-    r"|(?<=hooks\.slack\.com/)[\w/-]+|(?<=/api/webhooks/)[\w/-]+"
-    r"|(?<=://)[^\s/@]{1,512}(?=@)"
+
+# Values.
+_NO_SECRET = rf"|None|True|False|null|true|false|{REDACTED}"
+_NUMBER = r"[-+]?(\d{1,5}|\d*\.\d+)(e[-+]?\d+)?"
+_OPAQUE = r"(?!.*\.[a-z]{2,8}$)[\w.+/=:~%-]{8,}"  # but no file's name
+_RANDOM = (
+    r"(?<![A-Za-z\d])(?:(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z\d]{16}"
+    r"|(?=[A-Za-z\d]{8})\d*+(?:[A-Za-z]++\d++){2}[A-Za-z]"  # letters and digits take turns
+    r"|(?=[A-Za-z]{20})(?:[a-z]*+[A-Z]){8}|[a-z]{24})"
+    r"|(?i:[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})"
 )
-# A name, then `=`, `: ` or the space after an option. The value is only looked at, so that an
-# assignment inside it is found too.
-_ASSIGNMENT = (
-    r"""(?<![\w.-])(?:(--[\w.-]{1,80})[ =]|([\w.-]{1,80})["']?(?:=|: ?| = ))"""
-    r"""(?=("[^"]{0,4096}"|'[^']{0,4096}'|[^\s&,;)}]{1,4096}))"""
+
+# Texts. A shape is listed under a word that it always has, and its group is the credential.
+_SHAPES = {
+    "hf_": r"(hf_(?<!\w...)[A-Za-z0-9]{30,})",
+    "sk-": r"(sk-(?<![\w-]...)[\w-]{32,})",
+    "k_": r"\b((?:gsk|[sr]k_live)_[A-Za-z0-9]{24,})",
+    "gh": r"(gh[pousr]_\w{30,})",
+    "github_pat_": r"(github_pat_\w{30,})",
+    "glpat-": r"(glpat-[\w-]{20,})",
+    "wandb_v1_": r"(wandb_v1_\w{30,})",
+    "IA": r"\b(A[KS]IA[A-Z0-9]{16})\b",
+    "xox": r"(xox[abprs]-[\w-]{10,})",
+    "AIza": r"(AIza[\w-]{35})",
+    "eyJ": r"(eyJ(?<![\w-]...)[\w-]{8,}+\.eyJ[\w-]++\.[\w-]+)",
+    "Bearer ": r"Bearer ([\w.+/=~-]{16,})",
+    "Basic ": r"""(?i:authorization)["'], b?["']Basic ([\w+/=]+)""",
+    "hooks.slack.com/": r"hooks\.slack\.com/([\w/-]+)",
+    "/api/webhooks/": r"/api/webhooks/([\w/-]+)",
+    "PRIVATE KEY": r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w\s+/=\\:,]|-(?!-))*+"
+    r"(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?)",
+}
+_LOGIN = (  # not a port, and not an image's tag
+    r"""://([^\s/:@"']{0,256}+)"""
+    r"""(?::(?!\d+[/?#]|/)([^\s/"']{1,2048}|[\w+/=]{1,256}|))?@(?!sha256:)"""
 )
+# The end of a name, then `=`, `:` or the space after an option.
+_ASSIGNMENT = rf"""((?:{_STEMS})[\w.-]{{0,16}}+)(?:\\?["']\]?)?( ?= ?|: ?| (?!--))"""
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+_VALUE = (
+    r"""b?"((?:[^"\\\n]|\\.)*+)|b?'((?:[^'\\\n]|\\.)*+)|(\([^()\n]{0,512}\))"""
+    r"""|((?:[^\s&,;)}"'#\\]++|\\["']?|[#"'](?=[^\s,;)}\]]))+)"""
+)
+_HEADER_VALUE = r"""([^\s"'](?:[^\r\n"'=]|="[^"\r\n]*"|=)*+)"""
+_LONGEST_NAME = 80
+_JUDGED = 256  # characters of a value
+
+_announced = Warnings()
+_variables: tuple[dict[Any, Any], dict[str, str]] = ({}, {})
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    what: str
 
 
 @cache
 def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source)  # on use: a run without a config should not pay for these
+    return re.compile(source, re.ASCII)
 
 
 def is_secret(name: str, value: Any) -> bool:
-    """Whether `value` is a credential, judged by its name. `eos_token`, `max_tokens` are not."""
-    if value is None or isinstance(value, bool | float):
+    """Judge a value by its name. Under a name such as `target_token`, it must also look random."""
+    kind = _kind_of(name[-_LONGEST_NAME:])
+    if kind is None or value is None or isinstance(value, bool | float):
         return False
-    words = "_".join(_pattern(_WORD).findall(name[-200:])).lower()
+    if not isinstance(value, str):
+        return kind == "password" or (kind == "secret" and not isinstance(value, int))
+    if _pattern(_NO_SECRET).fullmatch(value):
+        return False
+    if kind == "doubtful":
+        return _looks_random(value)
+    return kind == "password" or not _pattern(_NUMBER).fullmatch(value)
+
+
+@lru_cache(4096)
+def _kind_of(name: str) -> Literal["password", "secret", "doubtful"] | None:
+    if not _pattern(_STEMS).search(name.lower()):
+        return None
+    words = "_".join(_pattern(_WORD).findall(name)).lower()
     if _pattern(_PASSWORD).search(words):
-        return True
-    if isinstance(value, int) or words == "tokens":
-        return False
+        return "password"
     if _pattern(_SECRET).search(words):
-        return True
-    return (
-        words.endswith("_token")
-        and isinstance(value, str)
-        and not _pattern(_VOCABULARY).search(words)
-        and _pattern(_OPAQUE).fullmatch(value) is not None
+        return "secret"
+    is_doubtful = _pattern(_DOUBTFUL).search(words) and not _pattern(_HARMLESS).search(words)
+    return "doubtful" if is_doubtful else None
+
+
+def _looks_random(value: str) -> bool:
+    start = value[:_JUDGED]
+    return bool(
+        _pattern(_OPAQUE).fullmatch(start)
+        and not _pattern(_NUMBER).fullmatch(start)
+        and _pattern(_RANDOM).search(start)
     )
 
 
-def redact_text(text: str) -> str:
-    """`text` without `api_key=...`, `--password ...`, URL passwords or well-known token shapes."""
-    text = _pattern(_KNOWN_SHAPES).sub(REDACTED, text)
+def announce(what: str) -> None:
+    """Tell the user of a redaction, the first time in this process."""
+    _announced.once(what, f"{REDACTED} replaces what looks like a credential: {what}.")
+
+
+def holds_secret(text: str) -> bool:
+    return any(_find(text))
+
+
+def redact_text(text: str, place: str | None = None) -> str:
+    """Replace the credentials in `text`, and announce them by `place` or else by their kind."""
     kept, position = [], 0
-    for match in _pattern(_ASSIGNMENT).finditer(text):
-        value = match[3].strip("\"'")
-        if (
-            match.start(3) >= position
-            and value not in ("None", "True", "False", "null", "true", "false")
-            and is_secret(match[1] or match[2], value)
-        ):
-            kept += [text[position : match.start(3)], REDACTED]
-            position = match.end(3)
+    for start, end, what in sorted(_find(text)):
+        if start >= position:
+            kept += [text[position:start], REDACTED]
+            announce(place or what)
+        position = max(position, end)
     return "".join(kept) + text[position:]
 
 
 def redact_arguments(arguments: Sequence[Any]) -> list[Any]:
-    """A command line without the values of its secret options."""
+    """Replace the values of a command line's secret options."""
     kept = list(arguments)
     for index, (option, value) in enumerate(pairwise([None, *arguments])):
         if not isinstance(value, str):
             continue
         name, equals, assigned = value.partition("=")
-        if equals and " " not in name and is_secret(name, assigned):
+        if equals and _pattern(r"[\w.+-]+").fullmatch(name) and is_secret(name, assigned):
             kept[index] = f"{name}={REDACTED}"
+            announce(f"the value of {name}")
         elif (
             isinstance(option, str)
-            and option.startswith("-")
-            and "=" not in option
+            and _pattern(r"-[\w.-]+|(?i:(proxy-)?authorization)").fullmatch(option)
             and not value.startswith("--")
             and is_secret(option, value)
         ):
             kept[index] = REDACTED
+            announce(f"the value of {option}")
     return kept
+
+
+def _find(text: str) -> Iterator[_Found]:
+    for value, name in _secret_variables().items():
+        if value in text:
+            for match in re.finditer(re.escape(value), text):
+                yield _Found(*match.span(), f"the value of {name}")
+    for literal, shape in _SHAPES.items():
+        if literal in text:
+            for match in _pattern(shape).finditer(text):
+                yield _Found(*match.span(1), "a token or key of a well-known shape")
+    if "@" in text:
+        yield from _logins(text)
+    if "=" in text or ":" in text or "--" in text:
+        yield from _assignments(text)
+
+
+def _logins(text: str) -> Iterator[_Found]:
+    """Find passwords in URLs. What stands before one is a user or a container, or on the web
+    perhaps a token."""
+    for match in _pattern(_LOGIN).finditer(text):
+        if text.endswith(("http", "https"), 0, match.start()) and _looks_random(match[1]):
+            yield _Found(*match.span(1), "the login in a URL")
+        if match[2] and match[2] != REDACTED:
+            yield _Found(*match.span(2), "the login in a URL")
+
+
+def _assignments(text: str) -> Iterator[_Found]:
+    """Find `api_key=...`, `--password ...`, `"secret": ...`, `?sig=...` and headers."""
+    lowered = text.encode("ascii", "replace").decode().lower()  # which keeps every position
+    position = 0
+    for match in _pattern(_ASSIGNMENT).finditer(lowered):
+        if match.start() >= position and (found := _assigned(text, match)):
+            position = found.end
+            yield found
+
+
+def _assigned(text: str, match: re.Match[str]) -> _Found | None:
+    before = text[max(match.end(1) - _LONGEST_NAME, 0) : match.end(1)]
+    lead = before.rstrip(_NAME_CHARACTERS)
+    name, separator = before[len(lead) :], match[2]
+    if _kind_of(name) is None or (separator == " " and not name.startswith("--")):
+        return None
+    lowered = name.lower()
+    is_signature = lead.endswith(("?", "&", "&amp;")) and lowered.endswith(("sig", "signature"))
+    is_header = separator.startswith(":") and lowered.endswith(("authorization", "cookie"))
+    pattern = _pattern(_VALUE)
+    if is_header and not text.startswith(("'", '"', "b'", 'b"'), match.end()):
+        pattern = _pattern(_HEADER_VALUE)
+    value = pattern.match(text, match.end(), match.end() + _JUDGED)
+    if not value or not is_secret(
+        "password" if is_signature else name, value[value.lastindex or 0]
+    ):
+        return None
+    whole = pattern.match(text, match.end()) or value
+    return _Found(*whole.span(whole.lastindex or 0), f"the value of {name}")
+
+
+def _secret_variables() -> dict[str, str]:
+    """Map the values of secret-named environment variables to their names."""
+    global _variables
+    # Comparing what lies under `os.environ` is a hundred times quicker than reading it.
+    now = getattr(os.environ, "_data", os.environ)
+    if now != _variables[0]:
+        raw, variables = dict(now), os.environ.copy()
+        _variables = raw, {v.strip(): n for n, v in variables.items() if _is_telling(n, v.strip())}
+    return _variables[1]
+
+
+def _is_telling(name: str, value: str) -> bool:
+    """A path or a short word also stands in ordinary settings, which must stay as they are."""
+    is_word = len(value) < 8 or (len(value) < 16 and value.isalpha() and value.islower())
+    if is_word or name == "PWD" or not is_secret(name, value):
+        return False
+    return not os.path.exists(value)
