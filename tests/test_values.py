@@ -101,6 +101,51 @@ def test_torch_values_survive(folder):
     ]
 
 
+def test_a_row_of_tensors_on_a_device_costs_one_transfer(folder):
+    source = """
+        import torch, stepwell
+        from torch import tensor
+
+        class Device(torch.overrides.TorchFunctionMode):
+            # A stand-in for a GPU: every tensor is on it until `cpu()` has copied it.
+            def __torch_function__(self, function, types, arguments=(), options=None):
+                is_away = bool(arguments) and not hasattr(arguments[0], "on_host")
+                if function == torch.Tensor.is_cpu.__get__:
+                    return not is_away
+                if is_away and function.__name__ in ("cpu", "to", "item", "tolist", "numpy"):
+                    self.transfers += 1
+                result = function(*arguments, **options or {})
+                if torch.is_tensor(result) and (function.__name__ == "cpu" or not is_away):
+                    result.on_host = True
+                return result
+
+        norms = {f"n{i}": tensor(i / 4, requires_grad=True) * 2 for i in range(500)}
+        mixed = {
+            "flag": tensor(True), "byte": tensor([-3], dtype=torch.int8), "long": tensor(2**62 + 1),
+            "bf16": tensor(0.5, dtype=torch.bfloat16), "f64": tensor(0.1, dtype=torch.float64),
+            "deep": {"list": [tensor(1), (tensor(-torch.inf),)], "nan": tensor(torch.nan).half()},
+            "grid": torch.arange(4).view(2, 2).T, "none": torch.zeros(0), "plain": 7,
+        }
+        odd = {"a": tensor(1), "b": tensor(2.5), "lost": torch.ones(1, device="meta")}
+        stepwell.init("p")
+        for row in (norms, mixed, {"loss": tensor(0.25)}):
+            with Device() as device:
+                device.transfers = 0
+                stepwell.log(row)
+            print(device.transfers)
+        with device:
+            stepwell.log(odd)
+    """
+    assert python(source).stdout.split() == ["1", "1", "1"]
+    mixed = {
+        **{"flag": True, "byte": -3, "long": 2**62 + 1, "bf16": 0.5, "f64": 0.1},
+        "deep": {"list": [1, ["-Infinity"]], "nan": "NaN"},
+        **{"grid": [[0, 2], [1, 3]], "none": [], "plain": 7},
+    }
+    expected = [{f"n{i}": i / 2 for i in range(500)}, mixed, {"loss": 0.25}, {"a": 1, "b": 2.5}]
+    assert repr([row for _, row in stored_rows(folder / "p.db")]) == repr(expected)
+
+
 def cycle():
     values = []
     values.append(values)

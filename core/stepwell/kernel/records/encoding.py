@@ -14,6 +14,7 @@ import orjson
 
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import spell_floats
+from stepwell.kernel.records.tensors import Fetched, fetch_tensors, is_on_device
 
 MAX_DEPTH = 64
 MAX_ITEMS = 1_000_000
@@ -43,7 +44,9 @@ def encode_quickly(row: object) -> bytes | None:
 
 def _from_plain_array(array: Any) -> Any:
     """Other things have a shape too, such as a pandas Series, and may have an encoder."""
-    if type(array).__module__.startswith(("numpy", "torch", "jax")):
+    is_plain = type(array).__module__.startswith(("numpy", "torch", "jax"))
+    # A `Snapshot` fetches all of a device's tensors at once.
+    if is_plain and getattr(array, "is_cpu", True):
         return _from_array(array)
     raise TypeError
 
@@ -79,6 +82,8 @@ class Snapshot:
         self._find_encoder = find_encoder
         self._ancestors = {id(mapping)}
         self._items = 0
+        self._row = mapping
+        self._fetched: dict[int, Fetched] | None = None
         self.values = self._mapping(mapping, ())
         self.payload = self._dump()
 
@@ -115,6 +120,8 @@ class Snapshot:
     def entry(self, name: str, value: Any, path: Path) -> Any:
         if type(value) is float and math.isfinite(value):
             return value
+        if self._fetched and (found := self._fetched.get(id(value))):
+            return self.entry(name, found.value, path)
         return self.value(value, (*path, name))
 
     def value(self, value: Any, path: Path) -> Any:
@@ -153,7 +160,7 @@ class Snapshot:
                 return self._mapping(value, path)
             return self.sequence(sorted(value, key=repr) if isinstance(value, Set) else value, path)
         if hasattr(value, "tolist") and hasattr(value, "shape"):
-            plain = _from_array(value)
+            plain = self._array(value)
             if type(plain) is not type(value):  # numpy's longdouble returns itself
                 return self.value(plain, path)
         if isinstance(value, numbers.Number) and not isinstance(value, complex):
@@ -169,6 +176,12 @@ class Snapshot:
         if is_dataclass(value):
             return self._mapping({f.name: getattr(value, f.name) for f in fields(value)}, path)
         return self.unknown(value, path)
+
+    def _array(self, array: Any) -> Any:
+        if self._fetched is None and is_on_device(array):
+            self._fetched = fetch_tensors(self._row)
+        found = self._fetched.get(id(array)) if self._fetched else None
+        return found.value if found else _from_array(array)
 
     def _float(self, number: float, path: Path) -> float | str:
         if math.isfinite(number):
