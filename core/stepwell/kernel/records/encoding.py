@@ -44,9 +44,11 @@ def encode_quickly(row: object) -> bytes | None:
 
 def _from_plain_array(array: Any) -> Any:
     """Other things have a shape too, such as a pandas Series, and may have an encoder."""
-    is_plain = type(array).__module__.startswith(("numpy", "torch", "jax"))
+    module = type(array).__module__
+    if module == "numpy" or (module == "torch" and array.is_cpu):  # the usual two, first
+        return _from_array(array)
     # A `Snapshot` fetches all of a device's tensors at once.
-    if is_plain and getattr(array, "is_cpu", True):
+    if module.startswith(("numpy", "torch", "jax")) and not is_on_device(array):
         return _from_array(array)
     raise TypeError
 
