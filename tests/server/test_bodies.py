@@ -29,6 +29,7 @@ def test_a_small_body_of_millions_of_scalars_is_refused_within_little_memory():
     scalars = b'{"logs":[' + b"0.5," * 8_000_000 + b"1]}"
     cases = [
         ("bulk_log", "gzip", gzip.compress(scalars, 1)),
+        ("bulk_log", "gzip", gzip.compress(b'{"\\\\":"\\"","logs":[' + b"0," * 2_000_000 + b"1]}")),
         *(
             (name, "zstd", zstandard.compress(scalars))
             for name in ("stepwell_log", "bulk_upload_media", "query_project")

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import stepwell
 from stepwell_integrations.exporters import folders
 from stepwell_integrations.exporters.tables import SUFFIXES
-from stepwell_integrations.protocol import exact_json
 
 WriteTable = Callable[["stepwell.ProjectSnapshot", str, Path], None]
 
@@ -44,10 +42,9 @@ def _write_csv(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -> 
 
 
 def _write_jsonl(snapshot: "stepwell.ProjectSnapshot", table: str, file: Path) -> None:
+    from stepwell_integrations.protocol import exact_json
+
     with file.open("wb", buffering=1 << 20) as output:
-        output.writelines(map(_line, snapshot.rows(table)))
-
-
-def _line(row: dict[str, Any]) -> bytes:
-    row.pop("space_id", None)
-    return exact_json.dumps(row) + b"\n"
+        for row in snapshot.rows(table):
+            row.pop("space_id", None)
+            output.write(exact_json.dumps(row) + b"\n")

@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,6 +21,8 @@ READ_BYTES = 1 << 20
 # Parsed, a number takes 16 times its bytes in memory, and an empty list 30 times.
 MAX_VALUES = 6_000_000
 MAX_CONTAINERS = 2_000_000
+MAX_COMPRESSED_VALUES = 1_000_000  # outside strings; they cost their sender next to nothing
+_UP_TO_A_COMMA = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+"?|[^",]++)*+,?', re.DOTALL)
 _CHUNK = 1 << 20
 _DECOMPRESSORS: dict[str, Callable[[io.BytesIO], Any]] = {
     "identity": lambda file: file,
@@ -83,7 +87,15 @@ def _expanded(body: Body) -> bytes:
                 f"A call holds up to {MAX_VALUES:,} values, of which {MAX_CONTAINERS:,} may be "
                 "lists and objects. Send less at a time.",
             )
-    return text.getvalue()
+    whole = text.getvalue()
+    if body.encoding != "identity" and commas > MAX_COMPRESSED_VALUES and _is_crowded(whole):
+        message = f"A compressed call holds up to {MAX_COMPRESSED_VALUES:,} values. Send fewer."
+        raise HTTPException(413, message)
+    return whole
+
+
+def _is_crowded(text: bytes) -> bool:
+    return any(islice(_UP_TO_A_COMMA.finditer(text), MAX_COMPRESSED_VALUES + 1, None))
 
 
 def _chunks(body: Body) -> Iterator[bytes]:
