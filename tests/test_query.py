@@ -9,6 +9,7 @@ import stepwell
 from tests.programs import cli, eventually, sql, start, wait
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
+MAIN = "from stepwell.cli import main; main()"
 
 
 @pytest.fixture
@@ -101,8 +102,41 @@ def test_a_large_result_is_not_cut(project):
 
 def test_ctrl_c_stops_a_long_query(project):
     arguments = ["query", "project", "-p", "p", "--sql", f"{ENDLESS} SELECT count(*) FROM n"]
-    process = start("from stepwell.cli import main; main()", *arguments)
+    process = start(MAIN, *arguments)
     eventually(lambda: any("p.db" in f.path for f in psutil.Process(process.pid).open_files()))
     time.sleep(0.3)
     process.send_signal(signal.SIGINT)
     assert wait(process, 130).stderr.strip() == "Error: Stopped."
+
+
+def test_a_pager_left_open_holds_no_snapshot(project, folder):
+    query = f"{ENDLESS} SELECT i, hex(zeroblob(500)) FROM n LIMIT 12000"
+    process = start(MAIN, "query", "project", "-p", "p", "--sql", query)
+    assert process.stdout.readline().startswith("i\t")
+    stepwell.init("p").finish()
+    eventually(lambda: sql(folder / "p.db", "PRAGMA wal_checkpoint(TRUNCATE)") == [(0, 0, 0)])
+    assert process.poll() is None
+    assert [int(line.split("\t")[0]) for line in process.stdout] == list(range(1, 12_001))
+    wait(process)
+
+
+@pytest.mark.parametrize("ending", ["closed", "interrupted", "stalled"])
+def test_an_endless_result_ends_with_its_reader(project, ending):
+    limits = "from stepwell.cli import spool; spool.MAX_WAITING_BYTES = 100_003; "
+    limits += "spool.PATIENCE_SECONDS = 0.5; " * (ending == "stalled")
+    process = start(
+        limits + MAIN, "query", "project", "-p", "p", "--sql", f"{ENDLESS} SELECT * FROM n"
+    )
+    lines = [process.stdout.readline() for _ in range(100_001)]
+    assert lines[1:] == [f"{number}\n" for number in range(1, 100_001)]
+    if ending == "closed":
+        process.stdout.close()
+    elif ending == "interrupted":
+        process.send_signal(signal.SIGINT)
+    expected = {"closed": (1, ""), "interrupted": (130, "Stopped"), "stalled": (1, "waiting")}
+    status, message = expected[ending]
+    assert process.wait(30) == status
+    errors = process.stderr.read().strip()
+    assert message in errors if message else not errors
+    process.stdout.close()
+    process.stderr.close()

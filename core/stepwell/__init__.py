@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from stepwell.features.media.histogram import Histogram
     from stepwell.features.media.image import Image
     from stepwell.features.media.video import Video
-    from stepwell.reading.ranking import goal_of
+    from stepwell.reading.goals import goal_of
     from stepwell.reading.views import RunView
     from stepwell.transfer.incoming_run import IncomingRun
     from stepwell.transfer.intake import Intake
@@ -70,7 +70,7 @@ _IMPORTED_ON_USE = {
     "ProjectSnapshot": "api.snapshot",
     "RunView": "reading.views",
     "Video": "features.media.video",
-    "goal_of": "reading.ranking",
+    "goal_of": "reading.goals",
     "delete_project": "api.project",
     "import_into": "api.importing",
     "import_runs": "api.importing",

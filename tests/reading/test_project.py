@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import stepwell
 from stepwell.reading.downsampling import outline
-from stepwell.reading.ranking import goal_of
+from stepwell.reading.goals import goal_of
 from tests.strategies import same
 
 

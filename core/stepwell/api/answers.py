@@ -1,16 +1,26 @@
-"""The part of `Project` that compares runs: listings, leaderboards and SQL."""
+"""The part of `Project` that compares runs: listings, leaderboards, anomalies and SQL."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.notices import notify
 from stepwell.reading import ranking
+from stepwell.reading.definitions import Goal, project_definitions
+from stepwell.reading.globs import expand
+from stepwell.reading.goals import unknown_goal
 from stepwell.reading.query import run_query
 from stepwell.reading.source import Source
+from stepwell.reading.summaries import summaries_of
 from stepwell.reading.views import RunView, matching, views_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from stepwell.reading.anomalies import Anomaly
+
+THRESHOLD = 8.0  # for anomalies, in multiples of a curve's noise
 
 RunLike = str | RunView
 SomeRuns = Iterable[RunLike] | RunLike
@@ -39,18 +49,59 @@ class Answers:
         with self._source.open() as reading:
             return views_of(self._source, [reading.find(run)])[0]
 
+    def runs_table(self, runs: Runs = None, keys: Iterable[str] | None = None) -> "pa.Table":
+        """One row a run, with its `config/...` and `summary/...`. `keys` narrows the summary."""
+        from stepwell.reading.runs_table import runs_table
+
+        return runs_table(self._views(runs), listed(keys))
+
     def top(
         self,
         metric: str,
         runs: Runs = None,
-        goal: ranking.Goal | None = None,
-        value: ranking.Which = "last",
+        goal: Goal | None = None,
+        value: ranking.Which | None = None,
         group_by: str | Iterable[str] = (),
     ) -> list[ranking.Standing]:
-        """Runs, or groups with the same settings, by their `last` or `best` value, best first."""
+        """Rank runs, or groups with the same settings, best first.
+
+        `value` is by default the summary that `define_metric` declared, or else `last`.
+        """
+        views = self._views(runs)
+        measure = ranking.measure_of(views, metric, goal, value)
+        standings = ranking.leaderboard(views, measure, listed(group_by) or ())
+        if standings and measure.direction.goal is None:
+            notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
+        return standings
+
+    def anomalies(
+        self,
+        run: RunLike,
+        keys: Iterable[str] | None = None,
+        threshold: float = THRESHOLD,
+        from_step: int | None = None,
+    ) -> list["Anomaly"]:
+        """Find where each key, or each that a glob matches, first left its baseline.
+
+        The earliest comes first. A key must move by `threshold` times its own noise.
+        """
+        from stepwell.reading.anomalies import Curve, first_anomalies
+
+        if not threshold > 0:
+            raise UsageError(f"The threshold must be above zero, not {threshold}.")
         with self._source.open() as reading:
-            views = views_of(self._source, reading.find_all(runs))
-        return ranking.leaderboard(views, metric, goal, value, listed(group_by) or ())
+            stored = reading.find(run)
+            logged = summaries_of(reading.metrics(), [stored])[stored.id].keys
+            definitions = project_definitions(reading)
+            known = dict.fromkeys([*logged, *definitions.derived])
+            chosen = list(logged) if keys is None else expand(listed(keys) or (), known)
+            for key in chosen:
+                formula = definitions.formula(key, logged)
+                for needed in formula.keys if formula and key not in known else [key]:
+                    if needed not in known:
+                        raise not_found("metric", needed, known, f"run {stored.name!r}")
+            curves = map(Curve._make, reading.numeric_curves(stored, chosen))
+            return first_anomalies((curve.since(from_step) for curve in curves), threshold)
 
     def query(self, sql: str) -> "pa.Table":
         """The result of one read-only SQL statement."""
@@ -63,7 +114,11 @@ class Answers:
     def query_rows(self, sql: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
         """As `query`, but streams the column names and rows."""
         with self._source.open(as_stored=True) as reading:
-            yield run_query(reading.db, sql)
+            yield run_query(reading, sql)
+
+    def _views(self, runs: Runs) -> list[RunView]:
+        with self._source.open() as reading:
+            return views_of(self._source, reading.find_all(runs))
 
 
 def listed(names: str | Iterable[str] | None) -> list[str] | None:

@@ -3,8 +3,9 @@
 import click
 
 from stepwell.api.project import Project
-from stepwell.cli.options import Command, any_project_option, json_option, run_option
+from stepwell.cli.options import Command, any_project_option, json_option
 from stepwell.cli.output import print_json
+from stepwell.cli.several import Listing, listing_options
 from stepwell.kernel.notices import notify
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
@@ -13,18 +14,14 @@ _LINK_FIELDS = ("run", "direction", "artifact", "type")
 
 
 @click.command("artifacts")
-@any_project_option
-@run_option(required=False)
-@json_option
-def list_artifacts(project: Project, run: RunView | None, as_json: bool) -> None:
+@listing_options
+def list_artifacts(project: Project, run: RunView | None) -> Listing:
     """A project's artifacts, or the versions that one run used and made."""
     found = project.artifact_links(run) if run else project.artifacts()
     fields = ("name", "type", "num_versions", "latest_version", "size_bytes", "aliases")
-    if as_json:
-        print_json({"project": project.name, "links" if run else "artifacts": found})
-    else:
-        columns = _LINK_FIELDS if run else fields
-        print_table(columns, ([each[column] for column in columns] for each in found))
+    columns = _LINK_FIELDS if run else fields
+    rows = ([each[column] for column in columns] for each in found)
+    return Listing({"links" if run else "artifacts": found}, columns, rows)
 
 
 def _version_options(command: Command) -> Command:

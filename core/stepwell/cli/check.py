@@ -9,9 +9,12 @@ import click
 from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
-from stepwell.kernel.errors import NotFoundError, UsageError, not_found
+from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.notices import notify
 from stepwell.kernel.records.model import Status
-from stepwell.reading.ranking import Goal, Which, goal_of, standing_of
+from stepwell.reading.definitions import Goal
+from stepwell.reading.goals import Direction, unknown_goal
+from stepwell.reading.ranking import Which, measure_of, standing_of
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
@@ -59,7 +62,7 @@ def check(
     baseline: str | None,
     tolerance: Tolerance | None,
     goal: Goal | None,
-    value: Which,
+    value: Which | None,
     as_json: bool,
 ) -> int:
     """Exit with 1 on a regression, a NaN, a missing metric or a run that did not finish.
@@ -68,24 +71,25 @@ def check(
     """
     if tolerance and baseline is None:
         raise click.UsageError("--tolerance needs --baseline.")
-    run = run or _latest(project)
+    run = run or options.latest_run(project)
     reference = None if baseline is None else options.named_run(project, baseline)
     if reference and reference.id == run.id:
         raise UsageError(
             f"The run to check is the baseline, {run.name!r}. Name another with --run."
         )
-    goal = goal or goal_of(metric)
-    if goal is None and (reference or value == "best"):
-        raise click.UsageError(f"Is a lower or a higher {metric!r} better? Pass --goal min or max.")
+    measure = measure_of([run], metric, goal, value)
+    if reference and measure.direction.goal is None:
+        raise click.UsageError(unknown_goal(metric))
+    if measure.declared or measure.which == "best":
+        notify(str(measure))
     verdicts = list(_soundness(run, metric, "run"))
-    found = standing_of(run, metric, goal or "min", value).value
+    found = standing_of(run, measure).value
     if reference:
         verdicts += _soundness(reference, metric, "baseline")
     if found is not None:
         verdicts += _limits(found, lowest, highest)
-        if reference and goal:
-            usual = standing_of(reference, metric, goal, value).value
-            verdicts += [] if usual is None else [_against(found, usual, goal, tolerance)]
+        if reference and (usual := standing_of(reference, measure).value) is not None:
+            verdicts.append(_against(found, usual, measure.direction, tolerance))
     passed = all(verdict.passed for verdict in verdicts)
     if as_json:
         asked = {"project": project.name, "run": run.name, "metric": metric, "value": found}
@@ -96,18 +100,10 @@ def check(
     return 0 if passed else 1
 
 
-def _latest(project: Project) -> RunView:
-    if not (runs := project.runs()):
-        raise NotFoundError(f"The project {project.name!r} has no runs to check.")
-    return project.run(max(runs, key=last_started))
-
-
-def last_started(run: RunView) -> str:
-    return run.attempts[-1].started_at if run.attempts else run.created_at
-
-
 def _soundness(run: RunView, metric: str, role: str) -> Iterator[Verdict]:
-    yield Verdict(f"{role} finished", run.status is Status.FINISHED, f"{run.name}: {run.status}")
+    reason = "".join(f" ({line})" for line in (run.error or "").strip().splitlines()[-1:])
+    ending = f"{run.name}: {run.status}{reason}"
+    yield Verdict(f"{role} finished", run.status is Status.FINISHED, ending)
     last, stats = run.last(metric), run.stats(metric)
     if type(last) not in (int, float):
         missing = not_found("metric", metric, run.summary)
@@ -117,7 +113,9 @@ def _soundness(run: RunView, metric: str, role: str) -> Iterator[Verdict]:
         yield Verdict(f"{role} is finite", False, detail)
     else:
         detail = (
-            "a loss ended on NaN or an infinity" if run.diverged else f"{metric} ends on {last}"
+            "its main loss ended on NaN or an infinity"
+            if run.diverged
+            else f"{metric} ends on {last}"
         )
         yield Verdict(f"{role} is finite", math.isfinite(last) and not run.diverged, detail)
 
@@ -129,10 +127,13 @@ def _limits(found: float, lowest: float | None, highest: float | None) -> Iterat
         yield Verdict("max", found <= highest, f"{found} must be at most {highest}")
 
 
-def _against(found: float, usual: float, goal: Goal, tolerance: Tolerance | None) -> Verdict:
+def _against(
+    found: float, usual: float, direction: Direction, tolerance: Tolerance | None
+) -> Verdict:
     amount, relative = tolerance or (0.0, False)
     allowed = amount * abs(usual) if relative else amount
-    worse_by = found - usual if goal == "min" else usual - found
+    worse_by = found - usual if direction.goal == "min" else usual - found
     # 0.8 - 0.7 is a little over 0.1.
     passed = worse_by <= allowed or math.isclose(worse_by, allowed)
-    return Verdict("baseline", passed, f"{found} against {usual}, with a tolerance of {allowed:g}")
+    detail = f"{found} against {usual}, with a tolerance of {allowed:g}; {direction}"
+    return Verdict("baseline", passed, detail)

@@ -17,7 +17,9 @@ from stepwell.terminal import print_table
     "--format", help="Such as static, csv or jsonl. [default: PLACE's ending, or parquet]"
 )
 @click.option("--run", "-r", "runs", multiple=True, help="Only this run. May be repeated.")
-@click.option("--key", "-k", "keys", multiple=True, help="Only this metric. May be repeated.")
+@click.option(
+    "--key", "-k", "keys", multiple=True, help="Only this metric, or glob. May be repeated."
+)
 @json_option
 def export(
     project: Project,

@@ -34,7 +34,7 @@ def get_project(project: Project, as_json: bool) -> None:
             {"project": project.name, "num_runs": len(runs), "runs": runs, "last_activity": last}
         )
     else:
-        listing.print_runs(fields, runs)
+        print_table(fields, listing.run_rows(runs))
 
 
 @group.command("run")

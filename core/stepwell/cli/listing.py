@@ -1,6 +1,6 @@
 """`stepwell list`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -8,15 +8,15 @@ import click
 
 from stepwell.api.project import Project
 from stepwell.cli.options import (
-    any_project_option,
     chosen_server,
     filter_options,
     folder_option,
     json_option,
-    run_option,
+    projects_option,
     space_option,
 )
 from stepwell.cli.output import print_json
+from stepwell.cli.several import Listing, listing_options, print_listings
 from stepwell.features.media.rich_values import whole_keys
 from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.notices import notify
@@ -48,35 +48,31 @@ def projects(as_json: bool) -> None:
 
 
 @group.command()
-@any_project_option
+@projects_option(remote=True)
 @filter_options
 @json_option
-def runs(project: Project, runs: list[RunView], as_json: bool) -> None:
+def runs(runs: dict[Project, list[RunView]], as_json: bool) -> None:
     """A project's runs, oldest first."""
+    print_listings(list(runs), {project: _of_runs(own) for project, own in runs.items()}, as_json)
+
+
+def _of_runs(runs: list[RunView]) -> Listing:
     details = [{field: getattr(run, field) for field in RUN_FIELDS} for run in runs]
-    if as_json:
-        print_json({"project": project.name, "runs": [r.name for r in runs], "details": details})
-    else:
-        print_runs(RUN_FIELDS, details)
+    fields = {"runs": [run.name for run in runs], "details": details}
+    return Listing(fields, RUN_FIELDS, run_rows(details))
 
 
-def print_runs(fields: Sequence[str], runs: list[dict[str, Any]]) -> None:
-    shown = ({**run, "created_at": local_time(run["created_at"])} for run in runs)
-    print_table(fields, (list(run.values()) for run in shown))
+def run_rows(runs: list[dict[str, Any]]) -> Iterator[list[Any]]:
+    return (list((run | {"created_at": local_time(run["created_at"])}).values()) for run in runs)
 
 
 def _add_key_listing(name: str, system: bool) -> None:
     @group.command(name, help=f"The {name.replace('-', ' ')} of a run, or of all runs.")
-    @any_project_option
-    @run_option(required=False)
-    @json_option
-    def keys(project: Project, run: RunView | None, as_json: bool) -> None:
+    @listing_options
+    def keys(project: Project, run: RunView | None) -> Listing:
         found = sorted(whole_keys(project.keys(run, system)))
-        if as_json:
-            field = name.replace("-", "_")
-            print_json({"project": project.name, "run": run and run.name, field: found})
-        else:
-            print_table(["metric"], zip(found), header=False)
+        fields = {"run": run and run.name, name.replace("-", "_"): found}
+        return Listing(fields, ["metric"], zip(found), header=False)
 
 
 _add_key_listing("metrics", system=False)
@@ -84,14 +80,12 @@ _add_key_listing("system-metrics", system=True)
 
 
 @group.command()
-@any_project_option
-@run_option(required=False)
+@listing_options
 @click.option("--level", type=click.Choice([*map(str, AlertLevel)], case_sensitive=False))
 @click.option("--since", type=parse_time, metavar="TIME", help="Only after this ISO time.")
-@json_option
 def alerts(
-    project: Project, run: RunView | None, level: str | None, since: datetime | None, as_json: bool
-) -> None:
+    project: Project, run: RunView | None, level: str | None, since: datetime | None
+) -> Listing:
     """Alerts, newest first."""
     columns = ("timestamp", "run", "level", "step", "title", "text")
     rows = [
@@ -99,11 +93,9 @@ def alerts(
         for source, alert in reversed(project.alerts(run))
         if level in (None, alert.level) and (not since or parse_time(alert.timestamp) > since)
     ]
-    if as_json:
-        asked = {"project": project.name, "run": run and run.name, "level": level, "since": since}
-        print_json({**asked, "alerts": [dict(zip(columns, row, strict=True)) for row in rows]})
-    else:
-        print_table(columns, ((local_time(time), *rest) for time, *rest in rows))
+    asked = {"run": run and run.name, "level": level, "since": since}
+    fields = {**asked, "alerts": [dict(zip(columns, row, strict=True)) for row in rows]}
+    return Listing(fields, columns, ((local_time(time), *rest) for time, *rest in rows))
 
 
 @group.command()

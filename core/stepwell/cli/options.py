@@ -2,18 +2,20 @@
 
 import json
 import os
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from functools import wraps
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from stepwell.api.project import Project
-from stepwell.kernel.errors import not_found
+from stepwell.kernel.errors import NotFoundError, not_found
 from stepwell.kernel.hooks.hookspecs import Remote
 from stepwell.kernel.hooks.remotes import remote_at
 from stepwell.kernel.notices import notify
+from stepwell.reading.ranking import Which
+from stepwell.reading.settings import MISSING, comparable, setting
 from stepwell.reading.views import STATUSES, RunView
 
 Command = Callable[..., Any]
@@ -78,11 +80,39 @@ def any_project_option(command: Command) -> Command:
     @_project_name_option
     @wraps(command)
     def with_project(project: str, **options: Any) -> Any:
-        server = chosen_server()
-        with server.open_project(project) if server else nullcontext(Project(project)) as opened:
-            return command(project=opened, **options)
+        with ExitStack() as stack:
+            return command(project=_open(project, stack), **options)
 
     return with_project
+
+
+def projects_option(remote: bool = False) -> Callable[[Command], Command]:
+    """Adds a `--project` that may be repeated, and passes the projects on, opened."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--project", "-p", required=True, multiple=True, help="A project. May be repeated."
+        )
+        @wraps(command)
+        def with_projects(project: tuple[str, ...], **options: Any) -> Any:
+            with ExitStack() as stack:
+                projects = [_open(name, stack) for name in dict.fromkeys(project)]
+                return command(projects=projects, **options)
+
+        return folder_option(space_option(with_projects) if remote else with_projects)
+
+    return decorate
+
+
+def _open(name: str, stack: ExitStack) -> Any:
+    server = chosen_server()
+    return stack.enter_context(server.open_project(name)) if server else Project(name)
+
+
+def named(projects: Sequence[Project]) -> dict[str, Any]:
+    """Give the field by which JSON says which project, or projects, it is about."""
+    names = [project.name for project in projects]
+    return {"project": names[0]} if len(names) == 1 else {"projects": names}
 
 
 def run_option(required: bool = True) -> Callable[[Command], Command]:
@@ -110,6 +140,16 @@ def named_run(project: Project, name: str) -> RunView:
     return found
 
 
+def latest_run(project: Project) -> RunView:
+    if not (runs := project.runs()):
+        raise NotFoundError(f"The project {project.name!r} has no runs.")
+    return project.run(max(runs, key=last_started))
+
+
+def last_started(run: RunView) -> str:
+    return run.attempts[-1].started_at if run.attempts else run.created_at
+
+
 def _setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
@@ -120,14 +160,15 @@ def _setting(text: str) -> tuple[str, str]:
 def _is_spelled(value: Any, text: str) -> bool:
     """`1e-3` is 0.001, and `true` and `True` are both true."""
     if type(value) is str:
-        return value == text
+        return comparable(value) == comparable(text)
     with suppress(ValueError):
-        return bool(value == (float(text) if type(value) is float else json.loads(text)))
-    return str(value).lower() == text.lower()
+        parsed = float(text) if type(value) is float else json.loads(text)
+        return comparable(value) == comparable(parsed)
+    return value is not MISSING and str(value).lower() == text.lower()
 
 
 def filter_options(command: Command) -> Command:
-    """Adds the options that choose runs, and passes the runs on. Goes below `project_option`."""
+    """Adds filters, and passes on each project's matching runs. Goes below `projects_option`."""
     statuses = click.Choice(STATUSES, case_sensitive=False)
 
     @click.option("--status", type=statuses, multiple=True, help="Only runs with this status.")
@@ -138,20 +179,19 @@ def filter_options(command: Command) -> Command:
     )
     @wraps(command)
     def with_runs(
-        project: Project, status: Any, group: str | None, tag: Any, config: Any, **options: Any
+        projects: list[Project], status: Any, group: Any, tag: Any, config: Any, **options: Any
     ) -> Any:
-        runs = [
-            run
-            for run in project.runs(status or None, group, tag)
-            if all(key in run.settings and _is_spelled(run.settings[key], v) for key, v in config)
-        ]
-        if not runs and (stored := project.runs()):
+        def is_set_so(run: RunView) -> bool:
+            return all(_is_spelled(setting(run.settings, key), text) for key, text in config)
+
+        runs = {p: list(filter(is_set_so, p.runs(status or None, group, tag))) for p in projects}
+        if not any(runs.values()) and (stored := [run for p in projects for run in p.runs()]):
             known = dict.fromkeys(key for run in stored for key in run.settings)
             for key, _ in config:
-                if key not in known:
+                if setting(known, key) is MISSING:
                     raise not_found("config key", key, known)
             notify(f"The filters match none of the {len(stored):,} runs.")
-        return command(project=project, runs=runs, **options)
+        return command(runs=runs, **options)
 
     return with_runs
 
@@ -159,12 +199,10 @@ def filter_options(command: Command) -> Command:
 goal_option = click.option(
     "--goal",
     type=click.Choice(["min", "max"]),
-    help="Whether lower or higher is better. [default: what the metric's name suggests]",
+    help="Whether lower or higher is better. [default: as declared, or as the name tells]",
 )
 value_option = click.option(
     "--value",
-    type=click.Choice(["last", "best"]),
-    default="last",
-    show_default=True,
-    help="Which of a run's values counts.",
+    type=click.Choice(get_args(Which)),
+    help="Which of a run's values counts. [default: its declared summary, or last]",
 )

@@ -9,8 +9,11 @@ from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
 from stepwell.kernel.notices import notify
-from stepwell.reading.ranking import Goal, Standing, Which, differing_settings, goal_of, leaderboard
-from stepwell.reading.summaries import is_non_finite
+from stepwell.reading.definitions import Goal
+from stepwell.reading.divergence import is_non_finite
+from stepwell.reading.goals import unknown_goal
+from stepwell.reading.ranking import Standing, Which, leaderboard, measure_of
+from stepwell.reading.settings import differing
 from stepwell.reading.views import RunView
 from stepwell.terminal import columns_that_fit, print_table, rounded
 
@@ -20,64 +23,71 @@ Line = dict[str, Any]
 
 
 @click.command()
-@options.project_option
-@click.option("--metric", "-m", required=True, help="The key to rank by.")
+@options.projects_option()
+@click.option("--metric", "-m", required=True, help="The key, or expression, to rank by.")
 @options.goal_option
 @options.value_option
 @click.option(
     "--group-by",
     multiple=True,
     metavar="KEYS",
-    help="Average the runs that share these config keys, such as lr,depth, or their `group`.",
+    help="Average the runs that share these config keys, such as lr,depth, `group` or `project`.",
 )
 @click.option("--limit", "-n", type=click.IntRange(0), default=20, help="0 for all. [default: 20]")
 @options.filter_options
 @options.json_option
 def top(
-    project: Project,
-    runs: list[RunView],
+    runs: dict[Project, list[RunView]],
     metric: str,
     goal: Goal | None,
-    value: Which,
+    value: Which | None,
     group_by: tuple[str, ...],
     limit: int,
     as_json: bool,
 ) -> None:
     """Rank runs by a metric, best first."""
     keys = [key.strip() for each in group_by for key in each.split(",")]
-    standings = leaderboard(runs, metric, goal, value, keys)
-    if not (goal := goal or goal_of(metric)):
-        notify(f"Lowest {metric!r} first. Pass --goal max if higher is better.")
+    every = [run for own in runs.values() for run in own]
+    measure = measure_of(every, metric, goal, value)
+    standings = leaderboard(every, measure, keys)
+    direction = measure.direction
+    if direction.goal is None:
+        notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
+    elif direction.source == "name" or measure.declared:
+        notify(str(measure))
     shown = standings[: limit or None]
-    trends = {} if keys else project.trends(metric, [each.runs[0] for each in shown])
-    lines = [_group_line(each) if keys else _run_line(each, trends) for each in shown]
+    lines = list(map(_group_line, shown)) if keys else _run_lines(shown, list(runs), metric)
     # A run without the metric is often another kind of job, whose every setting differs.
-    measured = [each.runs[0] for each in shown if each.value is not None]
-    settings = keys or differing_settings(measured)
-    for rank, (line, standing) in enumerate(zip(lines, shown, strict=True), 1):
+    settings = keys or differing([s.runs[0].settings for s in shown if s.value is not None])
+    for line, standing in zip(lines, shown, strict=True):
         own = standing.group or standing.runs[0].settings
-        line["rank"] = None if standing.diverged or standing.value is None else rank
-        line["config"] = {key: own.get(key) for key in settings}
+        line |= {"rank": standing.rank, "config": {key: own.get(key) for key in settings}}
     if as_json:
-        asked = {"project": project.name, "metric": metric, "goal": goal or "min", "value": value}
-        print_json({**asked, "total": len(standings), "groups" if keys else "runs": lines})
+        asked = {**options.named(list(runs)), "metric": metric, "value": measure.which}
+        asked |= {"goal": direction.goal, "goal_from": direction.source, "total": len(standings)}
+        print_json({**asked, "groups" if keys else "runs": lines})
     else:
-        _print_board(lines, metric, keys, settings)
+        _print_board(lines, metric, keys, settings, several=len(runs) > 1)
     if hidden := standings[len(shown) :]:
-        troubled = sum(each.status not in ("finished", "running") for each in hidden)
+        troubled = sum(each.status in ("diverged", "failed", "crashed") for each in hidden)
         notify(f"{len(hidden):,} more, of which {troubled:,} diverged or died. See --limit.")
 
 
-def _run_line(standing: Standing, trends: dict[str, str]) -> Line:
-    [run] = standing.runs
-    return {
-        "run": run.name,
-        "run_id": run.id,
-        "status": standing.status,
-        "value": standing.value,
-        "step": standing.step,
-        "trend": trends[run.id],
-    }
+def _run_lines(standings: list[Standing], projects: list[Project], metric: str) -> list[Line]:
+    runs = [each.runs[0] for each in standings]
+    trends = {p.name: p.trends(metric, [r for r in runs if r.project == p.name]) for p in projects}
+    return [
+        {
+            "project": run.project,
+            "run": run.name,
+            "run_id": run.id,
+            "status": standing.status,
+            "value": standing.value,
+            "step": standing.step,
+            "trend": trends[run.project][run.id],
+        }
+        for run, standing in zip(runs, standings, strict=True)
+    ]
 
 
 def _group_line(standing: Standing) -> Line:
@@ -92,9 +102,12 @@ def _group_line(standing: Standing) -> Line:
     }
 
 
-def _print_board(lines: list[Line], metric: str, keys: list[str], settings: Sequence[str]) -> None:
+def _print_board(
+    lines: list[Line], metric: str, keys: list[str], settings: Sequence[str], several: bool
+) -> None:
     of_groups = ["rank", "status", "value", "std", "runs", "counted", "diverged"]
-    fields = of_groups if keys else ["rank", "run", "status", "value", "step", "trend"]
+    of_runs = ["rank", *["project"] * several, "run", "status", "value", "step", "trend"]
+    fields = of_groups if keys else of_runs
     shown = keys or settings[:_MAX_SETTING_COLUMNS]
     columns = [metric if field == "value" else field for field in fields]
     rows = [
@@ -115,12 +128,12 @@ def _print_board(lines: list[Line], metric: str, keys: list[str], settings: Sequ
 @click.option("--all", "everything", is_flag=True, help="Also the settings that are the same.")
 @options.json_option
 def compare(project: Project, names: tuple[str, ...], everything: bool, as_json: bool) -> None:
-    """The configs and last values of runs, side by side."""
+    """The configs and summaries of runs, side by side."""
     if len(names) < 2:
         raise click.UsageError("Name at least two runs.")
     runs = [options.named_run(project, name) for name in names]
     all_settings = {key: None for run in runs for key in run.settings}
-    keys = all_settings if everything else differing_settings(runs)
+    keys = all_settings if everything else differing([run.settings for run in runs])
     config = {key: [run.settings.get(key) for run in runs] for key in keys}
     metrics = {key: [each.summary.get(key) for each in runs] for run in runs for key in run.summary}
     about = [

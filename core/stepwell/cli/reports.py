@@ -5,24 +5,20 @@ import click
 from stepwell.api.project import Project
 from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
+from stepwell.cli.several import Listing, listing_options
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.notices import printable
 from stepwell.reading.views import RunView
-from stepwell.terminal import print_table
 
 
 @click.command("reports")
-@any_project_option
-@run_option(required=False)
-@json_option
-def list_reports(project: Project, run: RunView | None, as_json: bool) -> None:
+@listing_options
+def list_reports(project: Project, run: RunView | None) -> Listing:
     """The Markdown reports of a run, or of all runs."""
     reports = project.reports(run)
-    if as_json:
-        print_json({"project": project.name, "run": run and run.name, "reports": reports})
-    else:
-        columns = ("run", "report", "step", "timestamp")
-        print_table(columns, ([report[column] for column in columns] for report in reports))
+    columns = ("run", "report", "step", "timestamp")
+    rows = ([report[column] for column in columns] for report in reports)
+    return Listing({"run": run and run.name, "reports": reports}, columns, rows)
 
 
 @click.command("report")

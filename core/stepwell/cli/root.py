@@ -7,6 +7,7 @@ import click
 
 import stepwell
 from stepwell.cli import (
+    anomalies,
     artifacts,
     check,
     doctor,
@@ -22,6 +23,7 @@ from stepwell.cli import (
 )
 from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
+from stepwell.cli.repeats import refuse_repeats
 from stepwell.cli.sync import sync
 from stepwell.kernel.errors import StepwellError
 from stepwell.kernel.hooks.host import installed_plugins
@@ -39,6 +41,11 @@ get.group.add_command(traces.get_trace)
 
 class _CommandsWithPlugins(click.Group):
     """Loads plugins only for help, or for a command that is not the core's."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            refuse_repeats(self, args)
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         self._add_plugin_commands()
@@ -76,6 +83,7 @@ def root(context: click.Context) -> None:
 
 for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
     root.add_command(_command)
+root.add_command(anomalies.anomalies)
 root.add_command(sync)
 root.add_command(import_command)
 

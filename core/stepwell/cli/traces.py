@@ -7,6 +7,7 @@ import click
 from stepwell.api.project import Project
 from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
+from stepwell.cli.several import Listing, listing_options
 from stepwell.features.traces.search import ORDERS
 from stepwell.kernel.notices import notify
 from stepwell.reading.views import RunView
@@ -16,27 +17,21 @@ _COUNT = click.IntRange(0, 1 << 62)
 
 
 @click.command("traces")
-@any_project_option
-@run_option(required=False)
+@listing_options
 @click.option("--search", metavar="TEXT", help="Only those with this text, in any letter case.")
 @click.option("--step", type=int, help="Only those at this step.")
 @click.option("--sort", type=click.Choice(list(ORDERS)), default="request_time_desc")
 @click.option("--limit", type=_COUNT, metavar="N", default=50, help="At most N. [default: 50]")
 @click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip the first N.")
-@json_option
-def list_traces(
-    project: Project, run: RunView | None, limit: int, as_json: bool, **choice: Any
-) -> None:
+def list_traces(project: Project, run: RunView | None, limit: int, **choice: Any) -> Listing:
     """LLM traces, newest first."""
     found = project.traces(run, limit=limit + 1, **choice)
     if len(found) > limit:
         notify(f"There are more than these {limit}. See --limit and --offset.")
         del found[limit:]
-    if as_json:
-        print_json({"project": project.name, "run": run and run.name, "traces": found})
-    else:
-        rows = ((t["id"], t["run"], t["step"], t["summary"]["status"], _request(t)) for t in found)
-        print_table(["id", "run", "step", "status", "request"], rows)
+    columns = ("id", "run", "step", "status", "request")
+    rows = ((t["id"], t["run"], t["step"], t["summary"]["status"], _request(t)) for t in found)
+    return Listing({"run": run and run.name, "traces": found}, columns, rows)
 
 
 def _request(trace: dict[str, Any]) -> str:

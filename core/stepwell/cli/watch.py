@@ -9,13 +9,13 @@ import click
 
 from stepwell.api.project import Project
 from stepwell.cli import options
-from stepwell.cli.check import last_started
 from stepwell.cli.ranking import shown_status
 from stepwell.kernel.errors import BusyError
 from stepwell.kernel.notices import printable
 from stepwell.kernel.records.model import AlertLevel, Status
+from stepwell.reading.divergence import losses_first
+from stepwell.reading.globs import expand, is_glob
 from stepwell.reading.polling import RunCurves
-from stepwell.reading.summaries import is_loss
 from stepwell.reading.views import RunView
 
 _COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red")
@@ -82,7 +82,7 @@ class _Screen:
         live = {run.id for run in every if run.status is Status.RUNNING}
         # A run that was on the screen stays when it ends: how it ended is what one waits to see.
         shown = [run for run in every if run.id in live or run.id in self._curves] or every
-        shown = sorted(shown, key=lambda run: (run.id in live, last_started(run)))
+        shown = sorted(shown, key=lambda run: (run.id in live, options.last_started(run)))
         chosen = {run.id for run in shown[-len(_COLOURS) :]}
         return [run for run in every if run.id in chosen], len(every)
 
@@ -107,7 +107,7 @@ class _Screen:
     def _charts(self, runs: list[RunView], columns: int, rows: int) -> Iterator[Line]:
         from stepwell.cli.charts import chart
 
-        keys = list(self._metrics) or _likely_keys(runs)[: max(min(rows // 8, _MAX_CHARTS), 1)]
+        keys = self._keys(runs, room=max(rows // 8, 1))
         known = {each.version for each in self._curves.values()}
         self._curves |= self._project.curves(runs, keys, _MAX_POINTS, known=known)
         for key in keys:
@@ -117,8 +117,16 @@ class _Screen:
             ]
             yield from chart(printable(key), curves, columns, min(max(rows // len(keys), 5), 16))
 
+    def _keys(self, runs: list[RunView], room: int) -> list[str]:
+        """Choose the keys that were named, or else of those that match as many as fit."""
+        if not self._metrics:
+            return _likely_keys(runs)[: min(room, _MAX_CHARTS)]
+        if not any(map(is_glob, self._metrics)):
+            return list(self._metrics)
+        return expand(self._metrics, _likely_keys(runs))[: max(room, len(self._metrics))]
+
 
 def _likely_keys(runs: list[RunView]) -> list[str]:
     stats = ((key, run.stats(key)) for run in runs for key in run.summary)
     keys = {key: None for key, s in stats if s and (s.min is not None or s.non_finite)}
-    return sorted(keys, key=lambda key: not is_loss(key))
+    return losses_first(keys)

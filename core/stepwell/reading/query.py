@@ -7,6 +7,7 @@ from typing import Any
 
 from stepwell.kernel.errors import QueryError
 from stepwell.reading import scalars
+from stepwell.reading.source import Reading
 
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
 _FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
@@ -23,12 +24,13 @@ _HINTS = {
 _MAX_VALUE_BYTES = 256 << 20
 
 
-def run_query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+def run_query(reading: Reading, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """The column names, made distinct, and every row. BLOBs come back as text."""
     first = re.match(_FIRST_WORD, sql)
     if not first or first[1].upper() not in ("SELECT", "WITH", "PRAGMA"):
         raise QueryError(_REFUSAL)
-    scalars.add_to(db)
+    db = reading.db
+    scalars.add_to(reading, with_views="scalars" in sql.lower())
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
     db.set_authorizer(_authorize)
     # Calling back into Python lets it notice Ctrl-C, which then aborts the statement.
@@ -37,7 +39,7 @@ def run_query(db: sqlite3.Connection, sql: str) -> tuple[list[str], Iterator[tup
         cursor = db.execute(sql)
     except (sqlite3.Error, UnicodeEncodeError) as error:
         raise _explained(error) from None
-    return _distinct([column[0] for column in cursor.description or ()]), _rows(cursor)
+    return distinct([column[0] for column in cursor.description or ()]), _rows(cursor)
 
 
 def _authorize(action: int, first: str | None, second: str | None, *context: object) -> int:
@@ -81,12 +83,13 @@ def _explained(error: Exception) -> BaseException:
     return QueryError(f"The SQL failed: {error}.{hint}")
 
 
-def _distinct(names: list[str]) -> list[str]:
-    distinct: list[str] = []
+def distinct(names: list[str]) -> list[str]:
+    """Number the repeats, as in `a`, `a:1`."""
+    unique: list[str] = []
     for name in names:
         candidate, count = name, 0
-        while candidate in distinct:
+        while candidate in unique:
             count += 1
             candidate = f"{name}:{count}"
-        distinct.append(candidate)
-    return distinct
+        unique.append(candidate)
+    return unique

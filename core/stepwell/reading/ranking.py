@@ -1,23 +1,31 @@
 """Ranks runs, or groups of seeds, by a metric."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.records.model import Status
-from stepwell.reading.summaries import is_non_finite
-from stepwell.reading.views import DIVERGED, RunView
+from stepwell.reading.definitions import Goal
+from stepwell.reading.divergence import DIVERGED, is_non_finite
+from stepwell.reading.goals import Direction, direction_of, unknown_goal
+from stepwell.reading.settings import MISSING, comparable, setting
+from stepwell.reading.views import RunView, definitions_for, value_of
 
-Goal = Literal["min", "max"]
-Which = Literal["last", "best"]
+Which = Literal["last", "best", "min", "max", "mean", "first"]
 
-_WORDS: dict[Goal, str] = {
-    "min": r"\w*loss|err(or)?|perplexity|ppl|nll|r?mse|mae|wer|cer|fid|bp[bc]|latency|regret",
-    "max": r"acc(uracy)?|f1|au(c|roc|prc)|precision|recall|reward|return|score|bleu|rouge.*|m?iou"
-    r"|m?ap|dice|r2|psnr|ssim|throughput|success",
-}
+
+class Measure(NamedTuple):
+    """What runs are compared by."""
+
+    metric: str
+    direction: Direction
+    which: Which
+    declared: bool  # whether `which` comes from `define_metric`
+
+    def __str__(self) -> str:
+        declared = ", as declared" if self.declared else ""
+        return f"Each run's {self.which} {self.metric!r}{declared}: {self.direction}."
 
 
 class Standing(NamedTuple):
@@ -30,6 +38,7 @@ class Standing(NamedTuple):
     counted: int  # how many runs have the metric
     diverged: int  # how many runs diverged
     group: dict[str, Any]
+    rank: int | None = None  # from 1; None without a value, or if the goal is unknown
 
     @property
     def status(self) -> str:
@@ -38,63 +47,75 @@ class Standing(NamedTuple):
         return next((r.status for r in self.runs if r.status != Status.FINISHED), Status.FINISHED)
 
 
-def goal_of(metric: str) -> Goal | None:
-    """What the name suggests. The last telling word decides, as in `reward_model/loss`."""
-    for word in reversed(re.findall(r"[a-z]+(?:(?<=\b[fr])\d|(?<=_[fr])\d)?", metric.lower())):
-        for goal, pattern in _WORDS.items():
-            if re.fullmatch(pattern, word):
-                return goal
-    return None
+def measure_of(
+    runs: Sequence[RunView], metric: str, goal: Goal | None, which: Which | None
+) -> Measure:
+    """Settle the goal, and which value counts: as asked, else as declared, else the last."""
+    if which not in (None, *get_args(Which)):
+        raise not_found("kind of value", str(which), get_args(Which))
+    projects = definitions_for(runs)
+    direction = direction_of(metric, projects, goal)
+    summaries = {kind for each in projects if (kind := each.of(metric).summary) and kind != "none"}
+    if which is None and len(summaries) > 1:
+        raise UsageError(f"These projects declare other summaries for {metric!r}. Pass --value.")
+    declared = which is None and bool(summaries)
+    which = which or next(iter(summaries), "last")
+    if which == "best" and direction.goal is None:
+        raise UsageError(unknown_goal(metric))
+    return Measure(metric, direction, which, declared)
 
 
-def standing_of(run: RunView, metric: str, goal: Goal, which: Which) -> Standing:
-    value, stats = run.last(metric), run.stats(metric)
-    if run.diverged or is_non_finite(value):
+def standing_of(run: RunView, measure: Measure) -> Standing:
+    metric, stats = measure.metric, run.stats(measure.metric)
+    kind = measure.direction.goal if measure.which == "best" else measure.which
+    value, step = value_of(run, metric, kind or "last", measure.declared)
+    if run.diverged or is_non_finite(value) or is_non_finite(stats and stats.last):
         return Standing([run], math.nan, None, stats and stats.last_step, 1, 1, {})
-    step = stats.last_step if stats and stats.last == value else None
-    if which == "best" and stats and stats.min is not None:
-        value, step = (stats.min, stats.min_step) if goal == "min" else (stats.max, stats.max_step)
     if type(value) not in (int, float):
         return Standing([run], None, None, None, 0, 0, {})
     return Standing([run], value, None, step, 1, 0, {})
 
 
 def leaderboard(
-    runs: Sequence[RunView], metric: str, goal: Goal | None, which: Which, group_by: Sequence[str]
+    runs: Sequence[RunView], measure: Measure, group_by: Sequence[str]
 ) -> list[Standing]:
-    """Best first, then those that diverged, then those without the metric."""
-    if goal not in (None, "min", "max") or which not in ("last", "best"):
-        raise UsageError("The goal is 'min' or 'max', and the value is 'last' or 'best'.")
-    goal = goal or goal_of(metric) or "min"
-    standings = [standing_of(run, metric, goal, which) for run in runs]
+    """Order runs: best first, then those that diverged, then those without the metric.
+
+    If the goal is unknown the lowest comes first, and none gets a rank.
+    """
+    metric, goal = measure.metric, measure.direction.goal
     if runs and all(run.last(metric) is None for run in runs):
         raise not_found("metric", metric, (key for run in runs for key in run.summary))
+    standings = [standing_of(run, measure) for run in runs]
     if group_by:
         standings = _grouped(standings, group_by)
 
     def place(standing: Standing) -> tuple[int, float]:
         if standing.value is None or standing.diverged:
             return (1 if standing.diverged else 2), 0
-        return 0, standing.value if goal == "min" else -standing.value
+        return 0, -standing.value if goal == "max" else standing.value
 
-    return sorted(standings, key=place)
+    return [
+        standing._replace(rank=rank) if goal and not place(standing)[0] else standing
+        for rank, standing in enumerate(sorted(standings, key=place), 1)
+    ]
 
 
 def _grouped(standings: list[Standing], keys: Sequence[str]) -> list[Standing]:
-    settings = [{"group": each.runs[0].group, **each.runs[0].settings} for each in standings]
-    known = dict.fromkeys(key for each in settings for key in each)
-    if standings and (unknown := [key for key in keys if key not in known]):
-        raise not_found("config key", unknown[0], known)
-    groups: dict[tuple[Any, ...], list[Standing]] = {}
+    runs = [each.runs[0] for each in standings]
+    settings = [{"group": run.group, "project": run.project, **run.settings} for run in runs]
+    for key in keys:
+        if settings and all(setting(own, key) is MISSING for own in settings):
+            raise not_found("config key", key, (name for own in settings for name in own))
+    groups: dict[Hashable, list[Standing]] = {}
     for standing, own in zip(standings, settings, strict=True):
-        group = {key: own.get(key) for key in keys}
-        name = tuple(map(_comparable, group.values()))
-        groups.setdefault(name, []).append(standing._replace(group=group))
+        group = {key: setting(own, key, None) for key in keys}
+        groups.setdefault(comparable(group), []).append(standing._replace(group=group))
     return [_together(members) for members in groups.values()]
 
 
 def _together(members: list[Standing]) -> Standing:
-    """Leaving a diverged seed out would flatter the mean, so it makes the mean NaN."""
+    """Average seeds. Leaving a diverged one out would flatter the mean, so it makes it NaN."""
     values = [member.value for member in members if member.value is not None]
     mean = sum(values) / len(values) if values else None
     std = None
@@ -103,14 +124,3 @@ def _together(members: list[Standing]) -> Standing:
     runs = [member.runs[0] for member in members]
     diverged = sum(member.diverged for member in members)
     return Standing(runs, mean, std, None, len(values), diverged, members[0].group)
-
-
-def differing_settings(runs: Iterable[RunView]) -> list[str]:
-    """The config keys whose values are not the same in all of these runs."""
-    settings = [run.settings for run in runs]
-    keys = dict.fromkeys(key for each in settings for key in each)
-    return [key for key in keys if len({_comparable(each.get(key)) for each in settings}) > 1]
-
-
-def _comparable(value: Any) -> Any:
-    return repr(value) if isinstance(value, list | dict) or is_non_finite(value) else value

@@ -1,24 +1,25 @@
-"""What `query` adds to SQLite: the `scalars` view, `stddev` and `median`."""
+"""What `query` adds to SQLite: the views `scalars` and `all_scalars`, `stddev` and `median`."""
 
 import json
 import math
 import re
-import sqlite3
 from array import array
 from functools import lru_cache
 from typing import Any
 
 from stepwell.kernel.records.decoding import NON_FINITE
 from stepwell.kernel.storage.schema import columns_of
+from stepwell.reading.source import Reading
 
 # SQLite has no NaN, and takes the stored text "NaN" for 0. Aggregates leave NULL out.
 _KEY = "stepwell_prefix(item.path) || item.key"
-_VIEW = f"""CREATE TEMP VIEW IF NOT EXISTS scalars AS
+_ADDRESS = f"CASE item.path WHEN '$' THEN item.key ELSE {_KEY} END"
+_ALL_SCALARS = f"""CREATE TEMP VIEW all_scalars AS
     SELECT row.{{run_id}} AS run_id, row.run_name,
-        CASE item.path WHEN '$' THEN item.key ELSE {_KEY} END AS key,
-        row.step, row.timestamp,
+        {_ADDRESS} AS key, row.step, row.timestamp,
         CASE item.atom WHEN 'NaN' THEN NULL WHEN 'Infinity' THEN 9e999 WHEN '-Infinity' THEN -9e999
-            ELSE item.atom END AS value
+            ELSE item.atom END AS value,
+        {{hidden}} AS hidden
     FROM metrics AS row, json_tree(CAST(row.metrics AS TEXT)) AS item
     WHERE (item.type IN ('integer', 'real') OR item.atom IN ('NaN', 'Infinity', '-Infinity'))
         AND typeof(item.key) = 'text'
@@ -29,15 +30,39 @@ _VIEW = f"""CREATE TEMP VIEW IF NOT EXISTS scalars AS
                 WHERE key = {_KEY} AND type != 'null' AND (type != 'object' OR value = '{{{{}}}}')
             )
         ))"""
+_SCALARS = """CREATE TEMP VIEW scalars AS
+    SELECT run_id, run_name, key, step, timestamp, value FROM all_scalars WHERE NOT hidden"""
 _PATH_PART = re.compile(r'\.(?:"((?:[^"\\]|\\.)*)"|([^.\[]*))|(\[)')
 
 
-def add_to(db: sqlite3.Connection) -> None:
+def add_to(reading: Reading, with_views: bool) -> None:
+    """Add the functions, and the views if asked: for those, resumed runs must be decoded."""
+    db = reading.db
     db.create_function("stepwell_prefix", 1, _prefix, deterministic=True)
     db.create_aggregate("stddev", 1, _StandardDeviation)  # type: ignore[arg-type]
     db.create_aggregate("median", 1, _Median)  # type: ignore[arg-type]
-    stored = columns_of(db, "metrics")
-    db.execute(_VIEW.format(run_id="run_name" if stored and "run_id" not in stored else "run_id"))
+    if with_views:
+        stored = columns_of(db, "metrics")
+        is_ours = bool(columns_of(db, "stepwell_attempts"))
+        run_id = "run_name" if stored and "run_id" not in stored else "run_id"
+        db.execute(_ALL_SCALARS.format(run_id=run_id, hidden=_hidden(reading) if is_ours else "0"))
+        db.execute(_SCALARS)
+
+
+def _hidden(reading: Reading) -> str:
+    """Give SQL for whether curves leave a value out. Few rows need a call to Python."""
+    ids, values = reading.hidden_values()
+    if not (ids or values):
+        return "0"
+    whole_rows, single_values = set(ids), set(values)
+    touched = whole_rows | {id for id, _ in values}
+    reading.db.execute("CREATE TEMP TABLE stepwell_hidden_rows (id INTEGER PRIMARY KEY)")
+    reading.db.executemany("INSERT INTO stepwell_hidden_rows VALUES (?)", zip(sorted(touched)))
+    reading.db.create_function(
+        "stepwell_hides", 2, lambda id, key: id in whole_rows or (id, key) in single_values
+    )
+    hides = f"stepwell_hides(row.id, {_ADDRESS})"
+    return f"CASE WHEN row.id IN stepwell_hidden_rows THEN {hides} ELSE 0 END"
 
 
 @lru_cache(4096)

@@ -2,18 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import decode, leaves
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state import runs
 from stepwell.kernel.state.runs import StoredRun
+from stepwell.reading.definitions import Definitions, Summary, project_definitions
+from stepwell.reading.divergence import DIVERGED, has_diverged
+from stepwell.reading.goals import direction_of
+from stepwell.reading.last_values import last_value, last_values, standing_summary
+from stepwell.reading.settings import has_settings
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import MetricStats, RunSummary, summaries_of
 
-DIVERGED = "diverged"
 STATUSES = (*map(str, Status), DIVERGED)
+
+
+class Value(NamedTuple):
+    """What a curve comes to, and the step at which it had that value, if there is one."""
+
+    value: Any
+    step: int | None = None
 
 
 class _Listing:
@@ -22,11 +33,31 @@ class _Listing:
     def __init__(self, source: Source, stored: Sequence[StoredRun]) -> None:
         self.source = source
         self._stored = stored
+        self._from_curves: dict[str, dict[str, dict[Summary, Value]]] = {}
 
     @cached_property
     def summaries(self) -> dict[str, RunSummary]:
         with self.source.open() as reading:
             return summaries_of(reading.metrics(), self._stored)
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        with self.source.open() as reading:
+            return project_definitions(reading)
+
+    def first_and_mean(self, key: str) -> dict[str, dict[Summary, Value]]:
+        """Give, by run id, the summaries that take a look at the whole curve."""
+        if key not in self._from_curves:
+            with self.source.open() as reading:
+                self._from_curves[key] = {
+                    run.id: {
+                        "first": Value(values[0].item(), steps[0].item()),
+                        "mean": Value(sum(values.tolist()) / len(values)),
+                    }
+                    for run in self._stored
+                    for _, steps, values in reading.numeric_curves(run, [key])
+                }
+        return self._from_curves[key]
 
 
 def matching(
@@ -47,10 +78,20 @@ def matching(
         if (statuses is None or DIVERGED in statuses or run.status in statuses)
         and group in (None, run.group)
         and all(tag in run.tags for tag in tags or ())
-        and (not settings or settings.items() <= dict(leaves(run.config)).items())
+        and (not settings or has_settings(dict(leaves(run.config)), settings))
     ]
     views = views_of(source, found)
     return [run for run in views if statuses is None or run.status in statuses or run.diverged]
+
+
+def definitions_for(runs: Sequence["RunView"]) -> list[Definitions]:
+    """Give the definitions of each project that these runs are from."""
+    return [listing.definitions for listing in {run._listing: None for run in runs}]
+
+
+def value_of(run: "RunView", key: str, kind: Summary, declared: bool) -> Value:
+    """Give a run's value of this kind, as its summary would have it if `declared`."""
+    return run._summarised(key, kind) if declared else run._reduced(key, kind)
 
 
 def views_of(source: Source, stored: Sequence[StoredRun]) -> list["RunView"]:
@@ -64,6 +105,7 @@ class RunView:
     def __init__(self, listing: _Listing, stored: StoredRun) -> None:
         self._listing = listing
         self._stored = stored
+        self.project = listing.source.location.project
         self.id = stored.id
         self.name = stored.name
         self.status = stored.status
@@ -77,24 +119,52 @@ class RunView:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """The last value of each key, and what was set on `run.summary`."""
-        last = {key: stats.last for key in self._brief.encoded if (stats := self.stats(key))}
-        return {**last, **self._stored.chosen_summary}
+        """Each key's last value, logged or set, or what `define_metric` chose in its place."""
+        values = last_values(self._stored, self._brief)
+        if declared := Definitions([self._stored.definitions]):
+            for key in self._brief.keys:
+                if (kind := declared.of(key).summary) == "none" and key not in self._assigned:
+                    del values[key]
+                elif kind is not None:
+                    values[key] = self._summarised(key, kind).value
+        return values
 
     def stats(self, key: str) -> MetricStats | None:
         """The last, lowest and highest value of a key, and their steps. None if never logged."""
         return self._brief.stats(key)
 
     def last(self, key: str) -> Any:
-        """One value of `summary`, which may be nested in what was set there; else None."""
-        if key in (chosen := dict(leaves(self._stored.chosen_summary))):
-            return chosen[key]
-        return stats.last if (stats := self.stats(key)) else None
+        """The latest value that was logged for a key, or set on `run.summary`; else None."""
+        return last_value(self._stored, self._brief, key)
 
     @cached_property
     def diverged(self) -> bool:
-        """Whether a loss ended on NaN or an infinity."""
-        return self._brief.diverged
+        """Whether its main loss ended on NaN or an infinity."""
+        return has_diverged(self._brief.keys, lambda key: (s := self.stats(key)) and s.last)
+
+    def _summarised(self, key: str, kind: Summary) -> Value:
+        """Give a declared summary, which yields to a value that was set on `run.summary` since."""
+        if key in self._assigned:
+            return self._reduced(key, "last")
+        if kind == "best":
+            kind = direction_of(key, [self._listing.definitions]).goal or "last"
+        return self._reduced(key, kind)
+
+    def _reduced(self, key: str, kind: Summary) -> Value:
+        """Reduce a curve to one value. A key without finite numbers has only its last."""
+        last, stats = self.last(key), self.stats(key)
+        if stats and stats.min is not None:
+            if kind == "min":
+                return Value(stats.min, stats.min_step)
+            if kind == "max":
+                return Value(stats.max, stats.max_step)
+            if kind in ("first", "mean"):
+                return self._listing.first_and_mean(key)[self.id][kind]
+        return Value(last, stats.last_step if stats and key not in self._assigned else None)
+
+    @cached_property
+    def _assigned(self) -> Mapping[str, Any]:
+        return standing_summary(self._stored, self._brief)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
