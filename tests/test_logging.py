@@ -77,12 +77,13 @@ def test_rows_and_heartbeats_arrive_while_the_run_is_live(folder, monkeypatch):
     eventually(lambda: beats.update(sql(folder / "p.db", query)) or len(beats) > 3)
 
 
-def test_many_segments_arrive_in_order_and_are_trimmed(folder):
+def test_many_segments_arrive_in_order_and_are_trimmed(folder, monkeypatch):
+    monkeypatch.setattr("stepwell.kernel.journal.live._SPARE_SEGMENTS", 1)
     with stepwell.init("p") as run:
         for index in range(60_000):
             run.log({"i": index, "pad": "x" * 200})
         assert run.flush()
-        assert len(list((folder / "journals" / "p").glob("*.journal"))) == 1
+        assert len(list((folder / "journals" / "p").glob("*.journal"))) == 2
     assert [row["i"] for _, row in stored_rows(folder / "p.db")] == list(range(60_000))
     ids = sql(folder / "p.db", "SELECT log_id FROM metrics ORDER BY id")
     assert ids == sorted(set(ids))
@@ -129,11 +130,12 @@ def test_the_summary_holds_last_values_and_what_was_set():
         run.log({"loss": 3.0, "eval": {"f1": 0.5}})
         run.log({"loss": 2.0})
         assert run.summary["loss"] == 2.0
+        run.log({"best": 9})
+        run.summary["loss"] = 0.0
         run.summary["best"] = np.float32(0.25)
         run.summary.update(gone=1)
         del run.summary["gone"]
         run.log({"loss": 1.0})
-        run.log({"best": 9})
         for index in range(600):
             run.log({f"key{index}": index})
         expected = {"loss": 1.0, "eval/f1": 0.5, "best": 0.25}

@@ -83,7 +83,7 @@ def test_every_index_and_constraint_is_there(file):
 def test_json_is_text_and_the_format_is_recorded_outside_user_version(file):
     assert sql(file, "SELECT typeof(metrics) FROM metrics") == [("text",)]
     assert sql(file, "SELECT typeof(config) FROM configs") == [("text",)]
-    assert sql(file, "SELECT value FROM project_metadata WHERE key = 'stepwell_format'") == [("1",)]
+    assert sql(file, "SELECT value FROM project_metadata WHERE key = 'stepwell_format'") == [("2",)]
     assert sql(file, "PRAGMA user_version") == [(0,)]
 
 

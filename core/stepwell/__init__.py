@@ -3,7 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from stepwell.api import current as _current
 from stepwell.api import wandb_stubs as _foreign
+from stepwell.api.current import (
+    alert,
+    attach,
+    finish,
+    log,
+    log_artifact,
+    log_system,
+    save,
+    use_artifact,
+)
+from stepwell.api.run import Run
+from stepwell.api.starting import init
 from stepwell.api.viewing import show
 from stepwell.api.wandb_stubs import Settings, define_metric, login, unwatch, util, watch
 from stepwell.features.artifacts.artifact import Artifact
@@ -23,21 +36,8 @@ from stepwell.kernel.hooks.host import describe_error
 from stepwell.kernel.notices import notify, printable
 from stepwell.kernel.records.model import Alert, AlertLevel, Row, Status
 from stepwell.kernel.storage.location import data_folder, project_names
-from stepwell.kernel.tracking import current as _current
 from stepwell.kernel.tracking.config import Config
-from stepwell.kernel.tracking.current import (
-    alert,
-    attach,
-    finish,
-    log,
-    log_artifact,
-    log_system,
-    save,
-    use_artifact,
-)
 from stepwell.kernel.tracking.names import new_run_id
-from stepwell.kernel.tracking.run import Run
-from stepwell.kernel.tracking.starting import init
 from stepwell.kernel.tracking.summary import Summary
 from stepwell.terminal import print_table
 

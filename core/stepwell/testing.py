@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from stepwell.api.run import Run
+from stepwell.api.starting import init
 from stepwell.kernel.hooks.hookspecs import hookimpl
 from stepwell.kernel.records.model import Alert, Row
-from stepwell.kernel.tracking.run import Run
-from stepwell.kernel.tracking.starting import init
 
 __all__ = ["RecordingPlugin", "plugin_run"]
 

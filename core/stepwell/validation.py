@@ -21,6 +21,7 @@ from stepwell.kernel.records.encoding import (
     storable_text,
 )
 from stepwell.kernel.records.model import timestamp
+from stepwell.kernel.state.sections import Stamps, read_stamps
 
 Time = str | float  # ISO 8601, or seconds since 1970
 Document = Mapping[str, Any] | str | bytes  # a dict, or its JSON
@@ -131,8 +132,12 @@ def settings(value: Document | None) -> str | None:
     return None if value is None else json_object(value)
 
 
-def fingerprint(*parts: object, data: bytes = b"") -> str:
-    """An id, shaped like a run's, that is the same whenever these are."""
-    import hashlib
-
-    return hashlib.sha256(repr(parts).encode(errors="replace") + data).hexdigest()[:32]
+def stamps(listed: str) -> Stamps:
+    """The `stamps` of a row of `stepwell_sections`."""
+    try:
+        return {
+            text(key, "A key"): (steps([clock])[0], text(log_id, "A log id"))
+            for key, (clock, log_id) in read_stamps(listed).items()
+        }
+    except (TypeError, ValueError, AttributeError):
+        raise UsageError(f"These are not the stamps of a section: {listed!r:.60}.") from None

@@ -168,5 +168,5 @@ def test_a_folder_that_is_removed_under_a_run_comes_back(folder):
         log(run, [1])
         run.flush()
         log(run, [2])
-    assert indices(folder) == [1, 2]
+    assert indices(folder) == [0, 1, 2]
     assert sql(folder / "p.db", "SELECT status FROM stepwell_attempts") == [("finished",)]

@@ -82,7 +82,11 @@ def test_a_kill_in_the_middle_of_a_commit(folder, moment):
 def test_kills_in_the_middle_of_replays(folder):
     python(TRAINING + "os._exit(0)")
     opening = "import stepwell; stepwell.Project('p')"
-    for moment in [("COMMIT", 1), ("REPLACE INTO stepwell_w", 1), ("SET status", 1)]:
+    for moment in [
+        ("COMMIT", 1),
+        ("REPLACE INTO stepwell_w", 1),
+        ("REPLACE INTO stepwell_attempts", 2),
+    ]:
         python(signalled_at(*moment) + opening, status=-signal.SIGKILL)
     python("import os; os.unlink = lambda *a, **k: os._exit(9)\n" + opening, status=9)
     assert_whole(folder, "crashed")

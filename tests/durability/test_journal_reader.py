@@ -31,11 +31,11 @@ def test_only_and_all_untouched_records_are_read(tmp_path, rows, cut, garbling, 
         start, end = end, end + len(line)
         if data[start:end] == line and (start == 0 or data[start - 1] == ord("\n")):
             intact.append(number)
-    records = format.read_checked(tmp_path / "segment", format.Position(), True).records
+    records = format.read_checked(tmp_path / "segment", format.Position(), True).lines
     assert list(zip(map(int, records.steps), records.payloads, strict=True)) == [
         (number, payloads[number]) for number in intact
     ]
-    cautious = format.read_checked(tmp_path / "segment", format.Position(), False).records
+    cautious = format.read_checked(tmp_path / "segment", format.Position(), False).lines
     assert list(map(int, cautious.steps)) == [n for place, n in enumerate(intact) if n == place]
 
 

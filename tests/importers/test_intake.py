@@ -8,8 +8,9 @@ import pytest
 
 import stepwell
 from stepwell import IncomingVersion, Intake, Project, UsageError
-from stepwell.transfer import delivery, spool
+from stepwell.kernel.state import delivery
 from stepwell.transfer import intake as intake_module
+from stepwell.transfer import spool
 from tests.programs import python, sql, stored_rows
 
 T = [f"2024-01-01T00:00:0{second}.000000+00:00" for second in range(10)]
@@ -186,8 +187,8 @@ def test_a_live_run_commits_between_the_turns_of_a_long_import(folder, monkeypat
 def test_a_long_import_that_is_killed_is_finished_by_the_next_reader(folder):
     source = """
         import os, stepwell
-        from stepwell.intake import intake
-        from stepwell.transfer import delivery
+        from stepwell.transfer import intake
+        from stepwell.kernel.state import delivery
         intake._ONE_TRANSACTION = delivery._LONGEST_TURN = 0
         def die(label, share):
             if share > 0.7:

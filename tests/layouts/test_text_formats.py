@@ -36,7 +36,7 @@ def read_lines(file):
 @pytest.mark.parametrize(("format", "read"), [("csv", read_csv), ("jsonl", read_lines)])
 def test_a_folder_gets_a_file_for_each_table(project, format, read):
     project.export("out", format)
-    assert len(os.listdir("out")) == 12
+    assert len(os.listdir("out")) == 14
     assert all(read(f"out/{name}") for name in os.listdir("out"))
     assert read(f"out/p.alerts.{format}")[-1]["title"] == "Plateau"
     assert len(read(f"out/p.metrics.{format}")) == 10

@@ -56,7 +56,7 @@ def test_plugins_that_cannot_load_are_named_once_and_listed(tmp_path, monkeypatc
     }
     install(tmp_path / "site", **sources)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    impatient = "\n    import stepwell.plugins.host; stepwell.plugins.host.PATIENCE = 1.5"
+    impatient = "\n    import stepwell.kernel.hooks.host; stepwell.kernel.hooks.host.PATIENCE = 1.5"
     errors = programs.python(impatient + SCRIPT).stderr
     assert sorted(re.findall(r"The plugin '(\w+)'", errors)) == sorted(sources)
     assert [(run.row_count, bool(run.provenance)) for run in stepwell.Project("p").runs()] == [

@@ -50,13 +50,13 @@ def test_nothing_is_lost_or_doubled_by_faults_at_random(url, proxy, folder, serv
 
 def test_requests_that_turn_up_late_change_nothing(url, proxy, folder, served):
     with stepwell.init("p", config={"early": 1}) as run:
-        eventually(lambda: proxy.calls("stepwell_log"))
+        eventually(lambda: proxy.calls("stepwell_apply"))
         del run.config["early"]
         for text in ("one", "two"):
             Path("model.bin").write_text(text)
             run.log_artifact("model.bin", aliases=["best"])
             run.log({"loss": 1})
-    for request in reversed(proxy.calls("stepwell_log") + proxy.calls("stepwell_artifact")):
+    for request in reversed(proxy.calls("stepwell_apply") + proxy.calls("stepwell_artifact")):
         assert proxy.forward(request)[0] == 200
     assert contents(served) == contents(folder)
     assert stepwell.Project("p", served).runs()[0].status == "finished"
@@ -164,7 +164,7 @@ def test_a_project_name_that_the_server_refuses_stops_the_sending(url, proxy, se
         for _ in range(100):
             run.log({"loss": 1})
     assert capsys.readouterr().err.count("only in case") == 1
-    assert len(proxy.calls("stepwell_log")) <= 2
+    assert len(proxy.calls("stepwell_apply")) <= 2
 
 
 def test_an_upload_that_is_damaged_on_its_way_is_sent_again(url, proxy, folder, served):

@@ -40,12 +40,8 @@ def uploaded(server, content, name="x.txt"):
 def columns(*payloads):
     count = len(payloads)
     ids = list(map(str, range(count)))
-    return {
-        "steps": [0] * count,
-        "timestamps": [TIME] * count,
-        "log_ids": ids,
-        "payloads": payloads,
-    }
+    rows = {"steps": [0] * count, "timestamps": [TIME] * count, "ids": ids, "payloads": payloads}
+    return [{"kind": "metrics", **rows}]
 
 
 def test_bulk_log_is_trackios_and_keeps_a_timestamp(server, served):
@@ -84,7 +80,7 @@ def test_bulk_log_is_trackios_and_keeps_a_timestamp(server, served):
     "payload", ["[1]", '{"a":1', '{"a":1},{"b":2}', "", '{"a":' + "[" * 200 + "]" * 200 + "}", 7]
 )
 def test_a_bad_row_is_refused_and_nothing_of_its_call_is_stored(server, served, payload):
-    assert api(server, "stepwell_log", **RUN, metrics=columns("{}", payload)).status == 400
+    assert api(server, "stepwell_apply", **RUN, records=columns("{}", payload)).status == 400
     assert steps(served) == []
 
 
@@ -152,10 +148,10 @@ def test_a_broken_or_oversized_upload_leaves_nothing(server, served, monkeypatch
     ("name", "compress"), [("gzip", gzip.compress), ("zstd", zstandard.compress)]
 )
 def test_compressed_bodies(server, served, name, compress):
-    body = compress(json.dumps({**RUN, "metrics": columns("{}")}).encode())
+    body = compress(json.dumps({**RUN, "records": columns("{}")}).encode())
     for sent, status in ((body[:-9], 400), (b"junk", 400), (body, 200)):
         assert (
-            call(server, "/api/stepwell_log", sent, {**JSON, "Content-Encoding": name}).status
+            call(server, "/api/stepwell_apply", sent, {**JSON, "Content-Encoding": name}).status
             == status
         )
     assert steps(served) == [0]
@@ -183,7 +179,7 @@ def test_what_is_past_a_limit_is_refused_within_little_memory(served):
             ("bulk_log", b"", announced, 413),
             ("query_project", bytes(bodies.READ_BYTES + 1), JSON, 413),
             ("bulk_log", b"[" * 1_000_000, JSON, 400),
-            ("stepwell_log", b"[" * 1_000_000, JSON, 400),
+            ("stepwell_apply", b"[" * 1_000_000, JSON, 400),
         ):
             assert call(process, f"/api/{name}", body, headers).status == status
         with closing(HTTPConnection("127.0.0.1", process.port)) as connection:
@@ -206,7 +202,8 @@ KEYS = [
     "step",
     "steps",
     "payloads",
-    "attempts",
+    "kind",
+    "ids",
     "direction",
     "name",
     "record",
@@ -228,7 +225,7 @@ CALLS = [each.__name__ for module in (reads, writes, uploads, artifacts) for eac
     st.lists(VALUES, max_size=5),
 )
 def test_no_arguments_cause_a_fault_of_the_server(server, name, in_project, arguments):
-    api(server, "stepwell_log", **RUN, metrics=columns('{"a":1}'))
+    api(server, "stepwell_apply", **RUN, records=columns('{"a":1}'))
     reply = call(server, f"/api/{name}", {"args": ["p", "r"] * in_project + arguments}, WRITER)
     assert reply.status < 500
     assert reply.json().keys() & {"data", "error"}

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.transfer import contacts
+from stepwell.kernel.records.model import timestamp
+from stepwell.kernel.state.runs import SILENCE
 from stepwell_integrations.remote.sending import rows
 from tests.interop.logging_script import MESSAGES, PIXELS, log_project
 from tests.programs import eventually, python, sql
@@ -63,10 +64,10 @@ def test_a_silent_run_counts_as_crashed_until_it_is_heard_again(url, served, mon
     monkeypatch.setattr(rows, "HEARTBEAT_INTERVAL", 1e6)
     stepwell.init("p", "r")
     eventually(lambda: on_server(served))
-    long_ago = stepwell.records.model.timestamp(time.time() - contacts.SILENCE - 1)
+    long_ago = timestamp(time.time() - SILENCE - 1)
 
     def fall_silent():
-        sql(served / "p.db", "UPDATE stepwell_contacts SET heard_at = ?", long_ago)
+        sql(served / "p.db", "UPDATE stepwell_attempts SET heard_at = ?", long_ago)
         return on_server(served).status == "crashed"
 
     eventually(fall_silent)

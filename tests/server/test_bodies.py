@@ -32,10 +32,10 @@ def test_a_small_body_of_millions_of_scalars_is_refused_within_little_memory():
         ("bulk_log", "gzip", gzip.compress(b'{"\\\\":"\\"","logs":[' + b"0," * 2_000_000 + b"1]}")),
         *(
             (name, "zstd", zstandard.compress(scalars))
-            for name in ("stepwell_log", "bulk_upload_media", "query_project")
+            for name in ("stepwell_apply", "bulk_upload_media", "query_project")
         ),
-        ("stepwell_log", "zstd", zstandard.compress(row_as_text(b","))),
-        ("stepwell_log", "zstd", zstandard.compress(row_as_text(b"\\u002c"))),
+        ("stepwell_apply", "zstd", zstandard.compress(row_as_text(b","))),
+        ("stepwell_apply", "zstd", zstandard.compress(row_as_text(b"\\u002c"))),
     ]
     with programs.start(CAPPED_SERVER) as server:
         server.port = int(server.stdout.readline())
@@ -59,7 +59,7 @@ def test_a_full_batch_of_the_densest_rows_is_stored(server):
     body = json.dumps({"project": "p", "run": "a", "run_id": "a", "metrics": columns}).encode()
     assert len(body) > 8 << 20
     headers = {**JSON, "Content-Encoding": "zstd"}
-    assert call(server, "/api/stepwell_log", zstandard.compress(body), headers).status == 200
+    assert call(server, "/api/stepwell_apply", zstandard.compress(body), headers).status == 200
     assert stepwell.Project("p").run("a").row_count == count
 
 

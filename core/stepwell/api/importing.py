@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.hooks.hookspecs import Importer
 from stepwell.kernel.hooks.host import installed_plugins, provided
+from stepwell.kernel.state.registry import Receipt
 from stepwell.kernel.storage.location import Folder
 from stepwell.terminal import progress_bar
-from stepwell.transfer.delivery import Receipt
 from stepwell.transfer.intake import Intake
 
 

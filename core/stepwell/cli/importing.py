@@ -8,7 +8,7 @@ from stepwell.api.importing import import_runs, installed_importers
 from stepwell.cli.options import folder_option, json_option
 from stepwell.cli.output import print_json
 from stepwell.kernel.notices import notify, printable
-from stepwell.transfer.delivery import Receipt
+from stepwell.kernel.state.registry import Receipt
 
 _SHOWN_NOTES = 20
 _NOUNS = {

@@ -27,6 +27,10 @@ class BusyError(StoreError):
     """Another process holds the project. Trying again later can work."""
 
 
+class StalledError(BusyError):
+    """The process that holds the project makes no progress, as when its job is suspended."""
+
+
 class FormatError(StoreError):
     """The project was written by a newer Stepwell."""
 

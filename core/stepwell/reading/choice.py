@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from stepwell.kernel.errors import not_found
-from stepwell.kernel.state.commit import DELETED
+from stepwell.kernel.state.attempts import DELETED
 
 _RUNS = "(SELECT value FROM json_each(:runs))"
 _OF_RUNS = f"run_id IN {_RUNS}"
@@ -19,6 +19,7 @@ _CONDITIONS = {
     "artifact_aliases": f"artifact_version_id IN ({_VERSIONS})",
     "artifacts": f"id IN (SELECT artifact_id FROM artifact_versions WHERE id IN ({_VERSIONS}))",
     "project_metadata": "1",
+    "stepwell_sections": f"(run_id = '' OR {_OF_RUNS})",
 }
 _KEYED_TABLES = ("metrics", "system_metrics")
 

@@ -1,25 +1,46 @@
-"""One run on its way into a project."""
+"""One run on its way into a project: checks what it is given, and makes records of it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from stepwell import validation
 from stepwell.features.artifacts import incoming
+from stepwell.features.artifacts.incoming_blobs import IncomingBlobs
+from stepwell.features.artifacts.records import ARTIFACT
 from stepwell.features.media.folder import run_folder_name
-from stepwell.features.traces import storing
-from stepwell.features.traces.trace import TRACE_TYPE, search_text, split_traces
+from stepwell.features.media.incoming import IncomingMedia
+from stepwell.features.traces.records import TRACES
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import dump, parse
-from stepwell.kernel.records.model import AlertLevel, Status
-from stepwell.transfer.incoming_files import Files
+from stepwell.kernel.records.labels import checked_kind, fingerprint
+from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, METRICS, SYSTEM_METRICS, Records
+from stepwell.kernel.state import registry, sections
+from stepwell.kernel.state.delivery import Addressee
+from stepwell.kernel.state.descriptions import Description
+from stepwell.transfer import checked_records
 from stepwell.transfer.spool import Held, Spool
 from stepwell.validation import Document, Time
 
-_PARCEL_ROWS = 16_000
-_PARCEL_BYTES = 8 << 20
+_PART_ROWS = 16_000
+_PART_BYTES = 8 << 20
 _ROW_BYTES = 150  # beside its JSON
+_GATHERED = 128  # records that are given one at a time
+_CHECKS: dict[str, Callable[[Any], Mapping[str, Any]]] = {
+    ALERTS: checked_records.alert,
+    ATTEMPT: checked_records.attempt,
+    CHANGE: checked_records.change,
+}
+
+
+class Holding(NamedTuple):
+    """Where an intake keeps what it is given, until it is stored."""
+
+    spool: Spool
+    media: IncomingMedia
+    blobs: IncomingBlobs
+    accept: Callable[[list[Held]], None]  # takes a whole run
 
 
 class IncomingRun:
@@ -27,28 +48,33 @@ class IncomingRun:
 
     def __init__(
         self,
-        facts: dict[str, Any],
-        spool: Spool,
-        files: Files,
+        addressee: Addressee,
+        description: Description,
+        holding: Holding,
         media: Mapping[str, Path] | None,
-        on_close: Callable[[list[Held]], None],
     ) -> None:
-        self.id: str = facts["id"]
-        self._facts = facts
-        self._spool = spool
-        self._files = files
+        self.id = addressee.id
+        self._addressee = addressee
+        self._description = description
+        self._holding = holding
         self._media = media
-        self._on_close = on_close
         self._held: list[Held] = []
-        self._singles: dict[str, list[Sequence[Any]]] = {"alerts": [], "traces": []}
-        self._earliest: list[str] = []
+        self._singles: dict[str, list[Sequence[Any]]] = {}
+        self._attempt_ids: list[str] = []
+        self._times: list[str] = []  # the earliest and latest of each part
 
     def add_config(self, config: Document) -> None:
-        """For settings that turn up while the source is read."""
-        self._patch("config", validation.settings(config))
+        """Add settings that turn up while the source is read."""
+        self._add_values(sections.CONFIG, validation.settings(config) or "{}")
 
     def add_summary(self, summary: Document) -> None:
-        self._patch("summary", validation.json_object(summary))
+        self._add_values(sections.SUMMARY, validation.json_object(summary))
+
+    def add_section(self, section: str, content: Document | None, stamps: str) -> None:
+        """Add a row of another project's `stepwell_sections`, which says when each key was set."""
+        self._description.stamps[checked_kind(section)] = validation.stamps(stamps)
+        if content is not None:
+            self._add_values(section, validation.json_object(content))
 
     def add_attempt(
         self,
@@ -61,30 +87,26 @@ class IncomingRun:
         error: str | None = None,
         provenance: Document | None = None,
         writers: Mapping[str, Sequence[int]] | Iterable[str] = (),
+        **succession: Any,
     ) -> None:
-        """The last attempt gives the run its status; a run without any counts as finished.
+        """Add an attempt, which takes over from the one before. A run without any is finished.
 
         `writers` are the 16 characters that start the log ids of its rows, each perhaps with its
-        journal position. An attempt that is here already moves on, but never back.
+        journal position. `succession` takes the further columns of `stepwell_attempts`. An attempt
+        that is here already moves on, but never back.
         """
-        if status not in tuple(Status):
-            raise UsageError(f"A status is one of {', '.join(Status)}, not {status!r}.")
-        marks = writers if isinstance(writers, Mapping) else dict.fromkeys(writers, (0, 0, 0))
-        attempt = {
-            "id": validation.text(id, "An attempt's id"),
-            "status": str(status),
-            "started_at": validation.time(started_at),
-            "heartbeat_at": validation.time(heartbeat_at or finished_at or started_at),
-            "finished_at": None if finished_at is None else validation.time(finished_at),
-            "from_step": validation.optional_step(from_step),
-            "error": validation.optional_text(error, "An error"),
-            "provenance": validation.settings(provenance) or "{}",
-            "writers": {
-                validation.text(w, "A writer"): validation.steps(m) for w, m in marks.items()
-            },
-        }
-        self._facts["attempts"].append(attempt)
-        self._earliest.append(validation.time(started_at))
+        marks = dict(writers) if isinstance(writers, Mapping) else dict.fromkeys(writers, (0, 0, 0))
+        news = checked_records.attempt(
+            {
+                **{"id": id, "status": status, "error": error, "from_step": from_step},
+                **{"started_at": started_at, "finished_at": finished_at, **succession},
+                "heartbeat_at": heartbeat_at or finished_at or started_at,
+                "provenance": parse((validation.settings(provenance) or "{}").encode()),
+                "writers": marks,
+            }
+        )
+        self._description.attempts.append(news)
+        self._times.append(news["started_at"])
 
     def add_rows(
         self,
@@ -99,9 +121,7 @@ class IncomingRun:
         `trusted` skips the checks: the arguments are then lists of ints, ISO times in UTC and
         strict one-line JSON objects that the caller has made itself.
         """
-        ids, times, payloads = self._checked(timestamps, metrics, log_ids, trusted)
-        columns = [ids, times, list(steps) if trusted else validation.steps(steps), payloads]
-        self._put_rows("metrics", columns)
+        self._put(_records(METRICS, log_ids, steps, timestamps, metrics, trusted))
 
     def add_system_rows(
         self,
@@ -110,13 +130,35 @@ class IncomingRun:
         log_ids: Sequence[str | None] | None = None,
         trusted: bool = False,
     ) -> None:
-        self._put_rows("system_metrics", list(self._checked(timestamps, metrics, log_ids, trusted)))
+        steps = [0] * len(metrics)
+        self._put(_records(SYSTEM_METRICS, log_ids, steps, timestamps, metrics, trusted))
+
+    def add_records(
+        self,
+        kind: str,
+        ids: Sequence[str | None],
+        steps: Sequence[int],
+        timestamps: Sequence[Time],
+        payloads: Sequence[Document],
+    ) -> None:
+        """Add records of any kind that travels, as columns, in the form that an `Outbox` gives."""
+        records = _records(checked_kind(kind), ids, steps, timestamps, payloads)
+        if check := _CHECKS.get(kind):
+            checked = [check(parse(payload.encode())) for payload in records.payloads]
+            records = records._replace(payloads=list(map(dump, checked)))
+            self._attempt_ids += [news["id"] for news in checked if kind == ATTEMPT]
+        elif kind not in (METRICS, SYSTEM_METRICS):
+            if (known := registry.kinds.get(kind)) and known.store:
+                raise UsageError(f"Records of the kind {kind!r} have a call of their own.")
+            if None in records.ids:
+                raise UsageError(f"Each record of the kind {kind!r} needs an id.")
+        self._put(records)
 
     def add_media(self, step: int, content: bytes, extension: str) -> str:
         """Store a file, once. Returns the `file_path` by which a row refers to it."""
-        name = f"{validation.fingerprint(self.id, data=content)}.{extension}"
-        folder = run_folder_name(self._facts["name"])
-        return self._files.add_media(f"{folder}/{step}/{name}", content)
+        name = f"{fingerprint(self.id, data=content)}.{extension}"
+        folder = run_folder_name(self._addressee.name)
+        return self._holding.media.add_media(f"{folder}/{step}/{name}", content)
 
     def add_alert(
         self,
@@ -127,17 +169,8 @@ class IncomingRun:
         timestamp: Time | None = None,
         id: str | None = None,
     ) -> None:
-        if level not in tuple(AlertLevel):
-            raise UsageError(f"An alert's level is one of {', '.join(AlertLevel)}, not {level!r}.")
-        self._put_single(
-            "alerts",
-            validation.optional_text(id, "An alert's id"),
-            validation.time(timestamp),
-            validation.optional_step(step),
-            str(level),
-            validation.optional_text(text, "An alert's text"),
-            validation.text(title, "An alert's title"),
-        )
+        alert = checked_records.alert({"title": title, "text": text, "level": level, "step": step})
+        self._put_single(ALERTS, id, 0, timestamp, alert)
 
     def add_trace(
         self,
@@ -149,16 +182,13 @@ class IncomingRun:
         index: int | None = None,
         log_id: str | None = None,
     ) -> None:
-        """A trace that has left its row: `messages`, `metadata` and `spans`."""
-        id, key = validation.text(id, "A trace's id"), validation.text(key, "A trace's key")
-        parts = parse(self._files.rehomed(validation.json_object(trace), self._media).encode())
-        self._put_single(
-            "traces",
-            *(id, validation.time(timestamp), *validation.steps([step])),
-            *(validation.optional_text(log_id, "A log id"), key, validation.optional_step(index)),
-            *map(dump, (parts.get("messages", []), parts.get("metadata", {}))),
-            *(dump(parts.get("spans", [])), search_text(id, key, parts)),
-        )
+        """Add a trace that has left its row: `messages`, `metadata` and `spans`."""
+        fields = parse(validation.json_object(trace).encode()) | {
+            "key": validation.text(key, "A trace's key"),
+            "index": validation.optional_step(index),
+            "log_id": validation.optional_text(log_id, "A log id"),
+        }
+        self._put_single(TRACES, validation.text(id, "A trace's id"), step, timestamp, fields)
 
     def add_artifact_record(
         self, record: Mapping[str, Any], timestamp: Time | None = None, id: str | None = None
@@ -170,27 +200,28 @@ class IncomingRun:
         lowest `number` that it may get; or `change` "alias" or "discard". One with an `id` counts
         once. Returns the version's digest.
         """
-        checked = incoming.checked_record(record, self._files)
+        checked = incoming.checked_record(record, self._holding.blobs)
         if checked.get("overwrite") or checked.get("change") == "discard":
-            self._files.release_blobs(checked["name"])
-        content = [
-            validation.time(timestamp),
-            dump(checked),
-            validation.optional_text(id, "A record's id"),
-        ]
-        self._held.append(self._spool.put(("record", content), 1000))
+            self._holding.blobs.release_blobs(checked["name"])
+        self._put_single(ARTIFACT, id, 0, timestamp, checked)
         return str(checked["digest"])
 
     def close(self) -> None:
-        """The run is whole. It is stored soon, and at the latest when the intake closes."""
-        for table in self._singles:
-            self._flush_singles(table)
-        facts = self._facts
-        facts["created_at"] = facts["created_at"] or min(self._earliest or [validation.time(None)])
-        for name in ("config", "summary"):
-            facts[name] = facts[name] and self._files.rehomed(facts[name], self._media)
-        held, self._held = self._held, []
-        self._on_close([self._spool.put(("run", facts), 5000), *held])
+        """Declare the run whole. It is stored soon, and at the latest when the intake closes."""
+        for kind in self._singles:
+            self._flush_singles(kind)
+        description, given = self._description, self._addressee
+        description.latest_row = max(self._times, default=None)
+        created_at = given.created_at or min(self._times or [validation.time(None)])
+        for label, value in (("name", given.name), ("created_at", created_at)):
+            if label in description.stamps.get(sections.LABELS, ()):
+                description.values[sections.LABELS][label] = value
+        rows, self._held = self._held, []
+        for records in description.records():
+            self.add_records(records.kind, *records.columns)
+        addressee = given._replace(created_at=created_at, attempt_ids=self._attempt_ids)
+        self._holding.accept([self._holding.spool.put(addressee, 5000), *self._held, *rows])
+        self._held = []
 
     def __enter__(self) -> Self:
         return self
@@ -199,56 +230,50 @@ class IncomingRun:
         if error is None:
             self.close()
 
-    def _patch(self, name: str, payload: str | None) -> None:
-        if self._facts[name] and payload:
-            payload = dump(parse(self._facts[name].encode()) | parse(payload.encode()))
-        self._facts[name] = payload
+    def _add_values(self, section: str, payload: str) -> None:
+        self._description.values.setdefault(section, {}).update(parse(payload.encode()))
 
-    def _checked(
-        self, timestamps: Any, metrics: Any, log_ids: Any, trusted: bool
-    ) -> tuple[list[Any], list[str], list[str]]:
-        if trusted:
-            return list(log_ids or [None] * len(metrics)), list(timestamps), list(metrics)
-        payloads = validation.json_objects(metrics)
-        return validation.ids(log_ids, len(payloads)), validation.times(timestamps), payloads
-
-    def _put_rows(self, table: str, columns: list[list[Any]]) -> None:
-        payloads = columns[-1]
-        if any(len(column) != len(payloads) for column in columns):
-            raise UsageError("Each row needs a step, a timestamp and metrics.")
-        whole = "".join(payloads)
-        if whole.rfind('"_type"') >= 0:
-            for at, payload in enumerate(payloads):
-                if table == "metrics" and TRACE_TYPE in payload:
-                    payload = self._without_traces(*(column[at] for column in columns))
-                payloads[at] = self._files.rehomed(payload, self._media)
-        self._put(table, columns, len(whole))
-
-    def _without_traces(self, log_id: str | None, time: str, step: int, payload: str) -> str:
-        rest, found = split_traces(parse(payload.encode()))
-        row = log_id or validation.fingerprint(time, step, payload)
-        for key, index, trace in found:
-            trace_id = storing.trace_id(f"{self.id}:{row}", key, index)
-            self.add_trace(trace_id, key, step, time, dump(trace), index, log_id)
-        return dump(rest) if found else payload
-
-    def _put(self, table: str, columns: Sequence[Sequence[Any]], size: int) -> None:
-        if not (count := len(columns[0])):
+    def _put(self, records: Records) -> None:
+        if not (count := len(records.ids)):
             return
-        self._earliest.append(min(columns[1]))
-        row_size = size // count + _ROW_BYTES
-        span = min(_PARCEL_ROWS, _PARCEL_BYTES // row_size + 1)
+        whole = "".join(records.payloads)
+        if whole.rfind('"_type"') >= 0:
+            rehomed = (self._holding.media.rehomed(p, self._media) for p in records.payloads)
+            records = records._replace(payloads=list(rehomed))
+        self._times += [min(records.timestamps), max(records.timestamps)]
+        row_size = len(whole) // count + _ROW_BYTES
+        span = min(_PART_ROWS, _PART_BYTES // row_size + 1)
         for start in range(0, count, span):
-            part = [column[start : start + span] for column in columns]
-            self._held.append(self._spool.put((table, part), row_size * len(part[0])))
+            part = records.part(slice(start, start + span))
+            self._held.append(self._holding.spool.put(part, row_size * len(part.ids)))
 
-    def _put_single(self, table: str, *row: Any) -> None:
-        self._singles[table].append(row)
-        if len(self._singles[table]) >= 128:
-            self._flush_singles(table)
+    def _put_single(
+        self, kind: str, id: str | None, step: int, time: Time | None, fields: Mapping[str, Any]
+    ) -> None:
+        row = (
+            validation.optional_text(id, "An id"),
+            *validation.steps([step]),
+            validation.time(time),
+        )
+        self._singles.setdefault(kind, []).append([*row, dump(fields)])
+        if len(self._singles[kind]) >= _GATHERED:
+            self._flush_singles(kind)
 
-    def _flush_singles(self, table: str) -> None:
-        if rows := self._singles[table]:
-            size = sum(len(cell) for row in rows for cell in row if type(cell) is str)
-            self._put(table, list(zip(*rows, strict=True)), size)
+    def _flush_singles(self, kind: str) -> None:
+        if rows := self._singles[kind]:
+            self._put(Records._make([kind, *zip(*rows, strict=True), ""]))
             rows.clear()
+
+
+def _records(
+    kind: str, ids: Any, steps: Any, timestamps: Any, payloads: Any, trusted: bool = False
+) -> Records:
+    if trusted:
+        columns = [ids or [None] * len(payloads), steps, timestamps, payloads]
+    else:
+        payloads = validation.json_objects(payloads)
+        ids = validation.ids(ids, len(payloads))
+        columns = [ids, validation.steps(steps), validation.times(timestamps), payloads]
+    if any(len(column) != len(payloads) for column in columns):
+        raise UsageError("Each row needs a step, a timestamp and metrics.")
+    return Records._make([kind, *map(list, columns), ""])

@@ -9,13 +9,22 @@ from typing import Self
 
 from stepwell import validation
 from stepwell.features.artifacts.incoming import IncomingVersion, checked_version
+from stepwell.features.artifacts.incoming_blobs import IncomingBlobs
 from stepwell.features.artifacts.manifests import check_name
+from stepwell.features.artifacts.records import VERSIONS
+from stepwell.features.media.incoming import IncomingMedia
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.records.decoding import parse
+from stepwell.kernel.records.labels import checked_kind, fingerprint
+from stepwell.kernel.records.stream import Records
+from stepwell.kernel.state import delivery, sections
+from stepwell.kernel.state.delivery import Addressee
+from stepwell.kernel.state.descriptions import Description
+from stepwell.kernel.state.registry import NO_RUN, Receipt
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Folder, Location, check_project_name, data_folder
-from stepwell.transfer import delivery, sources
-from stepwell.transfer.incoming_files import Files
-from stepwell.transfer.incoming_run import IncomingRun
+from stepwell.transfer import sources
+from stepwell.transfer.incoming_run import Holding, IncomingRun
 from stepwell.transfer.spool import Held, Spool
 from stepwell.validation import Document, Time
 
@@ -40,13 +49,14 @@ class Intake:
         self.project = project
         self.dir = data_folder(dir)
         check_project_name(project, self.dir)
-        self.receipt = delivery.Receipt()
+        self.receipt = Receipt()
         self.progress = on_progress
         self._restore = restore
         self._location = Location(self.dir, project)
         self._location.create_folders()
         self._spool = Spool(self.dir)
-        self._files = Files(self._location, self.receipt)
+        self._media = IncomingMedia(self._location, self.receipt)
+        self._blobs = IncomingBlobs(self._location, self.receipt)
         self._ready: list[Held] = []
         self._weight = 0
 
@@ -63,34 +73,44 @@ class Intake:
         parent_id: str | None = None,
         media: Mapping[str, Path] | None = None,
         replace: bool = False,
-        revision: int | None = None,
+        fork_step: int | None = None,
+        notes: str | None = None,
+        live: bool = False,
     ) -> IncomingRun:
         """Begin a run, or more of one that is here. Any number can be open at once.
 
         A run that is here keeps its name, group, tags and the values of its config and summary,
         unless its attempts have moved on. With `replace`, what is given replaces them, but
         for the name.
-        A `revision` says that the run itself reports this state: a higher one replaces a lower,
-        and an attempt that is running counts as alive for a while.
+        `live` says that the run itself is reporting: a running attempt counts as alive for a while.
         `media` has the source's files by `{run name}/{step}/{file}`; those in rows are copied.
         """
         if not (id and name):
             raise UsageError("A run needs an id and a name.")
-        facts = {
-            "id": validation.text(id, "A run's id"),
-            "name": validation.text(name, "A run's name"),
-            "created_at": None if created_at is None else validation.time(created_at),
-            "config": validation.settings(config),
-            "summary": None if summary is None else validation.json_object(summary),
-            "group": validation.optional_text(group, "A group"),
-            "tags": [validation.text(tag, "A tag") for tag in tags],
-            "parent_id": validation.optional_text(parent_id, "A run's id"),
-            "attempts": [],
-            "replace": replace,
-            "revision": validation.optional_step(revision),
-            "restore": self._restore,
+        addressee = Addressee(
+            validation.text(id, "A run's id"),
+            validation.text(name, "A run's name"),
+            "" if created_at is None else validation.time(created_at),
+            restore=self._restore,
+            may_restart=replace,
+            is_live=live,
+        )
+        labels = {"group": group, "parent_id": parent_id, "fork_step": fork_step, "notes": notes}
+        values: dict[str, sections.Values] = {
+            sections.LABELS: {label: value for label, value in labels.items() if value is not None},
+            sections.TAGS: {validation.text(tag, "A tag"): True for tag in tags},
         }
-        return IncomingRun(facts, self._spool, self._files, media, self._accept)
+        holding = Holding(self._spool, self._media, self._blobs, self._accept)
+        run = IncomingRun(addressee, Description(values, replace=replace), holding, media)
+        run.add_config(config or {})
+        run.add_summary(summary or {})
+        return run
+
+    def add_section(self, section: str, content: Document, stamps: str) -> None:
+        """Merge a row of another project's `stepwell_sections` that belongs to no run."""
+        values = parse(validation.json_object(content).encode())
+        known = validation.stamps(stamps)
+        self._accept_for_project(sections.as_records(checked_kind(section), values, known, True))
 
     def add_media(self, name: str, content: bytes | Path, replace: bool = False) -> str:
         """Store a file as `{run name}/{step}/{file}` or `files/...`, over one that is there only
@@ -98,14 +118,14 @@ class Intake:
 
         Returns the `file_path` by which a row refers to it.
         """
-        return self._files.add_media(name, content, replace)
+        return self._media.add_media(name, content, replace)
 
     def has_blob(self, digest: str) -> bool:
-        return self._files.has_blob(digest)
+        return self._blobs.has_blob(digest)
 
     def add_blobs(self, sources: Mapping[str, Path]) -> None:
         """Store files of artifacts, if each has the SHA-256 that is its key."""
-        self._files.add_blobs(dict(sources))
+        self._blobs.add_blobs(dict(sources))
 
     def add_artifact(
         self,
@@ -130,12 +150,11 @@ class Intake:
         sound = []
         for version in versions:
             try:
-                sound.append(checked_version(version, self._files, blobs))
+                sound.append(checked_version(version, self._blobs, blobs))
             except UsageError as error:
                 self.note(f"Skipped {name}:v{version.number}. {error}")
         if sound:
-            weight = sum(2000 + len(version["manifest"]) for version in sound)
-            self._accept([self._spool.put(("artifact", {**artifact, "versions": sound}), weight)])
+            self._accept_for_project([Records.one(VERSIONS, {**artifact, "versions": sound})])
 
     def highest_log_id(self, prefix: str) -> str | None:
         """Of the stored rows whose ids start like this. It tells how far an earlier import got."""
@@ -155,7 +174,7 @@ class Intake:
     @staticmethod
     def stable_id(*parts: object) -> str:
         """An id for a run or row that has none: the same whenever `parts` are."""
-        return validation.fingerprint(*parts)
+        return fingerprint(*parts)
 
     @staticmethod
     def encode(values: Document) -> str:
@@ -177,7 +196,12 @@ class Intake:
                 self.flush()
         finally:
             self._spool.close()
-            self._files.close()
+            self._blobs.close()
+            self._media.close()
+
+    def _accept_for_project(self, stream: Iterable[Records]) -> None:
+        held = [self._spool.put(each, 2000 + sum(map(len, each.payloads))) for each in stream]
+        self._accept([self._spool.put(Addressee(NO_RUN), 0), *held])
 
     def _accept(self, whole: list[Held]) -> None:
         weight = sum(held.weight for held in whole)

@@ -2,35 +2,55 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from stepwell.features.artifacts import records as artifacts
 from stepwell.features.artifacts.blobs import blob_path
-from stepwell.features.media.folder import file_within, media_folder
-from stepwell.kernel.records.decoding import parse
-from stepwell.kernel.state.pending import BLOB, MEDIA
+from stepwell.features.media import records as media
+from stepwell.kernel.journal.found import live_writers
+from stepwell.kernel.records.decoding import dump, parse
+from stepwell.kernel.records.model import Status
+from stepwell.kernel.records.stream import ATTEMPT, AttemptNews, Records
+from stepwell.kernel.state import registry, rows, sections
+from stepwell.kernel.state.registry import WAITING, Target
+from stepwell.kernel.state.runs import configured_runs, with_ancestors
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.dict_rows import named_rows
 from stepwell.kernel.storage.location import Location
-from stepwell.transfer import assigning, waiting_rows
-from stepwell.transfer.waiting_rows import ROW_TABLES, WAITING, Parcel
+from stepwell.transfer import assigning, waiting
+from stepwell.transfer.waiting import RECORDS, Waiting
 
 if TYPE_CHECKING:  # a live run does without the reading side
     from stepwell.api.answers import Runs
     from stepwell.api.project import Project
 
-Fields = dict[str, Any]
 
 _PATIENCE = 10.0
 _LAST = (1 << 63) - 1
 _QUEUES = {
-    MEDIA: f"pending_uploads WHERE kind = '{MEDIA}' AND {WAITING}",
-    BLOB: f"pending_uploads WHERE kind = '{BLOB}' AND {WAITING}",
-    "artifacts": f"stepwell_pending_artifacts WHERE {WAITING}",
+    media.UPLOAD: f"pending_uploads WHERE kind = '{media.UPLOAD}' AND {WAITING}",
+    artifacts.UPLOAD: f"pending_uploads WHERE kind = '{artifacts.UPLOAD}' AND {WAITING}",
+    "artifacts": f"stepwell_outbox WHERE kind = '{artifacts.ARTIFACT}' AND {WAITING}",
+    RECORDS: waiting.source_of(RECORDS),
 }
+
+
+class Batch(NamedTuple):
+    """From one snapshot, in the order in which to send it."""
+
+    parts: list[Waiting]
+    is_last: bool  # nothing waits behind it
+
+
+class ArtifactEntry(NamedTuple):
+    id: int
+    log_id: str
+    timestamp: str
+    record: dict[str, Any]
 
 
 class Upload(NamedTuple):
@@ -43,26 +63,34 @@ class Backlog(NamedTuple):
     rows: int
     files: int
     artifacts: int
-    state: bool  # the config, summary or status has changed
+    state: bool  # other records wait, such as changes of its config or status
     refusal: str | None
 
 
 class Outbox:
-    """Things wait in queues, each in order of id: `metrics`, `system_metrics`, `alerts`, `media`,
-    `artifact_blob` and `artifacts`. Reading removes nothing; `clear` does."""
+    """Things wait in queues, each in order of id: `metrics`, `system_metrics`, `alerts`, `records`,
+    `media`, `artifact_blob` and `artifacts`. Reading removes nothing; `clear` does."""
 
-    def __init__(self, location: Location, destination: str, run_id: str, run_name: str) -> None:
+    def __init__(
+        self,
+        location: Location,
+        destination: str,
+        run_id: str,
+        run_name: str,
+        is_fork: bool = False,
+    ) -> None:
         self.project = location.project
         self.dir = location.folder
         self.destination = destination
         self.run_id = run_id
         self.run_name = run_name
+        self.is_fork = is_fork
         self._location = location
-        self._keys = {"destination": destination, "run_id": run_id}
 
     @classmethod
     def waiting(cls, project: Project) -> list[Self]:
         """The outboxes of a project that are not empty, oldest run first."""
+        database.upgrade(project._location)
         with project._source.open() as reading:
             found = assigning.destinations_by_run(reading.db)
             return [
@@ -75,7 +103,7 @@ class Outbox:
     def fill(cls, project: Project, destination: str, runs: Runs = None) -> list[Self]:
         """Make all that these runs hold wait for `destination`, wherever it has gone before."""
         with project._source.open() as reading:
-            chosen = reading.find_all(runs)
+            chosen = with_ancestors(reading.db, reading.find_all(runs))
         assigning.assign(project._location, destination, chosen, with_saved_files=runs is None)
         return [cls(project._location, destination, run.id, run.name) for run in chosen]
 
@@ -85,39 +113,73 @@ class Outbox:
         return 5.0 if self._location.on_network else 0.5
 
     def backlog(self) -> Backlog:
-        with self._reading() as db:
-            rows = sum(self._count(db, f"{table} WHERE {WAITING}") for table in ROW_TABLES)
-            media, blobs, artifacts = (self._count(db, queue) for queue in _QUEUES.values())
-            revision, sent, refusal = self._standing(db)
-        return Backlog(rows, media + blobs, artifacts, revision > sent, refusal)
+        with self._reading() as target:
+            count = sum(_count(target, waiting.source_of(table)) for table in rows.TABLES)
+            files, blobs, versions, others = (_count(target, each) for each in _QUEUES.values())
+            query = f"SELECT max(refusal) FROM stepwell_destinations WHERE {WAITING}"
+            (refusal,) = target.db.execute(query, target.waiting).fetchone()
+        return Backlog(count, files + blobs, versions, others > 0, refusal)
 
-    def parcel(self, after: Mapping[str, int], most: int, size: int, with_state: bool) -> Parcel:
-        """The rows after each table's id in `after`: up to `most`, of about `size` bytes, each."""
-        tables, is_last = {}, True
-        with self._reading() as db:
-            for table in ROW_TABLES:
-                keys = {**self._keys, "after": after.get(table, 0)}
-                rows, is_all = waiting_rows.waiting_rows(db, table, keys, most, size)
-                is_last &= is_all
-                if rows:
-                    tables[table] = rows
-            revision, sent, _ = self._standing(db)
-            wanted = revision > max(sent, after.get("state", 0)) or (with_state and revision)
-            state = (
-                {**waiting_rows.run_state(db, self.run_id), "revision": revision}
-                if wanted
-                else None
+    def batch(self, after: Mapping[str, int], most: int, size: int) -> Batch:
+        """Read on from each queue's place in `after`: up to `most` records of about `size` bytes.
+
+        A run's state goes ahead of its rows, but it does not end before they are there.
+        """
+        with self._reading() as target:
+            (state, is_all), *tables = (
+                waiting.read(target, queue, after.get(queue, 0), most, size)
+                for queue in (RECORDS, *rows.TABLES)
             )
-        return Parcel(tables, state, is_last)
+        ahead = list(takewhile(lambda part: not _ends_attempt(part.records), state))
+        parts = [*ahead, *(part for found, _ in tables for part in found)]
+        if has_all_rows := all(is_whole for _, is_whole in tables):
+            parts += state[len(ahead) :]
+        return Batch(parts, is_all and has_all_rows)
+
+    def heartbeats(self) -> list[Records]:
+        """Signs of life of the run's attempts that live in this folder."""
+        query = f"""SELECT attempt_id, heartbeat_at FROM stepwell_attempts WHERE run_id = ?
+            AND status = '{Status.RUNNING}' AND attempt_id IN (SELECT value FROM json_each(?))"""
+        with self._reading() as target:
+            found = target.db.execute(query, [self.run_id, dump([*live_writers(self._location)])])
+            return [
+                Records.one(ATTEMPT, AttemptNews(id=id, status=Status.RUNNING), time=time)
+                for id, time in found
+            ]
+
+    def section(self, name: str) -> dict[str, Any]:
+        """A section of the run as it stands, for a server that takes no changes."""
+        with self._reading() as target:
+            return sections.load(target.db, self.run_id, name)[0]
+
+    def of_ancestors(self) -> list[Self]:
+        """Make the runs that this one inherits from wait too, if they never went to its server."""
+        query = "SELECT run_id FROM stepwell_destinations WHERE space_id = ?"
+        with self._reading() as target:
+            own = configured_runs(target.db, set(), [self.run_id]).values()
+            family = with_ancestors(target.db, list(own))
+            sent = (
+                {id for (id,) in target.db.execute(query, [self.destination])} if family[1:] else {}
+            )
+        unsent = [run for run in family if run.id not in (self.run_id, *sent)]
+        assigning.assign(self._location, self.destination, unsent, with_saved_files=False)
+        return [type(self)(self._location, self.destination, run.id, run.name) for run in unsent]
 
     def uploads(self, queue: str, after: int, most: int) -> list[Upload]:
         """From `media` or `artifact_blob`."""
-        return [self._upload(entry) for entry in self._entries(queue, after, most)]
+        return [
+            Upload(each["id"], each["digest"], self.blob(each["digest"]))
+            if queue == artifacts.UPLOAD
+            else Upload(each["id"], *media.waiting_file(self._location, each["file_path"]))
+            for each in self._entries(queue, after, most)
+        ]
 
-    def artifacts(self, after: int, most: int) -> list[Fields]:
+    def artifacts(self, after: int, most: int) -> list[ArtifactEntry]:
         """What the run did with artifacts: made, used, aliased or discarded a version."""
-        entries = self._entries("artifacts", after, most)
-        return [{**entry, "record": parse(entry["record"].encode())} for entry in entries]
+        return [
+            ArtifactEntry(e["id"], e["log_id"], e["timestamp"], parse(e["payload"].encode()))
+            for e in self._entries("artifacts", after, most)
+        ]
 
     def blob(self, digest: str) -> Path | None:
         path = Path(blob_path(self._location, digest))
@@ -127,76 +189,52 @@ class Outbox:
         """Here, of the version that a record names. None if it has been removed since."""
         query = """SELECT max(version) FROM artifact_versions JOIN artifacts a ON a.id = artifact_id
             WHERE name = :name AND manifest_digest = :digest"""
-        with self._reading() as db:
-            number: int | None = db.execute(query, record).fetchone()[0]
+        with self._reading() as target:
+            number: int | None = target.db.execute(query, record).fetchone()[0]
         return number
 
     def cancel(self) -> None:
-        """Send none of it. It stays stored here."""
-        with self._reading() as db:
-            revision = self._standing(db)[0]
-        self.clear(
-            [("state", 0, revision), *((queue, 0, _LAST) for queue in [*ROW_TABLES, *_QUEUES])]
-        )
+        """Send none of it, and no later edit. It stays stored here."""
+        self.clear([(queue, 0, _LAST) for queue in (*rows.TABLES, *_QUEUES)])
+        with self._writing() as target:
+            target.db.execute(f"DELETE FROM stepwell_destinations WHERE {WAITING}", target.waiting)
 
     def clear(self, spans: Sequence[tuple[str, int, int]]) -> None:
-        """Each span has arrived: a queue, with its first and last id, or `state` and a revision."""
-        with self._writing() as db:
+        """Take out what has arrived. Each span is a queue, with its first and last id."""
+        with self._writing() as target:
             for queue, first, last in spans:
-                keys = {**self._keys, "first": first, "last": last}
-                for statement in _clearing(queue):
-                    db.execute(statement, keys)
+                for hook in registry.hooks(lambda feature: feature.on_arrival):
+                    hook(target, queue, first, last)
+                unmark = f"UPDATE {queue} SET space_id = NULL WHERE {WAITING}"
+                statement = f"DELETE FROM {_QUEUES[queue]}" if queue in _QUEUES else unmark
+                keys = {**target.waiting, "first": first, "last": last}
+                target.db.execute(f"{statement} AND id BETWEEN :first AND :last", keys)
 
     def note_refusal(self, refusal: str | None) -> None:
         """Keep, for `backlog`, why the server takes no more."""
-        with self._writing() as db:
+        with self._writing() as target:
             query = f"UPDATE stepwell_destinations SET refusal = :refusal WHERE {WAITING}"
-            db.execute(query, {**self._keys, "refusal": refusal})
+            target.db.execute(query, {**target.waiting, "refusal": refusal})
 
-    def _upload(self, entry: Fields) -> Upload:
-        if entry["kind"] == BLOB:
-            return Upload(entry["id"], entry["digest"], self.blob(entry["digest"]))
-        # The path is absolute, as Trackio has it, and the data folder may have moved since.
-        root, path = media_folder(self._location), entry["file_path"].replace("\\", "/")
-        inside = f"{root.as_posix()}/"
-        name = path.partition(inside if path.startswith(inside) else f"/media/{self.project}/")[2]
-        return Upload(entry["id"], name, file_within(root, name))
-
-    def _entries(self, queue: str, after: int, most: int) -> list[Fields]:
+    def _entries(self, queue: str, after: int, most: int) -> list[dict[str, Any]]:
         query = f"SELECT * FROM {_QUEUES[queue]} AND id > :after ORDER BY id LIMIT :most"
-        with self._reading() as db:
-            return named_rows(db, query, {**self._keys, "after": after, "most": most})
-
-    def _count(self, db: sqlite3.Connection, source: str) -> int:
-        return int(db.execute(f"SELECT count(*) FROM {source}", self._keys).fetchone()[0])
-
-    def _standing(self, db: sqlite3.Connection) -> tuple[int, int, str | None]:
-        query = (
-            f"SELECT revision, sent_revision, refusal FROM stepwell_destinations WHERE {WAITING}"
-        )
-        return db.execute(query, self._keys).fetchone() or (0, 0, None)
+        with self._reading() as target:
+            return named_rows(target.db, query, {**target.waiting, "after": after, "most": most})
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
+    def _reading(self) -> Iterator[Target]:
         with database.reading(self._location, _PATIENCE) as db:
-            yield db
+            yield Target(db, self._location, self.run_id, self.run_name, self.destination)
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with database.writing(self._location, _PATIENCE) as target, target.transaction() as db:
-            yield db
+    def _writing(self) -> Iterator[Target]:
+        with database.writing(self._location, _PATIENCE) as writable, writable.transaction() as db:
+            yield Target(db, self._location, self.run_id, self.run_name, self.destination)
 
 
-def _clearing(queue: str) -> Iterator[str]:
-    span = "id BETWEEN :first AND :last"
-    if queue == "state":
-        yield f"""UPDATE stepwell_destinations SET sent_revision = max(sent_revision, :last)
-            WHERE {WAITING}"""
-    elif queue in _QUEUES:
-        yield f"DELETE FROM {_QUEUES[queue]} AND {span}"
-    else:
-        if queue == "metrics":
-            yield f"""UPDATE traces SET space_id = NULL WHERE {WAITING}
-                AND EXISTS (SELECT 1 FROM traces WHERE {WAITING})
-                AND log_id IN (SELECT log_id FROM metrics WHERE {WAITING} AND {span})"""
-        yield f"UPDATE {queue} SET space_id = NULL WHERE {WAITING} AND {span}"
+def _count(target: Target, source: str) -> int:
+    return int(target.db.execute(f"SELECT count(*) FROM {source}", target.waiting).fetchone()[0])
+
+
+def _ends_attempt(records: Records) -> bool:
+    return records.kind == ATTEMPT and waiting.is_ending(records.payloads[0])

@@ -1,17 +1,15 @@
-"""Holds parcels until their run is whole: in memory at first, then in a file without a name."""
+"""Holds records until their run is whole: in memory at first, then in a file without a name."""
 
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import orjson
-
-from stepwell.transfer.delivery import Parcel
+from stepwell.kernel.state.delivery import Item, as_line, from_line
 
 _MEMORY = 48 << 20
 
 
 class Held(NamedTuple):
-    parcel: Parcel | None
+    item: Item | None
     weight: int  # about the bytes that it adds to the database
     offset: int = 0
     length: int = 0
@@ -24,26 +22,25 @@ class Spool:
         self._in_memory = 0
         self._file: IO[bytes] | None = None
 
-    def put(self, parcel: Parcel, weight: int) -> Held:
+    def put(self, item: Item, weight: int) -> Held:
         if self._in_memory + weight <= _MEMORY:
             self._in_memory += weight
-            return Held(parcel, weight)
+            return Held(item, weight)
         import tempfile
 
         self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
         offset = self._file.seek(0, 2)
-        return Held(None, weight, offset, self._file.write(_line(parcel)))
+        return Held(None, weight, offset, self._file.write(as_line(item)))
 
-    def take(self, held: Held) -> Parcel:
-        if held.parcel is None:
-            kind, content = orjson.loads(self.take_line(held))
-            return kind, content
+    def take(self, held: Held) -> Item:
+        if held.item is None:
+            return next(from_line(self.take_line(held)))
         self._in_memory -= held.weight
-        return held.parcel
+        return held.item
 
     def take_line(self, held: Held) -> bytes:
-        if held.parcel is not None:
-            return _line(self.take(held))
+        if held.item is not None:
+            return as_line(self.take(held))
         assert self._file
         self._file.seek(held.offset)
         return self._file.read(held.length)
@@ -51,7 +48,3 @@ class Spool:
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-
-def _line(parcel: Parcel) -> bytes:
-    return orjson.dumps(parcel, option=orjson.OPT_APPEND_NEWLINE)

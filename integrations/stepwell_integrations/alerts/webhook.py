@@ -13,6 +13,11 @@ _warnings: WeakKeyDictionary[Run, set[str]] = WeakKeyDictionary()
 
 
 @stepwell.hookimpl
+def stepwell_init_options() -> list[str]:
+    return ["webhook_url", "webhook_min_level"]
+
+
+@stepwell.hookimpl
 def stepwell_run_started(run: Run) -> None:
     """Check the settings, and load the lock now, while forks still wait for plugins."""
     if _setting(run, "webhook_url"):

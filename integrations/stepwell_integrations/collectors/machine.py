@@ -10,6 +10,11 @@ from stepwell_integrations.collectors.readings import GIB, MIB, Reading
 
 
 @stepwell.hookimpl
+def stepwell_init_options() -> list[str]:
+    return ["auto_log_cpu", "cpu_log_interval"]
+
+
+@stepwell.hookimpl
 def stepwell_collectors(run: stepwell.Run) -> list[stepwell.Collector]:
     if not readings.is_enabled(run, "cpu"):
         return []

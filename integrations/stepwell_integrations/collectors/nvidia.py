@@ -24,6 +24,11 @@ _TOTALS: dict[str, tuple[str, Callable[[Sequence[float]], float]]] = {
 
 
 @stepwell.hookimpl
+def stepwell_init_options() -> list[str]:
+    return ["auto_log_gpu", "gpu_log_interval"]
+
+
+@stepwell.hookimpl
 def stepwell_collectors(run: stepwell.Run) -> list[stepwell.Collector]:
     cards = _visible_cards() if readings.is_enabled(run, "gpu") and _may_have_driver() else {}
     if not cards and run.options.get("auto_log_gpu"):

@@ -6,5 +6,6 @@ TRACKIO_SUFFIXES = {
     **{table: f"_{table}" for table in ("configs", "traces", *_ARTIFACT_TABLES)},
 }
 # What Trackio leaves out or lacks. A row's `log_id` names its writer, and so its attempt.
-_FURTHER_TABLES = ("alerts", "stepwell_runs", "stepwell_attempts", "stepwell_writers")
+_OWN_TABLES = ("runs", "attempts", "writers", "sections", "records")
+_FURTHER_TABLES = ("alerts", *(f"stepwell_{table}" for table in _OWN_TABLES))
 SUFFIXES = {"metrics": "", **TRACKIO_SUFFIXES, **{table: f"_{table}" for table in _FURTHER_TABLES}}

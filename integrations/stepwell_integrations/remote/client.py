@@ -14,6 +14,7 @@ import zstandard
 import stepwell
 from stepwell_integrations.protocol import exact_json, tokens
 from stepwell_integrations.protocol.address import Address
+from stepwell_integrations.protocol.calls import VERSION, VERSION_FIELD
 from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
 from stepwell_integrations.remote.retries import raise_if_temporary
 
@@ -46,7 +47,7 @@ class Client:
     def is_stepwell(self) -> bool:
         """Whether the server has our extra endpoints. Asked again after any failure."""
         if self._is_stepwell is None:
-            self._is_stepwell = "stepwell" in self._handshake()
+            self._is_stepwell = self._handshake().get(VERSION_FIELD) == VERSION
         return self._is_stepwell
 
     def call(self, name: str, /, **arguments: Any) -> Any:

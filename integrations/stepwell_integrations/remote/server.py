@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import threading
 import weakref
@@ -44,6 +45,10 @@ class RemoteServer:
             self._sender.finish(deadline)
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
+        with self._client(LOOKUP_TIMEOUT) as client:
+            if client.is_stepwell:
+                answer = client.call("stepwell_find_run", project=project, id=id, name=name)
+                return cast(Mapping[str, Any] | None, json.loads(answer))
         with self.open_project(project, LOOKUP_TIMEOUT) as there:
             try:
                 run = there.run(id or name)

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from stepwell.features.artifacts import reservations
 from stepwell.features.artifacts.manifests import SHA256
 from stepwell.kernel.errors import StoreError
-from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.location import Location, make_folder
 
 SET_ASIDE = ".partial.aside."  # Trackio skips names with ".partial."
 _CHUNK = 4 << 20
@@ -105,7 +105,7 @@ class Staging:
         """A damaged blob is replaced. A sound one stays: unlike our copy, it may be synced."""
         self._claim.name(self._copies)
         for digest in {digest[:2]: digest for digest in self._copies}.values():
-            os.makedirs(os.path.dirname(blob_path(self._location, digest)), exist_ok=True)
+            make_folder(Path(blob_path(self._location, digest)).parent)
         for digest, (copy, size) in self._copies.items():
             if holds(blob := blob_path(self._location, digest), digest, size):
                 os.unlink(copy)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from stepwell import validation
 from stepwell.features.artifacts import manifests
+from stepwell.features.artifacts.incoming_blobs import IncomingBlobs
 from stepwell.features.artifacts.manifests import Entry
 from stepwell.features.media.folder import file_within
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import dump, parse
-from stepwell.transfer.incoming_files import Files
 from stepwell.validation import Document, Time
 
 Fields = dict[str, Any]
@@ -30,7 +30,7 @@ class IncomingVersion(NamedTuple):
     links: Sequence[Mapping[str, Any]] = ()
 
 
-def checked_version(version: IncomingVersion, files: Files, blobs: Path | None) -> Fields:
+def checked_version(version: IncomingVersion, files: IncomingBlobs, blobs: Path | None) -> Fields:
     manifest = _checked_manifest(version.manifest)
     fields = {
         "manifest": dump(manifest),
@@ -49,7 +49,7 @@ def checked_version(version: IncomingVersion, files: Files, blobs: Path | None) 
     return fields
 
 
-def checked_record(record: Mapping[str, Any], files: Files) -> Fields:
+def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> Fields:
     if "change" in record:
         return _checked_change(record)
     fields: Fields = {
@@ -84,7 +84,7 @@ def _checked_change(record: Mapping[str, Any]) -> Fields:
     }
 
 
-def _fetch(manifest: list[Entry], files: Files, find: Callable[[str], Path | None]) -> None:
+def _fetch(manifest: list[Entry], files: IncomingBlobs, find: Callable[[str], Path | None]) -> None:
     sources = {}
     for entry in manifest:
         if "ref" not in entry and not files.has_blob(entry["digest"]):

@@ -8,24 +8,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
-from stepwell.features.artifacts import blobs, copying, manifests, on_server, sources, tables
+from stepwell.features.artifacts import blobs, copying, manifests, on_server, sources
 from stepwell.features.artifacts.artifact import WAIT, Artifact
 from stepwell.features.artifacts.lookup import find_version, stored_blobs, stored_type
+from stepwell.features.artifacts.records import ARTIFACT
 from stepwell.kernel.errors import BusyError, StoreError, UsageError
 from stepwell.kernel.hooks.remotes import remote_at
 from stepwell.kernel.notices import notify
 from stepwell.kernel.records.encoding import storable_text
-from stepwell.kernel.records.model import Kind, timestamp
+from stepwell.kernel.records.stream import Records
+from stepwell.kernel.state import replay
+from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.registry import Target
 from stepwell.kernel.storage import database
-from stepwell.kernel.storage.location import Location
-
-if TYPE_CHECKING:
-    from stepwell.api.project import Project
-    from stepwell.kernel.tracking.run import Run
+from stepwell.kernel.storage.location import Location, existing_location
+from stepwell.kernel.tracking.live_run import LiveRun
 
 _PATIENCE = 1.0  # the longest that training waits for the database at one point
 
@@ -33,7 +34,7 @@ Fields = dict[str, Any]
 
 
 class RunArtifacts:
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._run = run
         self._location = run._location
         # Until the records are seen committed: the new blobs, and those that may now be unused.
@@ -162,7 +163,7 @@ class RunArtifacts:
     def _look_up(self, spec: str, timeout: float | None) -> Fields:
         self._require_settled(timeout)
         if self._run._recorder is None:
-            self._open(self._run.project)  # stores what the run left in its journal
+            self._replay(self._location)
         with database.reading(self._location, WAIT if timeout is None else timeout) as db:
             return find_version(db, spec)
 
@@ -186,22 +187,25 @@ class RunArtifacts:
         if destination := self._run._attempt.destination:
             remote = self._run._remote or remote_at(destination)  # an unpickled run has none
             return on_server.find(remote, self._location, project, spec)
-        return self._open(project).artifact(spec)
+        location = existing_location(project, self._run.data_dir)
+        self._replay(location)
+        with database.reading(location) as db:
+            return Artifact._from_store(location, find_version(db, spec))
 
-    def _open(self, project: str) -> "Project":
-        from stepwell.api.project import Project
-
-        return Project(project, self._run.data_dir)
+    def _replay(self, location: Location) -> None:
+        """Store what runs that have ended left in their journals."""
+        with suppress(StoreError, OSError):
+            replay.replay(location)
 
     def _record(self, record: Fields) -> None:
-        self._run._record(Kind.ARTIFACT, orjson.dumps(record))
+        self._run._record(ARTIFACT, orjson.dumps(record))
 
     def _link_elsewhere(self, location: Location, record: Fields) -> None:
         run = self._run
         try:
             with database.writing(location, 5 * _PATIENCE) as target, target.transaction() as db:
                 link = {**record, "run_project": run.project}
-                tables.apply_record(db, run.id, run.name, timestamp(), link)
+                apply(Target(db, location, run.id, run.name), Records.one(ARTIFACT, link))
         except (StoreError, OSError) as error:
             notify(f"The use of {record['name']!r} is missing from its lineage: {error}")
 

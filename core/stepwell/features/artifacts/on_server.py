@@ -25,9 +25,9 @@ def find(remote: Remote, here: Location, project: str, spec: str) -> Artifact:
 def _on_its_way(location: Location, destination: str, spec: str) -> dict[str, Any] | None:
     """The version that this alias or digest will name once the server has caught up."""
     name, _, label = spec.partition(":")
-    query = """SELECT CAST(json_remove(record, '$.manifest') AS BLOB)
-        FROM stepwell_pending_artifacts
-        WHERE space_id = ? AND json_extract(record, '$.name') = ? ORDER BY id DESC"""
+    query = """SELECT CAST(json_remove(payload, '$.manifest') AS BLOB) FROM stepwell_outbox
+        WHERE space_id = ? AND kind = 'artifact' AND json_extract(payload, '$.name') = ?
+        ORDER BY id DESC"""
     with database.reading(location) as db:
         for (text,) in db.execute(query, [destination, name]).fetchall():
             record = parse(text)

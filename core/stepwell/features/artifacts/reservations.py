@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stepwell.kernel.journal.ownership import lock_scope
 from stepwell.kernel.storage.fork_safety import PrivateFile
-from stepwell.kernel.storage.location import Location, list_folder
+from stepwell.kernel.storage.location import Location, list_folder, make_folder
 from stepwell.kernel.storage.locks import try_lock
 
 _OWNER = "owner"
@@ -22,7 +22,7 @@ class Claim:
             if not (folder / _DIGESTS).exists():  # else a journal may hold the version
                 remove(folder)
         self.folder = _staging(location) / os.urandom(8).hex()
-        self.folder.mkdir(parents=True)
+        make_folder(self.folder)
         self._owner = PrivateFile(self.folder / _OWNER, os.O_RDWR | os.O_CREAT)
         with suppress(OSError):
             if try_lock(self._owner.descriptor):

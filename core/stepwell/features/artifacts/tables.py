@@ -132,12 +132,3 @@ def first_unused_number(db: sqlite3.Connection, name: str) -> int:
     query = "SELECT value FROM project_metadata WHERE key = ?"
     row = db.execute(query, [_NEXT_NUMBER_KEY + name]).fetchone()
     return int(row[0]) if row else 0
-
-
-def forget_producer(db: sqlite3.Connection, run_id: str) -> None:
-    """A deleted run's versions stay, since other runs may depend on them."""
-    db.execute(
-        """UPDATE artifact_versions SET producer_run_id = NULL, producer_run_name = NULL
-        WHERE producer_run_id = ?""",
-        [run_id],
-    )

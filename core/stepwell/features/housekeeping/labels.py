@@ -5,8 +5,10 @@ from typing import Any
 
 from stepwell.features.housekeeping.runs import find_exactly
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.labels import checked_label, checked_tags
-from stepwell.kernel.state import labels
+from stepwell.kernel.state import edits
+from stepwell.kernel.state.sections import LABELS, TAGS
 from stepwell.kernel.storage import database
 from stepwell.reading.source import Source
 
@@ -18,10 +20,11 @@ def rename_run(source: Source, wanted: Any, name: str) -> None:
         run = find_exactly(reading, wanted)
         if any(new_name in (each.name, each.id) for each in reading.runs if each.id != run.id):
             raise UsageError(f"Another run is called {new_name!r}. Choose another name.")
-    with database.writing(source.location) as target:
+    location = source.location
+    with database.writing(location) as target:
         target.expect_large_statements()
         with target.transaction() as db:
-            labels.rename(db, source.location.project, run.id, new_name)
+            edits.change(db, location, run, live_headers(location), LABELS, {"name": new_name})
 
 
 def tag_runs(
@@ -30,12 +33,9 @@ def tag_runs(
     added, removed = checked_tags(add), checked_tags(remove)
     with source.open() as reading:
         runs = [find_exactly(reading, each) for each in wanted]
-    with database.writing(source.location) as target, target.transaction() as db:
+    location = source.location
+    live = live_headers(location)
+    with database.writing(location) as target, target.transaction() as db:
         for run in runs:
-            labels.retag(db, run.id, added, removed)
-            if not run.attempts:  # Trackio's may have no config, to which tags are joined
-                db.execute(
-                    """INSERT OR IGNORE INTO configs (run_id, run_name, config, created_at)
-                    VALUES (?, ?, '{}', ?)""",
-                    [run.id, run.name, run.created_at],
-                )
+            tags = {tag: True for tag in added if tag not in (*run.tags, *removed)}
+            edits.change(db, location, run, live, TAGS, tags, removed)

@@ -14,17 +14,8 @@ from stepwell.features.housekeeping.project_files import files_in, remove_files
 from stepwell.features.media.folder import SAVED_FILES, media_folder, run_folder_name
 from stepwell.kernel.records.decoding import parse
 from stepwell.kernel.storage.location import Location, folded_name, list_folder
-from stepwell.kernel.storage.schema import columns_of
+from stepwell.kernel.storage.schema import JSON_COLUMNS, columns_of
 
-_JSON_COLUMNS = {
-    "metrics": ("metrics",),
-    "system_metrics": ("metrics",),
-    "configs": ("config",),
-    "traces": ("messages", "metadata", "spans"),
-    "stepwell_runs": ("summary",),
-    "stepwell_attempts": ("provenance",),
-    "artifact_versions": ("metadata",),
-}
 _PATH = re.compile(rb'"file_path"\s*:\s*("(?:[^"\\]|\\.)*")')
 _STEP = re.compile(r"-?[0-9]+")
 
@@ -48,7 +39,7 @@ def keys_by_owner(
     """The keys of the files that these runs refer to, and of those that anything else does."""
     theirs: set[str] = set()
     others: set[str] = set()
-    for table, columns in _JSON_COLUMNS.items():
+    for table, columns in JSON_COLUMNS.items():
         present = columns_of(db, table)
         owner = "NULL" if table == "artifact_versions" else "run_id"
         for column in filter(present.__contains__, columns):

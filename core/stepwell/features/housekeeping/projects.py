@@ -8,11 +8,11 @@ from stepwell.features.housekeeping.removals import Approve, Removal, counted, o
 from stepwell.features.media.folder import media_folder
 from stepwell.kernel.errors import StoreError, UsageError
 from stepwell.kernel.journal.found import live_writers
+from stepwell.kernel.state import delivery
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 from stepwell.reading.source import Source
-from stepwell.transfer import delivery
 
 
 def delete_project(source: Source, approve: Approve) -> list[Removal]:

@@ -10,7 +10,7 @@ from stepwell.features.housekeeping.project_files import remove_folder
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.features.media.folder import media_folder
 from stepwell.kernel.errors import UsageError
-from stepwell.kernel.state import deletion, replay
+from stepwell.kernel.state import edits, replay
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
@@ -42,7 +42,8 @@ def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list
         refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
         target.expect_large_statements()
         with target.transaction() as db:
-            deletion.delete_runs(db, location.project, runs)
+            for run in runs.values():
+                edits.delete(db, location, run)
     media.remove(location, files)
     remove_folder(location.cache)  # it holds the rows too
     return removals

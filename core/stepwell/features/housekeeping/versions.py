@@ -4,12 +4,16 @@ import sqlite3
 from functools import partial
 from typing import Any
 
-from stepwell.features.artifacts import blobs, tables
+from stepwell.features.artifacts import blobs
 from stepwell.features.artifacts.lookup import find_version, links, stored_blobs, versions_of
 from stepwell.features.artifacts.manifests import SHA256
+from stepwell.features.artifacts.records import REMOVAL
 from stepwell.features.housekeeping.activity import drop_dead_claims, live_runs, refuse_live
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.records.stream import Records
+from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.registry import NO_RUN, Target
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 from stepwell.reading.source import Source
@@ -33,7 +37,8 @@ def delete_versions(source: Source, specs: list[str], approve: Approve) -> list[
     removals += of_files("blobs", map(partial(blobs.blob_path, location), freed))
     if versions and approve(removals):
         with database.writing(location) as target, target.transaction() as db:
-            tables.remove_versions(db, versions)
+            removal = Records.one(REMOVAL, {"version_ids": list(versions)})
+            apply(Target(db, location, NO_RUN, ""), removal)
         drop_dead_claims(location)
         blobs.remove_unused(location, freed, partial(needed_blobs, location))
     return removals

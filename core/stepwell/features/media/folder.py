@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from stepwell.kernel.storage.location import Location, name_fault
+from stepwell.kernel.storage.location import Location, make_folder, name_fault
 
 SAVED_FILES = "files"
 _NOT_IN_PATHS = r"[\0\\:]" if os.name == "nt" else r"\0"
@@ -109,11 +109,7 @@ def _write(content: bytes | Path, path: Path) -> None:
 
 def _make_folder(folder: Path) -> list[Path]:
     """Returns the folders to sync: a file outlives a power cut only if their entries do."""
-    changed = [folder]
-    while not changed[-1].is_dir():
-        changed.append(changed[-1].parent)
-    folder.mkdir(parents=True, exist_ok=True)
-    return changed
+    return [folder, *(each.parent for each in make_folder(folder))]
 
 
 def _sync(paths: list[Path]) -> None:

@@ -10,14 +10,14 @@ from stepwell.features.media.folder import (
     store_saved_file,
 )
 from stepwell.kernel.notices import notify
-from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.location import Location, make_folder
 
 PathLike = str | os.PathLike[str]
 
 
 def own_folder(location: Location, run_id: str) -> Path:
     folder = media_folder(location) / SAVED_FILES / run_folder_name(run_id)
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     return folder
 
 

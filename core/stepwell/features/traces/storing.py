@@ -9,33 +9,47 @@ import sqlite3
 from typing import Any
 
 from stepwell.features.traces.trace import TRACE_TYPE, search_text, split_traces
-from stepwell.kernel.journal.format import Header, Records
 from stepwell.kernel.records.decoding import dump, parse
+from stepwell.kernel.records.labels import fingerprint
+from stepwell.kernel.records.stream import METRICS, Records
+from stepwell.kernel.state.registry import Target
+from stepwell.kernel.storage.bulk import insert_columns
 
 INDEX = "stepwell_trace_search"
 _MARK_KEY = "stepwell_traces_indexed"
 _STALE_KEY = "stepwell_traces_deleted"
-_COLUMNS = """run_id, run_name, timestamp, step, log_id, space_id, id, key, trace_index,
+_COLUMNS = """run_id, run_name, space_id, timestamp, step, log_id, id, key, trace_index,
     messages, metadata, spans, search_text"""
-_PER_STATEMENT = 1000  # not executemany, which would retake the GIL for each
 
 
-def move_out(db: sqlite3.Connection, header: Header, run_name: str, rows: Records) -> Records:
+def move_out(target: Target, rows: Records) -> Records:
     """Store the traces that these rows carry, and return the rows without them."""
-    if "".join(rows.payloads).rfind(TRACE_TYPE) < 0:
+    if rows.kind != METRICS or not rows.mention(TRACE_TYPE):
         return rows
-    run_id, payloads, found = header.attempt.run_id, list(rows.payloads), []
-    for at, (sequence, _, step, time, payload) in enumerate(zip(*rows, strict=True)):
-        if TRACE_TYPE in payload:
-            rest, traces = split_traces(parse(payload.encode()))
-            payloads[at], log_id = dump(rest), header.log_id(sequence)
-            shared = [run_id, run_name, time, step, log_id, header.attempt.destination]
-            found += [shared + _fields(f"{run_id}:{log_id}", *trace) for trace in traces]
-    for start in range(0, len(found), _PER_STATEMENT):
-        _insert(db, found[start : start + _PER_STATEMENT])
-    if found:
-        extend_index(db)
+    payloads, found = list(rows.payloads), []
+    columns = zip(rows.log_ids, rows.steps, rows.timestamps, rows.payloads, strict=True)
+    for at, (log_id, step, time, payload) in enumerate(columns):
+        rest, traces = split_traces(parse(payload.encode())) if TRACE_TYPE in payload else ({}, [])
+        for key, index, trace in traces:
+            prefix = f"{target.run_id}:{log_id or fingerprint(time, step, payload)}"
+            found.append(
+                [time, step, log_id, *_fields(trace_id(prefix, key, index), key, index, trace)]
+            )
+        if traces:
+            payloads[at] = dump(rest)
+    _insert(target, found)
     return rows._replace(payloads=payloads)
+
+
+def store(target: Target, records: Records) -> None:
+    """Store traces that have left their rows elsewhere. A record's id is its trace's."""
+    found = []
+    for own_id, step, time, payload in zip(*records.columns, strict=True):
+        trace = parse(payload.encode())
+        found.append(
+            [time, step, trace["log_id"], *_fields(own_id, trace["key"], trace["index"], trace)]
+        )
+    _insert(target, found)
 
 
 def trace_id(prefix: str, key: str, index: int | None) -> str:
@@ -44,16 +58,21 @@ def trace_id(prefix: str, key: str, index: int | None) -> str:
     return f"{prefix}:{name}" if index is None else f"{prefix}:{name}:{index}"
 
 
-def _fields(prefix: str, key: str, index: int | None, trace: dict[str, Any]) -> list[Any]:
-    own_id = trace_id(prefix, key, index)
+def _fields(own_id: str, key: str, index: int | None, trace: dict[str, Any]) -> list[Any]:
     parts = (trace.get("messages", []), trace.get("metadata", {}), trace.get("spans", []))
     return [own_id, key, index, *map(dump, parts), search_text(own_id, key, trace)]
 
 
-def _insert(db: sqlite3.Connection, traces: list[list[Any]]) -> None:
-    slots = ",".join([f"({','.join('?' * len(traces[0]))})"] * len(traces))
-    values = [value for trace in traces for value in trace]
-    db.execute(f"INSERT OR IGNORE INTO traces ({_COLUMNS}) VALUES {slots}", values)
+def _insert(target: Target, traces: list[list[Any]]) -> None:
+    if traces:
+        values = ", ".join(f"column{number + 1}" for number in range(len(traces[0])))
+        head = f"INSERT OR IGNORE INTO traces ({_COLUMNS}) SELECT ?, ?, ?, {values}"
+        shared, columns = (
+            [target.run_id, target.run_name, target.destination],
+            [*zip(*traces, strict=True)],
+        )
+        target.receipt.added["traces"] += insert_columns(target.db, head, shared, columns, 1024)
+        extend_index(target.db)
 
 
 def indexed_up_to(db: sqlite3.Connection) -> int:
@@ -85,7 +104,8 @@ def extend_index(db: sqlite3.Connection) -> None:
     _move_mark(db, (1 << 63) - 1)
 
 
-def delete_of_run(db: sqlite3.Connection, run_id: str) -> None:
+def delete_of_run(target: Target) -> None:
+    db, run_id = target.db, target.run_id
     covered = indexed_up_to(db)
     deleted = db.execute("DELETE FROM traces WHERE run_id = ?", [run_id]).rowcount
     if deleted and covered:

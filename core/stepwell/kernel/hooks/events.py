@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from stepwell.kernel.hooks.host import Plugin
 from stepwell.kernel.hooks.sampling import Sampler
-from stepwell.kernel.hooks.threads import Lane, drain
-from stepwell.kernel.journal.format import Batch, Header, Records
+from stepwell.kernel.hooks.threads import PluginThread, drain
+from stepwell.kernel.journal.format import Batch, Header, Lines
 from stepwell.kernel.records.decoding import decode, parse
-from stepwell.kernel.records.model import Alert, AlertLevel, Kind, Row
+from stepwell.kernel.records.model import Alert, AlertLevel, Row
+from stepwell.kernel.records.stream import ALERTS, METRICS, SYSTEM_METRICS
 
 if TYPE_CHECKING:
-    from stepwell.kernel.tracking.run import Run
+    from stepwell.kernel.tracking.live_run import LiveRun
 
 _EVENTS = frozenset({"run_started", "batch_written", "alert_raised", "run_finished"})
 # Rows per call, so that a backlog does not make one call so long that it looks like a hang.
@@ -19,61 +20,69 @@ _ROWS_PER_CALL = 1000
 
 
 class Events:
-    def __init__(self, run: "Run", plugins: list[Plugin], alerts_only: bool = False) -> None:
+    def __init__(self, run: "LiveRun", plugins: list[Plugin], alerts_only: bool = False) -> None:
         self._run = run
         self._wanted = {"alert_raised"} if alerts_only else _EVENTS
         listeners = [plugin for plugin in plugins if plugin.hooks & self._wanted]
         if alerts_only:
-            self._lanes, self._samplers = [Lane(plugin) for plugin in listeners], []
+            self._threads, self._samplers = [PluginThread(plugin) for plugin in listeners], []
             self.start()
         else:
-            self._lanes = [Lane(p, partial(p.call, "run_started", run=run)) for p in listeners]
+            self._threads = [
+                PluginThread(p, partial(p.call, "run_started", run=run)) for p in listeners
+            ]
             self._samplers = [Sampler(p, run) for p in plugins if "collectors" in p.hooks]
 
     def start(self) -> None:
-        for lane in [*self._lanes, *(sampler.lane for sampler in self._samplers)]:
-            lane.start()
+        for thread in [*self._threads, *(sampler.thread for sampler in self._samplers)]:
+            thread.start()
 
     def committed(self, header: Header, batch: Batch) -> None:
-        records = batch.records
-        for lane in self._listening("batch_written"):
-            for start in range(0, len(records.kinds), _ROWS_PER_CALL):
-                part = Records._make(column[start : start + _ROWS_PER_CALL] for column in records)
+        lines = batch.lines
+        for thread in self._listening("batch_written"):
+            for start in range(0, len(lines.kinds), _ROWS_PER_CALL):
+                part = Lines._make(column[start : start + _ROWS_PER_CALL] for column in lines)
                 size = sum(map(len, part.payloads)) + 200 * len(part.kinds)
-                lane.submit(partial(self._deliver_rows, lane.plugin, header, part), size)
-        alerts = records.of_kind(Kind.ALERT)
+                thread.submit(partial(self._deliver_rows, thread.plugin, header, part), size)
+        alerts = lines.of_kind(ALERTS)
         for timestamp, payload in zip(alerts.timestamps, alerts.payloads, strict=True):
             fields = parse(payload.encode())
             fields["webhook_url"] = self._run._webhooks.pop(fields.pop("webhook", None), None)
             alert = Alert(**{**fields, "level": AlertLevel(fields["level"])}, timestamp=timestamp)
             self._fire("alert_raised", len(payload) + 500, alert=alert)
 
-    def _deliver_rows(self, plugin: Plugin, header: Header, records: Records) -> None:
-        rows: dict[str, list[Row]] = {Kind.ROW: [], Kind.SYSTEM: []}
-        for sequence, kind, step, timestamp, payload in zip(*records, strict=True):
-            if kind in rows:
-                number = int(step) if kind == Kind.ROW else None
-                rows[kind].append(Row(number, timestamp, decode(payload), header.log_id(sequence)))
+    def _deliver_rows(self, plugin: Plugin, header: Header, lines: Lines) -> None:
+        rows: dict[str, list[Row]] = {METRICS: [], SYSTEM_METRICS: []}
+        for records in (each for each in lines.by_kind(header.writer_id) if each.kind in rows):
+            for log_id, step, time, payload in zip(
+                records.log_ids, *records.columns[1:], strict=True
+            ):
+                number = int(step) if records.kind == METRICS else None
+                rows[records.kind].append(Row(number, time, decode(payload), log_id))
         if any(rows.values()):
             plugin.call(
-                "batch_written", run=self._run, rows=rows[Kind.ROW], system_rows=rows[Kind.SYSTEM]
+                "batch_written", run=self._run, rows=rows[METRICS], system_rows=rows[SYSTEM_METRICS]
             )
 
     def settle(self, deadline: float) -> None:
         """Let plugins record their last samples and what they began at the start."""
         for sampler in self._samplers:
             sampler.stop()
-        drain([sampler.lane for sampler in self._samplers], deadline)
-        for lane in self._lanes:
-            lane.wait(lane.started, deadline)
+        drain([sampler.thread for sampler in self._samplers], deadline)
+        for thread in self._threads:
+            thread.wait(thread.started, deadline)
 
     def finish(self, deadline: float) -> None:
         self._fire("run_finished")
-        drain(self._lanes, deadline)
+        drain(self._threads, deadline)
 
-    def _listening(self, hook: str) -> list[Lane]:
-        return [lane for lane in self._lanes if hook in lane.plugin.hooks and hook in self._wanted]
+    def _listening(self, hook: str) -> list[PluginThread]:
+        return [
+            thread
+            for thread in self._threads
+            if hook in thread.plugin.hooks and hook in self._wanted
+        ]
 
     def _fire(self, hook: str, size: int = 0, **arguments: object) -> None:
-        for lane in self._listening(hook):
-            lane.submit(partial(lane.plugin.call, hook, run=self._run, **arguments), size)
+        for thread in self._listening(hook):
+            thread.submit(partial(thread.plugin.call, hook, run=self._run, **arguments), size)

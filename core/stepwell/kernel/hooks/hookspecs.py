@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
     import click
 
+    from stepwell.api.run import Run
     from stepwell.api.snapshot import ProjectSnapshot
     from stepwell.kernel.records.model import Alert, Row
-    from stepwell.kernel.tracking.run import Run
     from stepwell.transfer.outbox import Outbox
 
 hookspec = pluggy.HookspecMarker("stepwell")
@@ -75,7 +75,8 @@ class Remote(Protocol):
         """Send the rest, until `time.monotonic()` reaches `deadline`, and say what is left."""
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
-        """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`."""
+        """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`, and
+        perhaps the other fields of `stepwell.remotes.find_run`."""
 
     def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
         """A version, with the fields of `stepwell get artifact --json`."""
@@ -117,6 +118,11 @@ def stepwell_collectors(run: Run) -> Iterable[Collector] | None:
 def stepwell_encoders(run: Run) -> Mapping[type | str, Callable[[Any], Any]] | None:
     """Functions that make a value loggable, by class. A name such as `"pandas.DataFrame"` (the
     top-level package and the class) saves importing it. They run inside `log()`."""
+
+
+@hookspec
+def stepwell_init_options() -> Iterable[str] | None:
+    """Names of further options that `init` takes. Their values are in `run.options`."""
 
 
 @hookspec

@@ -76,12 +76,16 @@ def describe_error(error: BaseException) -> str:
     return redact_text(f"{type(error).__name__}: {error}")
 
 
+def disabled_plugins() -> list[str]:
+    return os.environ.get("STEPWELL_DISABLE_PLUGINS", "").replace(",", " ").split()
+
+
 @cache
 def installed_plugins() -> tuple[Plugin, ...]:
     """The plugins of the `stepwell` entry-point group, loaded once per process."""
     from importlib.metadata import entry_points
 
-    disabled = os.environ.get("STEPWELL_DISABLE_PLUGINS", "").replace(",", " ").split()
+    disabled = disabled_plugins()
     entries = sorted(entry_points(group="stepwell"), key=lambda entry: entry.name)
     return tuple(_load(entry) for entry in entries if entry.name not in disabled)
 

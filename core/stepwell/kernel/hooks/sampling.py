@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from stepwell.kernel.hooks.hookspecs import Collector
 from stepwell.kernel.hooks.host import Plugin, describe_error
-from stepwell.kernel.hooks.threads import Lane
+from stepwell.kernel.hooks.threads import PluginThread
 
 if TYPE_CHECKING:
-    from stepwell.kernel.tracking.run import Run
+    from stepwell.kernel.tracking.live_run import LiveRun
 
 _FIRST_SAMPLE = 1.0  # long enough for a rate to mean something
 _SHORTEST_INTERVAL = 0.01
@@ -16,16 +16,16 @@ _LONGEST_INTERVAL = 1e6
 
 
 class Sampler:
-    def __init__(self, plugin: Plugin, run: "Run") -> None:
+    def __init__(self, plugin: Plugin, run: "LiveRun") -> None:
         self._plugin = plugin
         self._run = run
         self._collectors: list[Collector] = []
         self._due: list[float] = []
         self._unsampled: set[int] = set()
-        self.lane = Lane(plugin, self._start, self._sample_due)
+        self.thread = PluginThread(plugin, self._start, self._sample_due)
 
     def stop(self) -> None:
-        self.lane.submit(self._stop)
+        self.thread.submit(self._stop)
 
     def _start(self) -> None:
         self._collectors = [

@@ -17,7 +17,7 @@ Task = Callable[[], object]
 
 
 class Mark:
-    """A place in a lane's queue. Unlike an `Event`, it is safe to wait for in a signal handler."""
+    """A place in a thread's queue. Unlike an `Event`, a signal handler may wait for it."""
 
     def __init__(self) -> None:
         self._made = time.monotonic()
@@ -39,7 +39,7 @@ class Mark:
 _starts: deque[Mark] = deque(maxlen=64)
 
 
-class Lane:
+class PluginThread:
     """Runs `first`, then tasks in order. `idle` runs whenever it is due, and returns the seconds
     until it next is."""
 
@@ -84,7 +84,7 @@ class Lane:
         return mark
 
     def wait(self, mark: Mark, deadline: float) -> bool:
-        """False if the lane is still short of `mark` at the deadline. One that hangs is cut off."""
+        """False if it is still short of `mark` at the deadline. One that hangs is cut off."""
         if threading.current_thread() is self._thread:  # the plugin itself is ending the run
             return True
         while not self._cut_off and not mark.wait(0.02):
@@ -125,12 +125,12 @@ class Lane:
             self._completed += item[1]
 
 
-def drain(lanes: list[Lane], deadline: float) -> None:
-    """Close the lanes once they have run all that is queued, or cut them off at the deadline."""
-    for lane, mark in [(lane, lane.mark()) for lane in lanes]:
-        if not lane.wait(mark, deadline):
-            lane.cut("had not caught up when the run ended")
-        lane.close()
+def drain(threads: list[PluginThread], deadline: float) -> None:
+    """Close the threads once they have run all that is queued, or cut them off at the deadline."""
+    for thread, mark in [(thread, thread.mark()) for thread in threads]:
+        if not thread.wait(mark, deadline):
+            thread.cut("had not caught up when the run ended")
+        thread.close()
 
 
 def _let_plugins_start() -> None:

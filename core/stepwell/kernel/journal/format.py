@@ -5,7 +5,7 @@ holds no raw tab or newline, so one `split` takes a batch apart, with no loop ov
 first line is the header. Unused space at the end is zeros.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from time import time_ns
@@ -15,14 +15,16 @@ from zlib import crc32
 import orjson
 
 from stepwell.kernel.errors import FormatError
-from stepwell.kernel.records.model import Attempt, Kind, timestamp
+from stepwell.kernel.records.model import Attempt, timestamp
+from stepwell.kernel.records.stream import METRICS, Records
 
-JOURNAL_VERSION = 1
+JOURNAL_VERSION = 2
 SEGMENT_SUFFIX = ".journal"
 OWNER_SUFFIX = ".owner"
 # A record's sequence number is its segment times this, plus its line. No segment has more lines.
 _LINES_PER_SEGMENT = 1_000_000
-SEQUENCE_FORMAT = "%012d"
+_HEADER = "h"
+ROW = "m"  # how a line spells the commonest kind, since Python shares strings of one letter
 
 
 class Header(NamedTuple):
@@ -31,17 +33,15 @@ class Header(NamedTuple):
     writer_id: str
     attempt: Attempt
     lock_scope: str  # where the writer's lock can be seen; empty on a local file system
+    version: int = JOURNAL_VERSION
 
     @property
     def is_guest(self) -> bool:
         return self.writer_id != self.attempt.id
 
-    def log_id(self, sequence: int) -> str:
-        return f"{self.writer_id}-{SEQUENCE_FORMAT % sequence}"
-
     def encode(self) -> bytes:
         fields = {**self._asdict(), "attempt": self.attempt._asdict(), "version": JOURNAL_VERSION}
-        return encode_record(Kind.HEADER.encode(), 0, orjson.dumps(fields))
+        return encode_record(_HEADER.encode(), 0, orjson.dumps(fields))
 
 
 class Position(NamedTuple):
@@ -56,8 +56,8 @@ class Position(NamedTuple):
         return self.segment * _LINES_PER_SEGMENT + self.line
 
 
-class Records(NamedTuple):
-    """Records as columns."""
+class Lines(NamedTuple):
+    """A journal's records as columns, their kinds mixed."""
 
     sequences: Sequence[int]
     kinds: list[str]
@@ -65,18 +65,22 @@ class Records(NamedTuple):
     timestamps: list[str]
     payloads: list[str]
 
-    def where(self, keep: Sequence[bool]) -> "Records":
-        return Records._make(list(compress(column, keep)) for column in self)
+    def where(self, keep: Sequence[bool]) -> "Lines":
+        return Lines._make(list(compress(column, keep)) for column in self)
 
-    def of_kind(self, kind: str) -> "Records":
-        count = self.kinds.count(kind)
-        if count == len(self.kinds):
-            return self
-        return self.where(list(map(kind.__eq__, self.kinds)) if count else [])
+    def of_kind(self, kind: str) -> "Lines":
+        return self.where(list(map(kind.__eq__, self.kinds)) if kind in self.kinds else [])
+
+    def by_kind(self, writer_id: str) -> Iterator[Records]:
+        kinds = set(self.kinds)
+        for kind in kinds:
+            lines = self if len(kinds) == 1 else self.of_kind(kind)
+            name = METRICS if kind == ROW else kind
+            yield Records(name, lines.sequences, *lines[2:], writer_id)
 
 
 class Batch(NamedTuple):
-    records: Records
+    lines: Lines
     end: Position
     size: int
     garbled: int  # lines that failed their check although a sound one follows
@@ -105,10 +109,10 @@ def encode_record(kind: bytes, step: int, payload: bytes) -> bytes:
 def read_header(path: Path) -> Header | None:
     with path.open("rb") as file:
         line = file.readline().removesuffix(b"\n")
-    if not _is_sound(line) or line[9:10] != Kind.HEADER.encode():
+    if not _is_sound(line) or line[9:10] != _HEADER.encode():
         return None
     fields = orjson.loads(line.split(b"\t")[4])
-    if fields.pop("version") > JOURNAL_VERSION:
+    if fields["version"] > JOURNAL_VERSION:
         raise FormatError(f"A newer Stepwell wrote {path}. Upgrade Stepwell to store its rows.")
     attempt = Attempt(**fields.pop("attempt"))
     return Header(attempt=attempt._replace(tags=tuple(attempt.tags)), **fields)
@@ -122,8 +126,8 @@ def read_trusted(path: Path, start: Position, stop: int) -> Batch:
     count, rest = divmod(len(fields), 5)
     if rest != 1 or data.find(0, 0, size) >= 0:
         raise ValueError(f"{path} is garbled")
-    records = _columns(range(start.sequence, start.sequence + count), fields)
-    return Batch(records, Position(start.segment, start.line + count, start.byte + size), size, 0)
+    lines = _columns(range(start.sequence, start.sequence + count), fields)
+    return Batch(lines, Position(start.segment, start.line + count, start.byte + size), size, 0)
 
 
 def read_checked(path: Path, start: Position, skip_garbled: bool) -> Batch:
@@ -152,6 +156,6 @@ def _is_sound(line: bytes) -> bool:
     return len(line) > 9 and line[:9] == b"%08x\t" % crc32(line[9:])
 
 
-def _columns(sequences: Sequence[int], fields: list[str]) -> Records:
-    first = int(fields[1:2] == [Kind.HEADER])  # without it, most batches are of one kind
-    return Records._make([sequences[first:], *(fields[5 * first + n :: 5] for n in (1, 2, 3, 4))])
+def _columns(sequences: Sequence[int], fields: list[str]) -> Lines:
+    first = int(fields[1:2] == [_HEADER])  # without it, most batches are of one kind
+    return Lines._make([sequences[first:], *(fields[5 * first + n :: 5] for n in (1, 2, 3, 4))])

@@ -55,6 +55,22 @@ def find_journals(location: Location) -> list[FoundJournal]:
     ]
 
 
+def readable_journals(location: Location) -> list[tuple[FoundJournal, Header]]:
+    """With their headers, less those that are another user's or a newer Stepwell's."""
+    found = []
+    for journal in find_journals(location):
+        with suppress(OSError, FormatError):
+            if header := journal.header():
+                found.append((journal, header))
+    return found
+
+
+def live_headers(location: Location) -> list[Header]:
+    """Those of the attempts that are alive."""
+    found = readable_journals(location)
+    return [h for journal, h in found if journal.liveness is Liveness.ALIVE and not h.is_guest]
+
+
 def live_writers(location: Location) -> set[str]:
     writers = _list_segments(location)
     return {writer for writer in writers if _liveness(location, writer) is Liveness.ALIVE}

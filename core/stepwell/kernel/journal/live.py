@@ -12,14 +12,16 @@ from stepwell.kernel.journal.format import Batch, Header, Position, encode_recor
 from stepwell.kernel.journal.ownership import Ownership, lock_scope
 from stepwell.kernel.journal.segments import Segment
 from stepwell.kernel.notices import notify
-from stepwell.kernel.records.model import Attempt, Kind
+from stepwell.kernel.records.model import Attempt
+from stepwell.kernel.records.stream import ATTEMPT
 from stepwell.kernel.storage import mounts
 from stepwell.kernel.storage.location import Location
 
 MEMORY_CAP = 64 << 20
 _SMALLEST_SEGMENT = 64 << 10
 _LARGEST_SEGMENT = 4 << 20
-_END = Kind.END.encode()
+_ATTEMPT = ATTEMPT.encode()  # how it ended is kept, however full the memory is
+_SPARE_SEGMENTS = 8  # kept after their commit, in case an older database is put back
 
 
 class ClosedJournalError(Exception):
@@ -55,6 +57,7 @@ class LiveJournal:
         self._ownership: Ownership | None = None
         self._numbers = itertools.count()
         self._newest = -1
+        self._trimmed = 0  # the first segment that has not been deleted
         self._segments: dict[int, Segment] = {}
         self._capacity = _SMALLEST_SEGMENT
         self._write: Callable[[bytes], object] = _no_segment
@@ -125,7 +128,7 @@ class LiveJournal:
             segment.seal()
 
     def _keep_in_memory(self, record: bytes, kind: bytes) -> None:
-        if self._memory_used + len(record) <= MEMORY_CAP or kind == _END:
+        if self._memory_used + len(record) <= MEMORY_CAP or kind == _ATTEMPT:
             self._in_memory.append(record)
             self._memory_used += len(record)
             return
@@ -213,9 +216,15 @@ class LiveJournal:
                 count += lines - (max(start.line, 1) if number == start.segment else 1)
         return count
 
-    def trim(self, stored: Position) -> None:
-        """Delete the segments before the one in which the database's mark lies."""
-        for number in [number for number in list(self._segments) if number < stored.segment]:
+    def holds(self, position: Position) -> bool:
+        """Whether every record from `position` on can still be read."""
+        return self._trimmed <= position.segment
+
+    def trim(self, stored: Position, keep_spares: bool = True) -> None:
+        """Delete the segments before the one in which the database's mark lies, but for a few."""
+        spare = _SPARE_SEGMENTS if keep_spares else 0
+        for number in [n for n in list(self._segments) if n < stored.segment - spare]:
+            self._trimmed = number + 1
             with suppress(OSError):
                 self._segments.pop(number).path.unlink()
 
@@ -241,7 +250,7 @@ class LiveJournal:
     def release(self, stored: bool) -> None:
         """Give up the files: delete them if the database has it all, else leave them for replay."""
         if stored:
-            self.trim(Position(self._newest + 1))
+            self.trim(Position(self._newest + 1), keep_spares=False)
         ownership, self._ownership = self._ownership, None
         if ownership:
             ownership.release()

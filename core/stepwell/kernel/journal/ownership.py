@@ -36,6 +36,11 @@ def lock_scope(location: Location) -> str:
         return os.urandom(8).hex()
 
 
+def is_lock_visible(location: Location, header: Header) -> bool:
+    """Whether this process can tell for certain that the journal's writer lives."""
+    return header.lock_scope in ("", lock_scope(location))
+
+
 def owner_path(location: Location, writer_id: str) -> Path:
     return location.journals / f"{writer_id}{OWNER_SUFFIX}"
 
@@ -82,7 +87,7 @@ def liveness(location: Location, writer_id: str) -> Liveness:
         return Liveness.GONE
     with closing(file), suppress(FileNotFoundError):
         header = read_header(path)
-        if header and header.lock_scope in ("", lock_scope(location)):
+        if header and is_lock_visible(location, header):
             os.lseek(file.descriptor, _LOCK_OFFSET, os.SEEK_SET)
             with suppress(OSError):
                 return Liveness.GONE if try_lock(file.descriptor, shared=True) else Liveness.ALIVE

@@ -8,6 +8,8 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
+from stepwell.kernel.storage.location import share_with_group
+
 
 class Segment:
     """`write` hands a whole record to the operating system.
@@ -20,6 +22,7 @@ class Segment:
         self._room = capacity
         self._length = 0
         self._target: FileIO | mmap.mmap = FileIO(path, "x+")
+        share_with_group(path)
         self.write: Callable[[bytes], object] = self._write_to_file
         if mapped:  # appending then makes no system call and never releases the GIL
             with self._target as file:

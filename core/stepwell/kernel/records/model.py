@@ -1,30 +1,18 @@
-"""The kinds of record, and the shapes that users and plugins see."""
+"""The shapes that users and plugins see, and how times are written."""
 
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-
-class Kind:
-    """The tag of a journal record."""
-
-    HEADER = "h"
-    ROW = "m"
-    SYSTEM = "s"
-    ALERT = "a"
-    CONFIG = "c"
-    SUMMARY = "u"
-    PROVENANCE = "p"
-    NAME = "n"
-    TAGS = "t"
-    ARTIFACT = "f"
-    SAVED = "w"
-    END = "e"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Status(StrEnum):
     RUNNING = "running"
     FINISHED = "finished"
+    STOPPED = "stopped"
     FAILED = "failed"
     CRASHED = "crashed"
 
@@ -65,6 +53,12 @@ class Attempt(NamedTuple):
     parent_id: str | None = None
     from_step: int | None = None
     destination: str | None = None  # the server that its records wait for; never a credential
+    fork_step: int | None = None  # the last step that the run inherits from its parent
+    resumed_from: Sequence[str] | None = None  # the run's latest attempts, as far as it knew
+    beside: Sequence[str] | None = None  # those that were alive; None if it could not look
+    keeps_points: bool = False  # it replaces none of their points
+    clock_shift: int = 0  # microseconds from its machine's clock to the run's
+    folder_lead: int = 0  # and from the data folder's clock to the run's
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -77,3 +71,8 @@ def parse_time(text: str) -> datetime:
     """An ISO date or time. One without a zone is UTC, like every stored time."""
     time = datetime.fromisoformat(text)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def microseconds(text: str) -> int:
+    """A stored time as a reading of its machine's clock."""
+    return (parse_time(text) - _EPOCH) // _MICROSECOND

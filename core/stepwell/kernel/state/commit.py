@@ -1,20 +1,15 @@
-"""Applies a batch of journal records to the database, exactly once."""
+"""Applies a journal's records, exactly once: each commit stores how far it has got."""
 
-import json
 import sqlite3
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from stepwell.features.artifacts import tables
-from stepwell.features.traces import storing
-from stepwell.kernel.journal.format import SEQUENCE_FORMAT, Batch, Header, Position, Records
-from stepwell.kernel.records.decoding import dump
-from stepwell.kernel.records.model import Attempt, Kind, Status
-from stepwell.kernel.state import labels, pending
-from stepwell.kernel.storage.bulk import insert_columns
+from stepwell.kernel.journal.format import JOURNAL_VERSION, Batch, Header, Position
+from stepwell.kernel.records.model import Attempt, Status, microseconds
+from stepwell.kernel.records.stream import ATTEMPT, CHANGE, AttemptNews, Change, Records
+from stepwell.kernel.state import attempts, sections
+from stepwell.kernel.state.apply import apply, direct_to_server
+from stepwell.kernel.state.registry import Target
 from stepwell.kernel.storage.location import Location
-
-DELETED = "deleted"  # the status that a deleted run's attempts keep, so that replays skip them
 
 
 def stored_position(db: sqlite3.Connection, writer_id: str) -> Position:
@@ -24,31 +19,27 @@ def stored_position(db: sqlite3.Connection, writer_id: str) -> Position:
 
 
 def apply_batches(
-    db: sqlite3.Connection, location: Location, header: Header, batches: Iterable[Batch]
+    db: sqlite3.Connection,
+    location: Location,
+    header: Header,
+    batches: Iterable[Batch],
+    choose: Callable[[Records], Records | None] = lambda records: records,
 ) -> None:
-    """Store the records beyond the writer's mark, and move the mark, in the open transaction."""
+    """Apply the records beyond the writer's mark, and move the mark, in the open transaction."""
     mark = stored_position(db, header.writer_id)
-    run_name = _register(db, header.attempt)
-    marker = None
-    if run_name is not None and (destination := header.attempt.destination):
-        marker = pending.Marker(db, location, destination, header.attempt.run_id, run_name)
-        if mark == Position():  # a new attempt, or a new writer of one
-            marker.mark_state()
+    target = _target(db, location, header, is_first=mark == Position())
     latest = ""
-    for records, end, *_ in batches:
-        if end <= mark or not records.kinds:
+    for lines, end, *_ in batches:
+        if end <= mark or not lines.kinds:
             continue
-        if records.sequences[0] < mark.sequence:
-            records = records.where([sequence >= mark.sequence for sequence in records.sequences])
-        if run_name is not None:
-            for payload in records.of_kind(Kind.NAME).payloads[-1:]:
-                run_name = str(json.loads(payload))
-                labels.rename(db, location.project, header.attempt.run_id, run_name)
-            _store(db, header, run_name, records)
-        if marker:
-            marker.mark_records(header, records)
-        mark, latest = end, max([latest, *records.timestamps[-1:]])
-    record_heartbeat(db, header.attempt.id, latest)
+        if lines.sequences[0] < mark.sequence:
+            lines = lines.where([sequence >= mark.sequence for sequence in lines.sequences])
+        for records in _current(header, lines.by_kind(header.writer_id)):
+            if target and (chosen := choose(records)):
+                apply(target, chosen)
+        mark, latest = end, max([latest, *lines.timestamps[-1:]])
+    if not header.is_guest:
+        record_heartbeat(db, header.attempt.id, latest)
     db.execute(
         "REPLACE INTO stepwell_writers VALUES (?, ?, ?, ?, ?)",
         [header.writer_id, header.attempt.id, *mark],
@@ -60,120 +51,55 @@ def record_heartbeat(db: sqlite3.Connection, attempt_id: str, time: str) -> None
     db.execute(query, [time, attempt_id])
 
 
-def record_crash(db: sqlite3.Connection, attempt: Attempt) -> None:
-    query = "UPDATE stepwell_attempts SET status = ? WHERE attempt_id = ? AND status = ?"
-    if db.execute(query, [Status.CRASHED.value, attempt.id, Status.RUNNING.value]).rowcount:
-        pending.raise_revision(db, attempt.run_id)
-
-
-def _register(db: sqlite3.Connection, attempt: Attempt) -> str | None:
-    """Make sure that the attempt and its run are known. Returns the run's name, unless deleted."""
-    query = "SELECT 1 FROM stepwell_attempts WHERE attempt_id = ?"
-    if not db.execute(query, [attempt.id]).fetchone():
-        _add_attempt(db, attempt)
-    row = db.execute(
-        """SELECT run_name FROM configs JOIN stepwell_attempts USING (run_id)
-        WHERE attempt_id = ? AND status != ?""",
-        [attempt.id, DELETED],
-    ).fetchone()
-    return row[0] if row else None
-
-
-def _add_attempt(db: sqlite3.Connection, attempt: Attempt) -> None:
-    fields = {**attempt._asdict(), "tags": dump(attempt.tags)}
-    db.execute(
-        """INSERT INTO stepwell_attempts
-            (attempt_id, run_id, status, started_at, heartbeat_at, from_step)
-        VALUES (:id, :run_id, 'running', :started_at, :started_at, :from_step)""",
-        fields,
+def record_crash(db: sqlite3.Connection, location: Location, header: Header) -> None:
+    target = _target(
+        db, location, header, is_first=stored_position(db, header.writer_id) == Position()
     )
-    db.execute(
-        """INSERT INTO stepwell_runs (run_id, run_group, tags, parent_id)
-        VALUES (:run_id, :group, :tags, :parent_id)
-        ON CONFLICT (run_id) DO UPDATE SET run_group = :group, tags = :tags""",
-        fields,
-    )
-    db.execute(
-        """INSERT OR IGNORE INTO configs (run_id, run_name, config, created_at)
-        VALUES (:run_id, :run_name, '{}', :started_at)""",
-        fields,
-    )
+    query = "SELECT heartbeat_at FROM stepwell_attempts WHERE attempt_id = ? AND status = 'running'"
+    if target and (row := db.execute(query, [header.attempt.id]).fetchone()):
+        news = AttemptNews(id=header.attempt.id, status=Status.CRASHED)
+        apply(target, Records.one(ATTEMPT, news, time=row[0]))
 
 
-def _store(db: sqlite3.Connection, header: Header, run_name: str, records: Records) -> None:
+def _target(
+    db: sqlite3.Connection, location: Location, header: Header, is_first: bool
+) -> Target | None:
+    """The journal's run, which a writer's first commit makes known. None if it was deleted."""
     attempt = header.attempt
-    for kind in set(records.kinds):
-        chosen = records.of_kind(kind)
-        if kind == Kind.ROW:
-            chosen = storing.move_out(db, header, run_name, chosen)
-        if kind in _ROW_INSERTS:
-            shared = [attempt.run_id, run_name, attempt.destination, f"{header.writer_id}-"]
-            _insert_rows(db, kind, shared, chosen)
-        elif kind in _DOCUMENTS:
-            _patch_document(db, kind, attempt, chosen)
-        elif kind == Kind.ARTIFACT:
-            for time, payload in zip(chosen.timestamps, chosen.payloads, strict=True):
-                tables.apply_record(db, attempt.run_id, run_name, time, json.loads(payload))
-        elif kind == Kind.TAGS:
-            for payload in chosen.payloads:
-                labels.retag(db, attempt.run_id, *json.loads(payload))
-        elif kind == Kind.END:
-            ending = json.loads(chosen.payloads[-1])
-            db.execute(
-                """UPDATE stepwell_attempts SET status = ?, error = ?, finished_at = ?
-                WHERE attempt_id = ?""",
-                [ending["status"], ending["error"], chosen.timestamps[-1], attempt.id],
-            )
+    if attempts.status_of(db, attempt.id) == attempts.DELETED:
+        return None
+    if is_first:
+        sections.create_run(db, attempt.run_id, attempt.run_name, attempt.started_at)
+    query = "SELECT run_name FROM configs WHERE run_id = ?"
+    if not (row := db.execute(query, [attempt.run_id]).fetchone()):  # Trackio has deleted it
+        return None
+    target = Target(db, location, attempt.run_id, row[0], attempt.destination)
+    if is_first:
+        if target.destination:
+            direct_to_server(target)
+        for records in _opening(attempt, header.writer_id):
+            apply(target, records)
+    return target
 
 
-# The columns of VALUES are the sequence number, step, timestamp and payload.
-_ROW_INSERTS = {
-    Kind.ROW: ("metrics", "log_id, step, metrics", "column2, column4"),
-    Kind.SYSTEM: ("system_metrics", "log_id, metrics", "column4"),
-    Kind.ALERT: (
-        "alerts",
-        "alert_id, title, text, level, step",
-        ", ".join(f"json_extract(column4, '$.{f}')" for f in ("title", "text", "level", "step")),
-    ),
-}
+def _opening(attempt: Attempt, writer_id: str) -> Iterator[Records]:
+    """The records that a journal's header stands for."""
+    news: AttemptNews = {**attempts.start_of(attempt), "writers": {writer_id: Position()}}
+    yield Records.one(ATTEMPT, news, time=attempt.started_at)
+    labels = {"name": attempt.run_name, "created_at": attempt.started_at, "group": attempt.group}
+    labels |= {"parent_id": attempt.parent_id}
+    clock = sections.first_value_clock(microseconds(attempt.started_at) + attempt.clock_shift)
+    for section, values in (
+        (sections.LABELS, {**labels, "fork_step": attempt.fork_step}),
+        (sections.TAGS, dict.fromkeys(attempt.tags, True)),
+    ):
+        if given := {key: value for key, value in values.items() if value is not None}:
+            yield Records.one(CHANGE, Change(section=section, set=given, clock=clock), attempt.id)
 
 
-def _insert_rows(db: sqlite3.Connection, kind: str, shared: list[Any], rows: Records) -> None:
-    table, columns, values = _ROW_INSERTS[kind]
-    head = f"""INSERT OR IGNORE INTO {table} (run_id, run_name, space_id, timestamp, {columns})
-        SELECT ?, ?, ?, column3, ? || printf('{SEQUENCE_FORMAT}', column1), {values}"""
-    insert_columns(db, head, shared, (rows.sequences, rows.steps, rows.timestamps, rows.payloads))
+def _current(header: Header, stream: Iterator[Records]) -> Iterator[Records]:
+    if header.version == JOURNAL_VERSION:
+        return stream
+    from stepwell.kernel.state import format1
 
-
-# Records that change a JSON object: its table, column, key column, and which key.
-_DOCUMENTS: dict[str, tuple[str, str, str, Callable[[Attempt], str]]] = {
-    Kind.CONFIG: ("configs", "config", "run_id", lambda attempt: attempt.run_id),
-    Kind.SUMMARY: ("stepwell_runs", "summary", "run_id", lambda attempt: attempt.run_id),
-    Kind.PROVENANCE: ("stepwell_attempts", "provenance", "attempt_id", lambda attempt: attempt.id),
-}
-
-
-def _patch_document(db: sqlite3.Connection, kind: str, attempt: Attempt, patches: Records) -> None:
-    table, column, key_column, key_of = _DOCUMENTS[kind]
-    key = key_of(attempt)
-    row = db.execute(f"SELECT {column} FROM {table} WHERE {key_column} = ?", [key]).fetchone()
-    stored = json.loads(row[0])
-    document = patched(stored, patches)
-    if key_column == "run_id" and _is_superseded(db, attempt):
-        document.update(stored)  # a late replay only fills gaps
-    db.execute(f"UPDATE {table} SET {column} = ? WHERE {key_column} = ?", [dump(document), key])
-
-
-def patched(document: dict[str, Any], patches: Records) -> dict[str, Any]:
-    document = dict(document)
-    for payload in patches.payloads:
-        changed, removed = json.loads(payload)
-        document.update(changed)
-        for name in removed:
-            document.pop(name, None)
-    return document
-
-
-def _is_superseded(db: sqlite3.Connection, attempt: Attempt) -> bool:
-    query = "SELECT 1 FROM stepwell_attempts WHERE run_id = ? AND started_at > ?"
-    return bool(db.execute(query, [attempt.run_id, attempt.started_at]).fetchone())
+    return (format1.upgrade_journal(header.attempt, records) for records in stream)

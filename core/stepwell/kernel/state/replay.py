@@ -3,17 +3,17 @@
 import time
 from contextlib import suppress
 
-from stepwell.kernel.errors import BusyError, FormatError
+from stepwell.kernel.errors import BusyError, FormatError, StalledError
 from stepwell.kernel.journal.format import Header
 from stepwell.kernel.journal.found import FoundJournal, find_journals
 from stepwell.kernel.journal.ownership import Liveness
 from stepwell.kernel.notices import Warnings, notify
 from stepwell.kernel.state import commit
+from stepwell.kernel.state.delivery import resume_deliveries
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.database import WritableDatabase
 from stepwell.kernel.storage.lease import LEASE_SECONDS
 from stepwell.kernel.storage.location import Location
-from stepwell.transfer.delivery import resume_deliveries
 
 DAMAGED_SUFFIX = ".damaged"
 _WAIT = 5.0
@@ -32,10 +32,11 @@ def replay(location: Location) -> None:
     deadline = time.monotonic() + (_NETWORK_WAIT if location.on_network else _WAIT)
     while journals := abandoned_journals(location):
         try:
-            with database.writing(location, max(deadline - time.monotonic(), 0)) as target:
+            left = max(deadline - time.monotonic(), 0)
+            with database.writing(location, left, outwait_stall=False) as target:
                 return replay_into(target, journals)
-        except BusyError:
-            if time.monotonic() > deadline:
+        except BusyError as error:
+            if isinstance(error, StalledError) or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
     return None
@@ -67,7 +68,7 @@ def _replay_journal(target: WritableDatabase, journal: FoundJournal, header: Hea
     if journal.liveness is Liveness.GONE:
         if not header.is_guest:
             with target.transaction() as db:
-                commit.record_crash(db, header.attempt)
+                commit.record_crash(db, target.location, header)
         _remove(journal, damaged)
 
 

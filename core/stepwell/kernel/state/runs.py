@@ -2,32 +2,26 @@
 
 import json
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import orjson
+
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import decode
-from stepwell.kernel.records.model import Status
-from stepwell.kernel.state.commit import DELETED
+from stepwell.kernel.records.model import Status, timestamp
+from stepwell.kernel.state import succession
+from stepwell.kernel.state.attempts import DELETED, ENDINGS
+from stepwell.kernel.state.sections import SUMMARY, Stamps, in_order, read_stamps
+from stepwell.kernel.state.succession import Outlook, StoredAttempt
 from stepwell.kernel.storage.schema import columns_of, quoted
-from stepwell.transfer.contacts import heard_lately
 
+SILENCE = 120.0  # seconds without a word, after which a run elsewhere counts as crashed
+DEFINITIONS = "definitions"  # the section that `define_metric` writes
 # What Trackio adds to a config.
 _INTERNAL_KEYS = ("_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username")
-
-
-class StoredAttempt(NamedTuple):
-    id: str
-    status: Status
-    started_at: str
-    heartbeat_at: str
-    finished_at: str | None
-    from_step: int | None
-    error: str | None
-    clock_shift: int = 0  # microseconds from its machine's clock to the run's
-    resumed_from: tuple[str, ...] = ()  # the attempts that it directly took over from
-    replaces: bool = True  # whether its points replace those that they have at the same step
 
 
 class StoredRun(NamedTuple):
@@ -43,57 +37,116 @@ class StoredRun(NamedTuple):
     summary_stamps: Mapping[str, tuple[int, str]] = {}  # by key: the run's clock, and a log id
     fork_step: int | None = None  # the last step that it inherits from its parent
     definitions: Mapping[str, Mapping[str, Any]] = {}  # from `define_metric`, oldest first
+    notes: str | None = None
 
     @property
     def status(self) -> Status:
-        return self.attempts[-1].status if self.attempts else Status.FINISHED
+        attempt = succession.deciding(self.attempts)
+        return attempt.status if attempt else Status.FINISHED
+
+    @property
+    def error(self) -> str | None:
+        """Why it failed or was stopped."""
+        attempt = succession.deciding(self.attempts)
+        return attempt.error if attempt else None
 
 
 def stored_runs(db: sqlite3.Connection, live_writers: set[str]) -> list[StoredRun]:
     """Oldest first."""
     runs = configured_runs(db, live_writers)
+    return sorted([*runs.values(), *unconfigured_runs(db)], key=lambda run: run.created_at)
+
+
+def run_by_id(db: sqlite3.Connection, live_writers: set[str], run_id: str) -> StoredRun | None:
+    found = configured_runs(db, live_writers, [run_id]).get(run_id)
+    return found or next((run for run in unconfigured_runs(db) if run.id == run_id), None)
+
+
+def unconfigured_runs(db: sqlite3.Connection) -> list[StoredRun]:
+    """The runs that another program has stored without a row in `configs`."""
+    known = dict(db.execute("SELECT run_id, run_name FROM configs"))
+    runs = []
     for find in (_runs_with_rows, _runs_with_artifacts):
-        for run_id, name, created_at in find(db, runs):
-            runs[run_id] = StoredRun(run_id, name, created_at, None, (), None, {}, {}, [])
-    return sorted(runs.values(), key=lambda run: run.created_at)
+        for run_id, name, created_at in find(db, known):
+            known[run_id] = name
+            runs.append(StoredRun(run_id, name, created_at, None, (), None, {}, {}, []))
+    return runs
 
 
 def configured_runs(
     db: sqlite3.Connection, live_writers: set[str], ids: Sequence[str] | None = None
 ) -> dict[str, StoredRun]:
-    """By id. An attempt that has not ended and has no live writer, here or elsewhere, has
-    crashed."""
+    """The runs that have a row in `configs`, by id."""
     chosen = "1" if ids is None else "run_id IN (SELECT value FROM json_each(:ids))"
     arguments = {"ids": json.dumps(ids), "deleted": DELETED}
-    attempts: dict[str, list[StoredAttempt]] = defaultdict(list)
-    for run_id, attempt_id, status, *rest in db.execute(
-        f"""SELECT run_id, attempt_id, status, started_at, heartbeat_at, finished_at, from_step,
-        error FROM stepwell_attempts WHERE status != :deleted AND {chosen} ORDER BY started_at""",
-        arguments,
-    ):
-        if status == Status.RUNNING and attempt_id not in live_writers:
-            status = Status.RUNNING if heard_lately(db, attempt_id) else Status.CRASHED
-        attempt = StoredAttempt(attempt_id, Status(status), *rest)
-        earlier = tuple(each.id for each in attempts[run_id][-1:])
-        attempts[run_id].append(attempt._replace(resumed_from=earlier))
+    attempts = _attempts(db, live_writers, chosen, arguments)
+    stamps, definitions = _extras(db, chosen, arguments)
     runs: dict[str, StoredRun] = {}
-    for run_id, name, created_at, group, tags, parent_id, config, summary in db.execute(
+    for run_id, name, created_at, group, tags, parent_id, config, summary, *more in db.execute(
         f"""SELECT run_id, run_name, created_at, run_group, nullif(tags, '[]'), parent_id, config,
-        nullif(summary, '{{}}') FROM configs LEFT JOIN stepwell_runs USING (run_id)
-        WHERE {chosen}""",
+        nullif(summary, '{{}}'), fork_step, notes
+        FROM configs LEFT JOIN stepwell_runs USING (run_id) WHERE {chosen}""",
         arguments,
     ):
         settings = decode(config)
         internal = {key: settings.pop(key, None) for key in _INTERNAL_KEYS}
-        group = group or internal["_Group"]
-        labels, values = tuple(decode(tags)) if tags else (), decode(summary) if summary else {}
         runs[run_id] = StoredRun(
-            run_id, name, created_at, group, labels, parent_id, settings, values, attempts[run_id]
+            run_id,
+            name,
+            created_at,
+            group or internal["_Group"],
+            tuple(decode(tags)) if tags else (),
+            parent_id,
+            settings,
+            decode(summary) if summary else {},
+            succession.in_succession(attempts[run_id]),
+            stamps.get(run_id, {}),
+            more[0],
+            definitions.get(run_id, {}),
+            more[1],
         )
     return runs
 
 
-def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iterator[Any]:
+def _attempts(
+    db: sqlite3.Connection, live_writers: set[str], chosen: str, arguments: Mapping[str, str]
+) -> dict[str, list[tuple[StoredAttempt, Outlook]]]:
+    """By run. One that has not ended and has no live writer, here or elsewhere, has crashed."""
+    found = defaultdict(list)
+    lately = timestamp(time.time() - SILENCE)
+    for run_id, attempt_id, status, heard_at, known, alive, keeps, *rest in db.execute(
+        f"""SELECT run_id, attempt_id, status, heard_at, resumed_from, beside, keeps_points,
+        started_at, heartbeat_at, finished_at, from_step, error, coalesce(clock_shift, 0)
+        FROM stepwell_attempts WHERE status != :deleted AND {chosen}""",
+        arguments,
+    ):
+        if status not in ENDINGS:
+            is_heard = status == Status.RUNNING and (heard_at or "") > lately
+            status = Status.RUNNING if is_heard or attempt_id in live_writers else Status.CRASHED
+        attempt = StoredAttempt._make([attempt_id, Status(status), *rest, (), not keeps])
+        outlook = Outlook(known and orjson.loads(known), alive and orjson.loads(alive))
+        found[run_id].append((attempt, outlook))
+    return found
+
+
+def _extras(
+    db: sqlite3.Connection, chosen: str, arguments: Mapping[str, str]
+) -> tuple[dict[str, Stamps], dict[str, dict[str, Any]]]:
+    """By run: the stamps of its summary, and its metrics' definitions, oldest first."""
+    stamps, definitions = {}, {}
+    for run_id, section, content, text in db.execute(
+        f"""SELECT run_id, section, content, stamps FROM stepwell_sections
+        WHERE section IN ('{SUMMARY}', '{DEFINITIONS}') AND {chosen}""",
+        arguments,
+    ):
+        if section == SUMMARY:
+            stamps[run_id] = read_stamps(text)
+        else:
+            definitions[run_id] = in_order(decode(content), read_stamps(text))
+    return stamps, definitions
+
+
+def _runs_with_rows(db: sqlite3.Connection, known: dict[str, str]) -> Iterator[Any]:
     """Runs that another program logged without a config, found by skipping along an index."""
     indexed = {
         db.execute(f"PRAGMA main.index_info({quoted(index[1])})").fetchone()[2]
@@ -102,7 +155,7 @@ def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iter
     }
     by_id = "run_id" in indexed or ("run_name" not in indexed and columns_of(db, "metrics"))
     column = "run_id" if by_id else "run_name"
-    seen = set(known) if by_id else {run.name for run in known.values()}
+    seen = set(known) if by_id else set(known.values())
     for (value,) in db.execute(
         f"""WITH RECURSIVE each(value) AS (
             SELECT min({column}) FROM metrics UNION ALL
@@ -116,15 +169,25 @@ def _runs_with_rows(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iter
             yield from (row for row in found if row[0] not in known)
 
 
-def _runs_with_artifacts(db: sqlite3.Connection, known: dict[str, StoredRun]) -> Iterator[Any]:
+def _runs_with_artifacts(db: sqlite3.Connection, known: dict[str, str]) -> Iterator[Any]:
     """Of a run that made an artifact and logged no row, Trackio keeps only the link."""
-    names = {run.name for run in known.values()}
+    names = set(known.values())
     for run_id, name, created_at in db.execute(
         """SELECT coalesce(run_id, run_name), run_name, min(created_at) FROM run_artifact_links
         WHERE direction = 'output' AND run_name IS NOT NULL GROUP BY 1"""
     ).fetchall():
         if run_id not in known and name not in names:
             yield run_id, name, created_at
+
+
+def with_ancestors(db: sqlite3.Connection, runs: Sequence[StoredRun]) -> list[StoredRun]:
+    """The runs, after those that they inherit points from."""
+    found = {run.id: run for run in runs}
+    while runs:
+        parents = {run.parent_id for run in runs if run.parent_id and run.fork_step is not None}
+        runs = list(configured_runs(db, set(), sorted(parents - found.keys())).values())
+        found = {run.id: run for run in runs} | found
+    return list(found.values())
 
 
 def find_run(runs: Sequence[StoredRun], wanted: str, project: str) -> StoredRun:
@@ -141,7 +204,27 @@ def run_condition(run: StoredRun | None) -> tuple[str, list[str]]:
 
 
 def row_count_and_last_step(db: sqlite3.Connection, run: StoredRun) -> tuple[int, int | None]:
+    """How many rows a run has stored, and its highest step. Hidden rows set no step."""
     condition, arguments = run_condition(run)
     query = f"SELECT count(*), max(step) FROM metrics WHERE {condition}"
     count, last_step = db.execute(query, arguments).fetchone()
-    return count, last_step
+    if cuts := succession.hidden_from(run.attempts):
+        last_step = _last_shown_step(db, run, cuts)
+    steps = [step for step in (last_step, run.fork_step) if step is not None]
+    return count, max(steps, default=None)
+
+
+def _last_shown_step(
+    db: sqlite3.Connection, run: StoredRun, cuts: Mapping[str | None, int]
+) -> int | None:
+    query = "SELECT writer_id FROM stepwell_writers WHERE attempt_id = ?"
+    attempt_of = {w: each.id for each in run.attempts for (w,) in db.execute(query, [each.id])}
+    condition, arguments = run_condition(run)
+    query = f"""SELECT step, substr(log_id, 1, 16), timestamp FROM metrics WHERE {condition}
+        ORDER BY step DESC"""
+    for step, writer, at in db.execute(query, arguments):
+        # Another program's row belongs to the attempt in whose time it falls.
+        by_time = (each.id for each in reversed(run.attempts) if each.started_at <= at)
+        if step < cuts.get(attempt_of.get(writer) or next(by_time, None), step + 1):
+            return int(step)
+    return None

@@ -4,6 +4,7 @@ A connection lives for one piece of work. So none crosses a fork, a file that is
 noticed, and on a network file system the database is open only under the lock.
 """
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from stepwell.kernel.errors import BusyError, StoreError
 from stepwell.kernel.storage import fencing, fork_safety, lease, locks, schema
-from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.location import Location, share_with_group
 
 # Longer than a lease, so that one wait outlasts a holder that died.
 LOCK_TIMEOUT = 4 * lease.LEASE_SECONDS
@@ -45,12 +46,14 @@ class WritableDatabase:
 
 
 @contextmanager
-def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[WritableDatabase]:
+def writing(
+    location: Location, timeout: float = LOCK_TIMEOUT, outwait_stall: bool = True
+) -> Iterator[WritableDatabase]:
     """Open the database for writing, creating it if need be. A commit is synced to disk."""
     with (
         _store_errors(location),
-        project_lock(location, timeout, to_write=True) as confirm,
-        _connect_for_writing(location) as db,
+        project_lock(location, timeout, to_write=True, outwait_stall=outwait_stall) as confirm,
+        _connect_for_writing(location, _writable_file(location)) as db,
     ):
         database = WritableDatabase(location, db, confirm)
         version = schema.stored_format(db)
@@ -60,7 +63,10 @@ def writing(location: Location, timeout: float = LOCK_TIMEOUT) -> Iterator[Writa
         )
         if version < schema.FORMAT_VERSION:
             with database.transaction(schema.creation_script(db)):
-                pass
+                if version == 1:
+                    from stepwell.kernel.state import format1
+
+                    format1.upgrade_database(db, location)
         yield database
 
 
@@ -72,18 +78,20 @@ def reading(
     with _store_errors(location), ExitStack() as stack:
         db = stack.enter_context(_connect(_snapshot_uri(location, stack, timeout), timeout))
         db.execute("BEGIN")
-        if schema.stored_format(db) == 0 and not (as_stored and schema.columns_of(db, "metrics")):
+        version = schema.stored_format(db)
+        is_foreign = as_stored and version == 0 and schema.columns_of(db, "metrics")
+        if version < schema.FORMAT_VERSION and not is_foreign:
             schema.present_as_current(db)
         yield db
 
 
 @contextmanager
 def project_lock(
-    location: Location, timeout: float, to_write: bool
+    location: Location, timeout: float, to_write: bool, outwait_stall: bool = True
 ) -> Iterator[Callable[[], None]]:
     """Hold the project. Gives a function that raises if the hold was lost."""
     if not location.on_network:
-        with locks.file_lock(location, timeout):
+        with locks.file_lock(location, timeout, outwait_stall=outwait_stall):
             yield lambda: None
         return
     with lease.hold_lease(location.lease, timeout, to_write) as confirm:
@@ -105,6 +113,25 @@ def size_on_disk(location: Location) -> int:
         with suppress(FileNotFoundError):
             total += file.stat().st_size
     return total
+
+
+def upgrade(location: Location) -> None:
+    """Bring a file in an older format of ours up to date. Reading alone leaves it as it is."""
+    with reading(location) as db:
+        is_old = 0 < schema.stored_format(db) < schema.FORMAT_VERSION
+    if is_old:
+        with writing(location):
+            pass
+
+
+def _writable_file(location: Location) -> Path:
+    """The database, made by us: SQLite would ignore the umask and the folder's group."""
+    if not location.database.exists():
+        location.database.touch()
+    share_with_group(location.database)
+    if not os.access(location.database, os.W_OK):  # our -wal and -shm would lock its owner out
+        raise StoreError(f"Cannot write to {location.database}. Its owner can allow that.")
+    return location.database
 
 
 def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:

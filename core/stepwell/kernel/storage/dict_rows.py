@@ -1,4 +1,4 @@
-"""Rows as dicts, for tables to which other programs' files may add or lack a column."""
+"""Reads rows as dicts, for tables to which other programs' files may add or lack a column."""
 
 import sqlite3
 from collections.abc import Mapping, Sequence

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stepwell.kernel.errors import StoreError
+from stepwell.kernel.storage.location import share_with_group
 
 _FORK_WAIT = 2.0
 
@@ -31,6 +32,8 @@ class PrivateFile:
         with _gate:
             self.descriptor = os.open(path, flags | getattr(os, "O_BINARY", 0), 0o666)
             _descriptors.add(self.descriptor)
+        if flags & os.O_CREAT:
+            share_with_group(path)
 
     def close(self) -> None:
         if self._pid == os.getpid():

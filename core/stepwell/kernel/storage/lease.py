@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stepwell.kernel.errors import BusyError
-from stepwell.kernel.storage.location import list_folder
+from stepwell.kernel.storage.location import list_folder, share_with_group
 
 LEASE_SECONDS = 15.0  # how long a host that died holding the lease blocks the others
 _WRITER = ".writer"
@@ -77,6 +77,7 @@ def _try_claim(claim: Path) -> bool:
     except FileExistsError:
         return False
     try:
+        share_with_group(claim.parent)  # or no other user could evict us
         claim.touch()
         # The folder may have been removed as stale, and made again by another, while it was empty.
         if os.listdir(claim.parent) == [claim.name]:

@@ -2,16 +2,20 @@
 
 import os
 import re
+import stat
 import unicodedata
+from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
-from stepwell.kernel.errors import UsageError
+from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.storage import mounts
 
 Folder = str | os.PathLike[str] | None
 
 _MAX_NAME_BYTES = 200
+_GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP
 _WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
 # Once one host has used a folder over the network, every host must follow the same rules,
 # including the file server, to which the folder looks local.
@@ -42,8 +46,27 @@ def list_folder(folder: Path) -> list[str]:
         return []
 
 
-def project_names(folder: Path) -> list[str]:
-    """Projects with a database, and those that so far have only a journal."""
+def make_folder(folder: Path) -> list[Path]:
+    """Make a folder and its parents, shared if theirs is a group's. Returns the new ones."""
+    missing = list(takewhile(lambda each: not each.is_dir(), [folder, *folder.parents]))
+    for each in reversed(missing):
+        each.mkdir(exist_ok=True)
+        share_with_group(each)
+    return missing
+
+
+def share_with_group(path: Path) -> None:
+    """In a setgid folder that its group can write to, give the group what the owner has."""
+    with suppress(OSError):  # it is another user's
+        if path.parent.stat().st_mode & _GROUP_FOLDER == _GROUP_FOLDER:
+            mode = stat.S_IMODE(path.stat().st_mode)
+            if (shared := mode | (mode & stat.S_IRWXU) >> 3) != mode:
+                path.chmod(shared)
+
+
+def project_names(folder: Folder = None) -> list[str]:
+    """List the projects with a database, and those that so far have only a journal."""
+    folder = data_folder(folder)
     stored = {name[:-3] for name in list_folder(folder) if name.endswith(".db")}
     journals = folder / "journals"
     waiting = {name for name in set(list_folder(journals)) - stored if list_folder(journals / name)}
@@ -88,6 +111,13 @@ def folded_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def existing_location(project: str, folder: Path) -> "Location":
+    if project not in (names := project_names(folder)):
+        error = not_found("project", str(project), names, str(folder))
+        raise NotFoundError(f"{error} {trackio_hint(folder)}".rstrip())
+    return Location(folder, project)
+
+
 class Location:
     """The paths of one project."""
 
@@ -120,6 +150,6 @@ class Location:
         return all(os.access(path, os.W_OK) for path in paths)
 
     def create_folders(self) -> None:
-        self.journals.mkdir(parents=True, exist_ok=True)
+        make_folder(self.journals)
         if self.on_network:
             os.close(os.open(self.folder / _NETWORK_MARKER, os.O_CREAT | os.O_RDONLY, 0o666))

@@ -6,9 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from stepwell.kernel.errors import BusyError
+from stepwell.kernel.errors import BusyError, StalledError
 from stepwell.kernel.storage.fork_safety import PrivateFile
 from stepwell.kernel.storage.location import Location
+
+STALL_SECONDS = 3.0
+_FIRST_SIGN = 0.1  # by when a new holder has touched the lock
 
 # filelock can do this too, but importing it would add half again to a run's start-up.
 if sys.platform == "win32":
@@ -59,14 +62,31 @@ def read_only_lock(location: Location, timeout: float) -> Iterator[None]:
 
 
 @contextmanager
-def file_lock(location: Location, timeout: float, shared: bool = False) -> Iterator[None]:
+def file_lock(
+    location: Location, timeout: float, shared: bool = False, outwait_stall: bool = True
+) -> Iterator[None]:
     flags = os.O_RDONLY if shared else os.O_RDONLY | os.O_CREAT
-    deadline = time.monotonic() + timeout
-    pause = 0.001
+    start, pause = time.monotonic(), 0.001
     with closing(PrivateFile(location.lock, flags)) as file:
         while not try_lock(file.descriptor, shared):
-            if time.monotonic() > deadline:
+            waited = time.monotonic() - start
+            if not outwait_stall and waited > _FIRST_SIGN and _is_stalled(location):
+                raise StalledError(f"A process that makes no progress holds {location.lock}.")
+            if waited > timeout:
                 raise BusyError(f"Another process holds {location.lock}. Try again later.")
             time.sleep(pause)
             pause = min(pause * 2, 0.02)
+        with suppress(OSError):
+            os.utime(location.lock)
         yield
+
+
+def _is_stalled(location: Location) -> bool:
+    """Whether the lock has not changed hands, and nothing has been written, for a while."""
+    changed = 0.0
+    for file in (location.lock, *location.database_files[:2]):
+        with suppress(OSError):
+            status = file.stat()
+            if status.st_size or file is location.lock:  # a reader makes an empty log
+                changed = max(changed, status.st_mtime)
+    return time.time() - changed > STALL_SECONDS

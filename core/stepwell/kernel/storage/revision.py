@@ -1,10 +1,13 @@
-"""A random number that changes whenever a stored row is changed or removed, by any program."""
+"""A random number that changes whenever a stored row is changed or removed, by any program.
+
+A new name for its run is no such change.
+"""
 
 import sqlite3
 
 _WATCHED = {
-    "metrics": "id, run_id, timestamp, run_name, step, metrics, log_id",
-    "system_metrics": "id, run_id, timestamp, run_name, metrics, log_id",
+    "metrics": "id, run_id, timestamp, step, metrics, log_id",
+    "system_metrics": "id, run_id, timestamp, metrics, log_id",
 }
 _TRIGGERS = {
     f"stepwell_{table}_{name}": event
@@ -17,8 +20,9 @@ _TRIGGERS = {
 
 CREATION = [
     "CREATE TABLE IF NOT EXISTS stepwell_revision AS SELECT random() AS revision",
+    *(f"DROP TRIGGER IF EXISTS {name}" for name in _TRIGGERS),
     *(
-        f"""CREATE TRIGGER IF NOT EXISTS {name} {event}
+        f"""CREATE TRIGGER {name} {event}
         BEGIN UPDATE stepwell_revision SET revision = random(); END"""
         for name, event in _TRIGGERS.items()
     ),

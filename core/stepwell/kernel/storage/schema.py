@@ -6,11 +6,13 @@ import sqlite3
 from stepwell.kernel.errors import FormatError
 from stepwell.kernel.storage import revision
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT_KEY = "stepwell_format"
 
 _ID = "id INTEGER PRIMARY KEY AUTOINCREMENT"
 _STAMPED = "run_id TEXT NOT NULL, timestamp TEXT NOT NULL, run_name TEXT NOT NULL"
+_RECORD = """run_id TEXT NOT NULL, kind TEXT NOT NULL, log_id TEXT, step INTEGER,
+    timestamp TEXT NOT NULL, payload TEXT NOT NULL"""
 
 # Trackio's tables. Anything of ours goes in the side tables below, never in a new column here.
 TABLES = {
@@ -44,36 +46,53 @@ TABLES = {
         created_at TEXT NOT NULL""",
     # Stepwell's side tables.
     "stepwell_runs": """run_id TEXT PRIMARY KEY, run_group TEXT, tags TEXT NOT NULL DEFAULT '[]',
-        parent_id TEXT, summary TEXT NOT NULL DEFAULT '{}'""",
+        parent_id TEXT, summary TEXT NOT NULL DEFAULT '{}', fork_step INTEGER, notes TEXT""",
     "stepwell_attempts": """attempt_id TEXT PRIMARY KEY, run_id TEXT NOT NULL,
         status TEXT NOT NULL, started_at TEXT NOT NULL, heartbeat_at TEXT NOT NULL,
-        finished_at TEXT, from_step INTEGER, error TEXT, provenance TEXT NOT NULL DEFAULT '{}'""",
+        finished_at TEXT, from_step INTEGER, error TEXT, provenance TEXT NOT NULL DEFAULT '{}',
+        resumed_from TEXT, beside TEXT, keeps_points INTEGER, clock_shift INTEGER, heard_at TEXT""",
     "stepwell_writers": """writer_id TEXT PRIMARY KEY, attempt_id TEXT NOT NULL,
         segment INTEGER NOT NULL, line INTEGER NOT NULL, byte INTEGER NOT NULL""",
+    "stepwell_sections": """run_id TEXT NOT NULL, section TEXT NOT NULL, content TEXT,
+        stamps TEXT NOT NULL, PRIMARY KEY (run_id, section)""",
+    "stepwell_records": f"{_ID}, {_RECORD}, UNIQUE (log_id)",
     # What runs have yet to send to a server, beside marked rows and `pending_uploads`.
-    "stepwell_destinations": """run_id TEXT NOT NULL, space_id TEXT NOT NULL,
-        revision INTEGER NOT NULL DEFAULT 0, sent_revision INTEGER NOT NULL DEFAULT 0, refusal TEXT,
+    "stepwell_destinations": """run_id TEXT NOT NULL, space_id TEXT NOT NULL, refusal TEXT,
         PRIMARY KEY (run_id, space_id)""",
-    "stepwell_pending_artifacts": f"""{_ID}, space_id TEXT NOT NULL, run_id TEXT NOT NULL,
-        log_id TEXT NOT NULL, timestamp TEXT NOT NULL, record TEXT NOT NULL""",
-    # What a server has had from runs elsewhere.
-    "stepwell_contacts": """attempt_id TEXT PRIMARY KEY, run_id TEXT NOT NULL,
-        revision INTEGER NOT NULL, heard_at TEXT NOT NULL""",
+    "stepwell_outbox": f"{_ID}, {_RECORD}, space_id TEXT NOT NULL",
     "stepwell_received_records": "log_id TEXT PRIMARY KEY, run_id TEXT NOT NULL",
 }
 
+JSON_COLUMNS = {
+    "metrics": ("metrics",),
+    "system_metrics": ("metrics",),
+    "configs": ("config",),
+    "traces": ("messages", "metadata", "spans"),
+    "artifact_versions": ("manifest", "metadata"),
+    "stepwell_runs": ("tags", "summary"),
+    "stepwell_attempts": ("provenance", "resumed_from", "beside"),
+    "stepwell_sections": ("content", "stamps"),
+    "stepwell_records": ("payload",),
+}
 _OTHER_TABLES = re.compile(r"stepwell_\w+|external_run_artifact_links")
 
-# Columns that we write, and that files from earlier Trackio versions lack.
+# Columns that we write, and that files from earlier versions, Trackio's or ours, lack.
 _LATER_COLUMNS = {
-    "alerts": ("space_id", "TEXT"),
-    "traces": ("spans", "TEXT NOT NULL DEFAULT '[]'"),
-    "run_artifact_links": ("run_project", "TEXT"),
+    "alerts": {"space_id": "TEXT"},
+    "traces": {"spans": "TEXT NOT NULL DEFAULT '[]'"},
+    "run_artifact_links": {"run_project": "TEXT"},
+    "stepwell_runs": {"fork_step": "INTEGER", "notes": "TEXT"},
+    "stepwell_attempts": {
+        **{"resumed_from": "TEXT", "beside": "TEXT", "keeps_points": "INTEGER"},
+        **{"clock_shift": "INTEGER", "heard_at": "TEXT"},
+    },
 }
-
 # What is read in place of a column that another program's file lacks.
-_STAND_INS = {"run_id": "run_name", "log_id": "NULL", "alert_id": "NULL", "spans": "'[]'"}
-_STAND_INS["space_id"] = "NULL"
+_STAND_INS = {
+    **dict.fromkeys(["log_id", "alert_id", "space_id"], "NULL"),
+    **dict.fromkeys(_LATER_COLUMNS["stepwell_runs"] | _LATER_COLUMNS["stepwell_attempts"], "NULL"),
+    **{"run_id": "run_name", "spans": "'[]'"},
+}
 
 _INDEXES = (
     "INDEX idx_metrics_run_step ON metrics (run_name, step)",
@@ -94,7 +113,8 @@ _INDEXES = (
         for table in ("metrics", "system_metrics", "alerts")
     ),
     "INDEX idx_stepwell_uploads_pending ON pending_uploads (run_id)",
-    "INDEX idx_stepwell_artifacts_pending ON stepwell_pending_artifacts (run_id)",
+    "INDEX idx_stepwell_outbox_run ON stepwell_outbox (run_id)",
+    "INDEX idx_stepwell_records_run ON stepwell_records (run_id, kind)",
     """INDEX idx_stepwell_traces_pending ON traces (space_id, run_id, log_id)
         WHERE space_id IS NOT NULL""",
     "INDEX idx_run_artifact_links_run ON run_artifact_links (run_id, run_name)",
@@ -102,6 +122,7 @@ _INDEXES = (
     """UNIQUE INDEX idx_run_artifact_links_unique
         ON run_artifact_links (run_id, artifact_version_id, direction)""",
     "INDEX idx_stepwell_attempts_run ON stepwell_attempts (run_id, started_at)",
+    "INDEX idx_stepwell_writers_attempt ON stepwell_writers (attempt_id)",
 )
 
 
@@ -136,9 +157,11 @@ def creation_script(db: sqlite3.Connection) -> str:
                 "DROP TABLE unkeyed",
             ]
         elif present and table in _LATER_COLUMNS:
-            name, declaration = _LATER_COLUMNS[table]
-            if name not in present:
-                statements.append(f"ALTER TABLE {table} ADD COLUMN {name} {declaration}")
+            statements += [
+                f"ALTER TABLE {table} ADD COLUMN {name} {declaration}"
+                for name, declaration in _LATER_COLUMNS[table].items()
+                if name not in present
+            ]
         else:
             statements.append(create)
     statements += ["CREATE " + each.replace("INDEX", "INDEX IF NOT EXISTS", 1) for each in _INDEXES]
@@ -148,7 +171,7 @@ def creation_script(db: sqlite3.Connection) -> str:
 
 
 def present_as_current(db: sqlite3.Connection) -> None:
-    """Make another program's file read like one of ours, by temporary objects only."""
+    """Make an older file, or another program's, read like a current one. It stays unchanged."""
     for table, definition in TABLES.items():
         present = columns_of(db, table)
         if not present:

@@ -5,9 +5,19 @@ from typing import Any, Self, TypeVar
 
 from stepwell.kernel.records.configs import config_items
 from stepwell.kernel.records.encoding import MAX_DEPTH, MAX_ITEMS
+from stepwell.kernel.records.secrets import REDACTED
 
 Container = TypeVar("Container", bound=type)
 OnChange = Callable[[Mapping[Any, Any], Collection[Any]], None]
+
+
+def without_redacted(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored config less the values that lost a credential, which no program must act on."""
+    return {
+        key: without_redacted(value) if type(value) is dict else value
+        for key, value in stored.items()
+        if type(value) is dict or REDACTED not in str(value)
+    }
 
 
 def _reporting(*methods: str) -> Callable[[Container], Container]:

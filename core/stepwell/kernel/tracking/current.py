@@ -1,106 +1,95 @@
-"""The current run, and the module-level functions that use it."""
+"""Which run `stepwell.log` writes to, and which runs a program has left behind.
 
-from collections.abc import Mapping
+A thread keeps to the runs that it has started. A thread that has started none uses the latest.
+"""
+
+import weakref
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stepwell.features.artifacts.artifact import Artifact, FilePath
-from stepwell.features.media.saving import PathLike, save_files
 from stepwell.kernel.errors import UsageError
-from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.records.model import Status
-from stepwell.kernel.storage.location import Location, check_project_name, data_folder
-from stepwell.kernel.tracking.run import Run
 
-# A thread that starts a run keeps to it. Other threads use the latest that is still open.
-_own: ContextVar[Run | None] = ContextVar("stepwell_run", default=None)
-_started: list[Run] = []
-_RUNNING = Status.RUNNING
+if TYPE_CHECKING:
+    from stepwell.kernel.tracking.live_run import LiveRun
 
 
-def make_current(run: Run) -> None:
-    _own.set(run)
-    _started.append(run)
-    for ended in [each for each in _started if each.status is not _RUNNING]:
+class _Started:
+    """A run among those of its thread."""
+
+    def __init__(self, run: "LiveRun", below: "_Started | None") -> None:
+        self.run = run._inner
+        self.below = below
+        self.handle = weakref.ref(run)  # what the program was given
+        self.step_when_covered: int | None = None  # by the thread's next run
+
+    @property
+    def is_open(self) -> bool:
+        return self.run.status is Status.RUNNING
+
+    def public(self) -> "LiveRun":
+        """The program's own handle, or if it has dropped that, one for it to hold."""
+        if (run := self.handle()) is None:
+            self.handle = weakref.ref(run := self.run._twin())
+        return run
+
+
+own: ContextVar[_Started | None] = ContextVar("stepwell_run", default=None)
+_started: list[_Started] = []
+
+
+def make_current(run: "LiveRun") -> None:
+    """Make it the thread's run, and end those that nothing can reach any more.
+
+    The run just below stays, since `stepwell.log` returns to it when this one ends.
+    """
+    below = _open_from(own.get())
+    own.set(started := _Started(run, below))
+    _started.append(started)
+    if below:
+        below.step_when_covered = below.run.step
+    above = below
+    while above and (deeper := _open_from(above.below)):
+        if deeper.handle() is None:
+            deeper.run.finish(exit_code=0)
+        else:
+            above = deeper
+        above.below = _open_from(above.below)
+    for ended in [each for each in _started if not each.is_open]:
         if ended in _started:
             _started.remove(ended)
 
 
-def current_run() -> Run | None:
-    run = _own.get()
-    if run is not None and run.status is _RUNNING:
+def was_left_behind(run: "LiveRun") -> bool:
+    """Whether the program was done with it, and had moved on to a run that is still open."""
+    for above in filter(lambda each: each.is_open, list(_started)):
+        if (left := _open_from(above.below)) and left.run == run:
+            was_used = bool(left.step_when_covered) or left.handle() is None
+            return was_used and left.step_when_covered == run.step
+    return False
+
+
+def _open_from(started: _Started | None) -> _Started | None:
+    while started and not started.is_open:
+        started = started.below
+    return started
+
+
+def current_run() -> Any:
+    """The run that this thread logs to, if any."""
+    found = _open_from(own.get())
+    if own.get() is None:
+        found = next((each for each in _started[::-1] if each.is_open), None)
+    return found and found.public()
+
+
+def required_run() -> Any:
+    if (run := current_run()) is not None:
         return run
-    return next((run for run in _started[::-1] if run.status is _RUNNING), None)
-
-
-def required_run() -> Run:
-    run = current_run()
-    if run is None and _started:  # as after a Trainer has finished the run that it started
+    if last := own.get() or next(reversed(_started), None):  # as after a Trainer's own run
         raise UsageError(
-            f"No run is open: {_started[-1].name!r} has ended. To log after training, call "
+            f"No run is open: {last.run.name!r} has ended. To log after training, call "
             "stepwell.init() before it, or continue that run with "
-            f"stepwell.init({_started[-1].project!r}, id={_started[-1].id!r}, resume='must')."
+            f"stepwell.init({last.run.project!r}, id={last.run.id!r}, resume='must')."
         )
-    if run is None:
-        raise UsageError("No run is open. Call stepwell.init(project=...) first.")
-    return run
-
-
-def log(metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
-    """`Run.log` on the current run."""
-    run = _own.get()
-    if run is None or run.status is not _RUNNING:
-        run = required_run()
-    run.log(metrics, step, commit)
-
-
-def log_system(metrics: Mapping[Any, Any]) -> None:
-    """`Run.log_system` on the current run."""
-    required_run().log_system(metrics)
-
-
-def alert(title: str, text: str | None = None, level: str = "warn", **options: Any) -> None:
-    """`Run.alert` on the current run."""
-    required_run().alert(title, text, level, **options)
-
-
-def log_artifact(artifact_or_path: Artifact | FilePath, *more: Any, **options: Any) -> Artifact:
-    """`Run.log_artifact` on the current run."""
-    return required_run().log_artifact(artifact_or_path, *more, **options)
-
-
-def use_artifact(artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
-    """`Run.use_artifact` on the current run."""
-    return required_run().use_artifact(artifact_or_name, type)
-
-
-def save(
-    glob_str: PathLike,
-    base_path: PathLike | None = None,
-    policy: str = "now",
-    project: str | None = None,
-) -> list[str]:
-    """`Run.save` on the current run. With `project`, no run is needed."""
-    run = current_run() if project else required_run()
-    if run and project in (None, run.project):
-        return run.save(glob_str, base_path)
-    check_project_name(project, folder := run.data_dir if run else data_folder())
-    return save_files(Location(folder, str(project)), glob_str, base_path)
-
-
-def finish(exit_code: int | None = None, quiet: bool | None = None, **options: Any) -> None:
-    """`Run.finish` on the current run, if there is one."""
-    if run := current_run():
-        run.finish(exit_code, quiet, **options)
-
-
-def attach(target: object, run: Run | None = None) -> object:
-    """Make a framework's trainer log to `run`, by default the current one."""
-    run = run or current_run()
-    for plugin in (run and run._plugins) or installed_plugins():
-        if (installed := plugin.call("attach", target=target, run=run)) is not None:
-            return installed
-    raise UsageError(
-        f"No plugin can attach to a {type(target).__name__}. Pass a Lightning or Transformers "
-        "Trainer, or see `stepwell list plugins`."
-    )
+    raise UsageError("No run is open. Call stepwell.init(project=...) first.")

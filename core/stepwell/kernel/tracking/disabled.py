@@ -6,18 +6,18 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from stepwell.kernel.tracking.run import Run
+from stepwell.kernel.tracking.live_run import LiveRun
 
 
 def new_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix="stepwell-disabled-"))
 
 
-def remove_at_exit(run: Run) -> None:
+def remove_at_exit(run: LiveRun) -> None:
     owner = os.getpid()
 
     @atexit.register
     def remove() -> None:
         if os.getpid() == owner:
-            run.finish()
+            run.finish(exit_code=0)
             shutil.rmtree(run.data_dir, ignore_errors=True)

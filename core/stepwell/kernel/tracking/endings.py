@@ -4,89 +4,93 @@ No signal handler is installed: after a death by signal, replay does this work.
 """
 
 import atexit
-import builtins
 import os
 import sys
-import threading
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from opcode import opname
-from types import FrameType
-from typing import NoReturn, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
+from stepwell.kernel.records.labels import bounded
+from stepwell.kernel.records.model import Status
+from stepwell.kernel.records.secrets import redact_text
+from stepwell.kernel.tracking import current, exits
 
-class OpenRun(Protocol):
-    def finish(self, *, error: BaseException | str | None = None) -> None: ...
+if TYPE_CHECKING:
+    from stepwell.kernel.tracking.live_run import LiveRun
 
-    def _detach_from_parent(self) -> None: ...
+# Exceptions by which frameworks end a training on purpose, by their package and name.
+_STOPS = {
+    ("optuna", "TrialPruned"): "pruned",
+    ("lightning", "SIGTERMException"): "pre-empted",
+    ("pytorch_lightning", "SIGTERMException"): "pre-empted",
+}
 
-
-_open_runs: dict[OpenRun, object] = {}  # with the uncaught exception from before each began
+_open_runs: "dict[LiveRun, object]" = {}  # with the uncaught exception from before each began
 _finalizer_pid = 0
-_last_exit: tuple[object, FrameType] | None = None
+# The last run to finish inside an `except`, when, and the exception's id.
+_ended_in_handler: "tuple[LiveRun, str, int] | None" = None
 
 
-def watch(run: OpenRun) -> None:
+class Ending(NamedTuple):
+    status: Status
+    reason: str | None = None
+
+
+def ending_for(error: BaseException | str | None, stopped: str | None = None) -> Ending:
+    """How a run ends that met this error, if any, or was stopped for this reason."""
+    classes = ((c.__module__.partition(".")[0], c.__name__) for c in type(error).__mro__)
+    if reason := stopped or next(filter(None, map(_STOPS.get, classes)), None):
+        return Ending(Status.STOPPED, bounded(redact_text(str(reason))))
+    if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
+        return Ending(Status.FINISHED)
+    import traceback
+
+    text = error if isinstance(error, str) else "".join(traceback.format_exception(error))
+    return Ending(Status.FAILED, bounded(redact_text(text)))
+
+
+def watch(run: "LiveRun") -> None:
     global _finalizer_pid
-    _open_runs[run] = _uncaught_exception()
-    if _finalizer_pid == 0 and not hasattr(sys, "ps1"):
-        for module, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
-            if original := getattr(module, name, None):
-                setattr(module, name, partial(_recording_exit, original))
+    _open_runs[run] = exits.uncaught_exception()
+    exits.watch_exit()
     if _finalizer_pid != os.getpid():
         _finalizer_pid = os.getpid()
         multiprocessing = sys.modules.get("multiprocessing")
-        if multiprocessing and multiprocessing.parent_process():  # these skip atexit
-            from multiprocessing.util import Finalize
+        if multiprocessing and (multiprocessing.parent_process() or is_reimporting()):
+            from multiprocessing.util import Finalize  # its workers skip atexit
 
             Finalize(None, _finish_open_runs, exitpriority=0)
 
 
-def forget(run: OpenRun) -> None:
+def is_reimporting() -> bool:
+    """Whether this is a spawned worker that is running its parent's script to find a function."""
+    process = sys.modules.get("multiprocessing.process")
+    return bool(process and getattr(process.current_process(), "_inheriting", False))
+
+
+def forget(run: "LiveRun") -> None:
     _open_runs.pop(run, None)
 
 
-def failure_of(error: BaseException | None) -> BaseException | None:
-    """`error`, unless it is an exit with status 0."""
-    return None if isinstance(error, SystemExit) and not error.code else error
-
-
-def _recording_exit(exit: Callable[[object], NoReturn], code: object = None) -> NoReturn:
-    """Exit handlers are not told the status, and launchers such as Hydra turn every exception
-    into `sys.exit(1)`. Without this, those runs would count as finished."""
-    global _last_exit
-    if threading.current_thread() is threading.main_thread():
-        frame = sys._getframe()
-        while frame.f_back:
-            frame = frame.f_back
-        _last_exit = (code, frame)
-    exit(code)
-
-
-def _uncaught_exception() -> BaseException | None:
-    interactive = hasattr(sys, "ps1")  # there, an exception ends a statement and not the run
-    return None if interactive else getattr(sys, "last_value", None)
-
-
-def _cause_of_exit(earlier: object) -> BaseException | None:
-    if in_flight := sys.exception():
-        return failure_of(in_flight)
-    if (uncaught := _uncaught_exception()) and uncaught is not earlier:
-        return uncaught
-    if _last_exit:
-        status, outermost = _last_exit
-        was_caught = opname[outermost.f_code.co_code[outermost.f_lasti]].startswith("RETURN")
-        return None if was_caught else failure_of(SystemExit(status))
-    return None
+def note_ended(run: "LiveRun", finished_at: str) -> None:
+    """A handler that finishes the run may go on to exit with an error."""
+    global _ended_in_handler
+    handled = sys.exception() if run.status is Status.FINISHED else None
+    _ended_in_handler = None if handled is None else (run, finished_at, id(handled))
 
 
 def _finish_open_runs() -> None:
-    causes = {run: _cause_of_exit(earlier) for run, earlier in list(_open_runs.items())}
+    cause = exits.cause_of_exit(None)
+    if cause and _ended_in_handler and id(cause.__context__) == _ended_in_handler[2]:
+        run, finished_at, _ = _ended_in_handler
+        run._report_ending(ending_for(cause), finished_at)
+    causes = {
+        run: None if current.was_left_behind(run) else exits.cause_of_exit(earlier)
+        for run, earlier in list(_open_runs.items())
+    }
     for run, cause in causes.items():
-        run.finish(error=cause)
+        run._end(ending_for(cause))
     for run in list(_open_runs):  # a plugin has logged to it since
-        run.finish()
+        run._end(ending_for(None))
     if any(type(cause) is KeyboardInterrupt for cause in causes.values()):
         # Before 3.13, CPython forgets that it is to exit by SIGINT whenever a string is evaluated,
         # as some imports do. It remembers when such a string raises KeyboardInterrupt.
@@ -95,10 +99,10 @@ def _finish_open_runs() -> None:
 
 
 def _in_child() -> None:
-    global _last_exit
-    _last_exit = None
+    global _ended_in_handler
+    _ended_in_handler = None
     while _open_runs:
-        _open_runs.popitem()[0]._detach_from_parent()
+        _open_runs.popitem()[0]._after_fork()
 
 
 # At import, so that it runs after the exit handlers that the program registers later.

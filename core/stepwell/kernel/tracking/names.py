@@ -15,6 +15,10 @@ def new_run_id() -> str:
     return os.urandom(16).hex()
 
 
+def is_generated_id(text: str) -> bool:
+    return len(text) == 32 and not text.strip("0123456789abcdef")
+
+
 def new_writer_id() -> str:
     return os.urandom(8).hex()
 

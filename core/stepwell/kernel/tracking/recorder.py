@@ -4,23 +4,21 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-import orjson
-
 from stepwell.kernel.hooks.events import Events
 from stepwell.kernel.hooks.host import Plugin, installed_plugins
 from stepwell.kernel.journal.format import Batch, Header
-from stepwell.kernel.records.model import Kind, Status
+from stepwell.kernel.records.stream import ALERTS
 from stepwell.kernel.tracking.names import new_writer_id
 from stepwell.kernel.tracking.writer import Writer
 
 if TYPE_CHECKING:
-    from stepwell.kernel.tracking.run import Run
+    from stepwell.kernel.tracking.live_run import LiveRun
 
 
 class Recorder:
     """Without `plugins` it is a guest's: it adds rows to the run, and cannot end it."""
 
-    def __init__(self, run: "Run", plugins: list[Plugin] | None) -> None:
+    def __init__(self, run: "LiveRun", plugins: list[Plugin] | None) -> None:
         self.is_guest = plugins is None
         self._run = run
         self._events = None if plugins is None else Events(run, plugins)
@@ -36,12 +34,10 @@ class Recorder:
         if self._events:
             self._events.start()
         if remote := (run := self._run)._remote:
-            from stepwell.transfer.outbox import Outbox
-
-            remote.start(Outbox(run._location, remote.destination, run.id, run.name))
+            run._send_to(remote)
 
     def _committed(self, header: Header, batch: Batch) -> None:
-        if self._events is None and Kind.ALERT in batch.records.kinds:
+        if self._events is None and ALERTS in batch.lines.kinds:
             self._events = Events(self._run, list(installed_plugins()), alerts_only=True)
         if self._events:
             self._events.committed(header, batch)
@@ -50,13 +46,12 @@ class Recorder:
         """True for the first caller only."""
         return self._closing.acquire(blocking=False)
 
-    def close(self, status: Status, error: str | None, timeout: float) -> None:
+    def close(self, timeout: float) -> None:
         """Return within `timeout`: a sixth of it for plugins' last samples, a sixth at least for
         their last events, and the rest for the database, then for the server."""
         start = time.monotonic()
         try:
             if self._events and not self.is_guest:
-                self._run._record(Kind.END, orjson.dumps({"status": status, "error": error}))
                 self._events.settle(start + timeout / 6)
         finally:
             self.writer.close(start + timeout * 5 / 6 - time.monotonic())

@@ -1,29 +1,49 @@
-"""Finds the run that `init` is asked to continue, and where it stands."""
+"""Finds the run that `init` is asked to continue or fork, and where it stands."""
 
 import sqlite3
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
-from stepwell.kernel.errors import FormatError, StepwellError, StoreError
-from stepwell.kernel.hooks.hookspecs import Remote
-from stepwell.kernel.journal.found import FoundJournal, find_journals
-from stepwell.kernel.notices import notify
+from stepwell.kernel.errors import FormatError, StoreError
+from stepwell.kernel.journal.format import Header
+from stepwell.kernel.journal.found import FoundJournal, readable_journals
+from stepwell.kernel.journal.ownership import Liveness, is_lock_visible
 from stepwell.kernel.records.decoding import restore_floats
-from stepwell.kernel.records.model import Attempt, Kind
-from stepwell.kernel.state import commit, replay
-from stepwell.kernel.state.runs import row_count_and_last_step, stored_runs
-from stepwell.kernel.storage import database
+from stepwell.kernel.records.stream import ATTEMPT, CHANGE, METRICS, Records
+from stepwell.kernel.state import (
+    attempts,
+    clock,
+    commit,
+    descriptions,
+    replay,
+    runs,
+    sections,
+    succession,
+)
+from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.clock import ClockReading
+from stepwell.kernel.state.registry import Target
+from stepwell.kernel.state.runs import StoredRun
+from stepwell.kernel.storage import database, schema
 from stepwell.kernel.storage.location import Location
+
+Journals = list[tuple[FoundJournal, Header]]
 
 
 class EarlierRun(NamedTuple):
     id: str
     name: str
     group: str | None
-    tags: tuple[str, ...]
-    config: dict[str, Any]
-    summary: dict[str, Any]
+    tags: Sequence[str]
+    config: Mapping[str, Any]
     last_step: int | None
+    summary: Mapping[str, Any] = {}  # what was set on it
+    notes: str | None = None
+    attempts: Sequence[str] | None = None  # their ids, if the place keeps attempts
+    latest: Sequence[str] | None = None  # those that none has taken over from
+    alive: Sequence[str] = ()  # those that certainly are
+    clock: ClockReading = ClockReading()
 
 
 def refuse_newer_format(location: Location) -> None:
@@ -38,76 +58,102 @@ def refuse_newer_format(location: Location) -> None:
 
 
 def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun | None:
-    """The run with this id, or else the latest of this name, even if it is only in a journal."""
+    """Find the run with this id, or else the latest of this name, if only in a journal."""
     with suppress(StoreError, OSError):
         replay.replay(location)
-    with database.reading(location) as db:
-        unstored = _journals_by_attempt(location, db)
-        runs = {run.id: run for run in stored_runs(db, set())}
-        known = [(run.created_at, run.id, run.name) for run in runs.values()]
-        known += [(a.started_at, a.run_id, a.run_name) for a, _ in unstored if a.run_id not in runs]
-        matches = [each for each in known if (each[1] == id if id else each[2] == name)]
-        if not matches:
+    journals = readable_journals(location)
+    with database.reading(location) as db, closing(sqlite3.connect(":memory:")) as scratch:
+        run_id = id or _latest_called(db, journals, name)
+        own = [(j, header) for j, header in journals if header.attempt.run_id == run_id]
+        live = [h for j, h in own if j.liveness is Liveness.ALIVE and not h.is_guest]
+        run = run_id and runs.run_by_id(db, {header.writer_id for header in live}, run_id)
+        places = [db]
+        if own:
+            _rehearse(db, scratch, location, run or None, own)
+            run = runs.run_by_id(scratch, {header.writer_id for header in live}, str(run_id))
+            places.append(scratch)
+        if not run:
             return None
-        _, run_id, run_name = max(matches)
-        earlier = EarlierRun(run_id, run_name, None, (), {}, {}, None)
-        if run := runs.get(run_id):
-            _, last_step = row_count_and_last_step(db, run)
-            earlier = EarlierRun(
-                run.id, run.name, run.group, run.tags, run.config, run.chosen_summary, last_step
-            )
-        for attempt, journal in unstored:
-            if attempt.run_id == run_id:
-                earlier = _advanced(earlier, db, journal)
-                if not run:
-                    earlier = earlier._replace(group=attempt.group, tags=attempt.tags)
-        return earlier
+        steps = [runs.row_count_and_last_step(each, _as_named(each, run))[1] for each in places]
+        readings = [clock.read_clock(each, location, run, live) for each in places]
+    return EarlierRun(
+        *(run.id, run.name, run.group, run.tags, run.config),
+        max((step for step in steps if step is not None), default=None),
+        *(run.chosen_summary, run.notes, [attempt.id for attempt in run.attempts]),
+        [attempt.id for attempt in succession.latest_of(run.attempts)],
+        [header.writer_id for header in live if is_lock_visible(location, header)],
+        clock.combined(readings),
+    )
 
 
-def furthest(
-    here: EarlierRun | None,
-    remote: Remote,
-    project: str,
-    id: str | None,
-    name: str | None,
-    is_required: bool,
-) -> EarlierRun | None:
-    """A job that was moved to another machine finds its run on the server."""
-    try:
-        found = remote.find_run(project, here.id if here else id, name)
-    except StepwellError as error:
-        if is_required and not here:
-            raise
-        if not here:
-            notify(f"Cannot ask for a run to resume, so steps count from the start. {error}")
+def _latest_called(db: sqlite3.Connection, journals: Journals, name: str | None) -> str | None:
+    found = db.execute(
+        "SELECT created_at, run_id FROM configs WHERE run_name = ?", [name]
+    ).fetchall()
+    if not found:  # another program's run may have rows and no config
+        found = [(run.created_at, run.id) for run in runs.unconfigured_runs(db) if run.name == name]
+    for _, (_, attempt, *_) in journals:
+        query = "SELECT 1 FROM stepwell_attempts WHERE run_id = ?"
+        if attempt.run_name == name and not db.execute(query, [attempt.run_id]).fetchone():
+            found.append((attempt.started_at, attempt.run_id))
+    return str(max(found)[1]) if found else None
+
+
+def _rehearse(
+    db: sqlite3.Connection,
+    scratch: sqlite3.Connection,
+    location: Location,
+    run: StoredRun | None,
+    journals: Journals,
+) -> None:
+    """Apply what the run's journals hold to a copy of its state: the database may be locked."""
+    scratch.executescript(schema.creation_script(scratch))
+    if run:
+        sections.create_run(scratch, run.id, run.name, run.created_at)
+        for records in descriptions.stored_state(db, run.id):
+            apply(Target(scratch, location, run.id, run.name), records)
+    for journal, header in journals:
+        if attempts.status_of(db, header.attempt.id) != attempts.DELETED:
+            local = header._replace(attempt=header.attempt._replace(destination=None))
+            batches = journal.batches(commit.stored_position(db, journal.writer_id))
+            commit.apply_batches(scratch, location, local, batches, _state_and_steps)
+
+
+def _state_and_steps(records: Records) -> Records | None:
+    if records.kind == METRICS:
+        return records._replace(payloads=["{}"] * len(records.ids))
+    return records if records.kind in (ATTEMPT, CHANGE) else None
+
+
+def _as_named(db: sqlite3.Connection, run: StoredRun) -> StoredRun:
+    """Rows are found by their run's name, and a new one may still be in a journal."""
+    row = db.execute("SELECT run_name FROM configs WHERE run_id = ?", [run.id]).fetchone()
+    return run._replace(name=row[0]) if row else run
+
+
+def furthest(here: EarlierRun | None, answer: Mapping[str, Any] | None) -> EarlierRun | None:
+    """Combine what is here with a server's answer: the job may have moved between machines."""
+    if not answer:
         return here
-    if not found:
-        return here
-    there = EarlierRun(**found, summary=here.summary if here else {})
-    is_ahead = not here or (there.last_step or 0) > (here.last_step or 0)
-    return there._replace(config=restore_floats(there.config)) if is_ahead else here
-
-
-def _journals_by_attempt(
-    location: Location, db: sqlite3.Connection
-) -> list[tuple[Attempt, FoundJournal]]:
-    query = "SELECT attempt_id FROM stepwell_attempts WHERE status = ?"
-    deleted = {attempt_id for (attempt_id,) in db.execute(query, [commit.DELETED])}
-    found = []
-    for journal in find_journals(location):
-        with suppress(OSError, FormatError):
-            if (header := journal.header()) and header.attempt.id not in deleted:
-                found.append((header.attempt, journal))
-    return sorted(found, key=lambda pair: pair[0].started_at)
-
-
-def _advanced(run: EarlierRun, db: sqlite3.Connection, journal: FoundJournal) -> EarlierRun:
-    for batch in journal.batches(commit.stored_position(db, journal.writer_id)):
-        records = batch.records
-        steps = [*map(int, records.of_kind(Kind.ROW).steps), run.last_step]
-        run = run._replace(
-            config=restore_floats(commit.patched(run.config, records.of_kind(Kind.CONFIG))),
-            summary=restore_floats(commit.patched(run.summary, records.of_kind(Kind.SUMMARY))),
-            last_step=max((step for step in steps if step is not None), default=None),
-        )
-    return run
+    there = EarlierRun(**{name: answer[name] for name in EarlierRun._fields if name in answer})
+    reading = clock.from_server(ClockReading(*there.clock), answer.get("time", clock.now()))
+    there = there._replace(config=restore_floats(there.config), clock=reading, alive=())
+    if not here:
+        return there._replace(summary=restore_floats(there.summary))
+    here_only = set(here.attempts or ()) - set(there.attempts or ())
+    if (
+        there.attempts is not None
+        and not here_only
+        and set(there.attempts) != set(here.attempts or ())
+    ):
+        ahead = there  # which may be at a lower step, after a `from_step`
+    else:
+        is_further = (there.last_step or 0) > (here.last_step or 0)
+        knows_more = there.attempts is None or set(there.attempts) - set(here.attempts or ())
+        ahead = there if is_further and knows_more else here
+    return ahead._replace(
+        summary=here.summary,
+        latest=None if there.latest is None else [*{*(here.latest or ()), *there.latest}],
+        alive=here.alive,
+        clock=clock.combined([here.clock, reading]),
+    )

@@ -1,146 +1,190 @@
-"""`stepwell.init`."""
+"""Starts a run, resumes one or forks one."""
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from stepwell.api import wandb_stubs
-from stepwell.kernel.errors import NotFoundError, StoreError, UsageError
+from stepwell.kernel.errors import NotFoundError, StepwellError, UsageError
 from stepwell.kernel.hooks.hookspecs import Remote
-from stepwell.kernel.hooks.host import plugins_for_run
-from stepwell.kernel.hooks.remotes import chosen_remote
+from stepwell.kernel.hooks.host import Plugin
 from stepwell.kernel.notices import notify
-from stepwell.kernel.records.configs import config_items
-from stepwell.kernel.records.labels import checked_label, checked_tags
 from stepwell.kernel.records.model import Attempt, timestamp
-from stepwell.kernel.storage.location import (
-    Folder,
-    Location,
-    check_project_name,
-    data_folder,
-    user_folder,
-)
-from stepwell.kernel.tracking import current, resuming
-from stepwell.kernel.tracking.names import new_run_id, new_run_name, new_writer_id
-from stepwell.kernel.tracking.run import Progress, Run
-from stepwell.kernel.tracking.values import whole_number
+from stepwell.kernel.state import clock, sections
+from stepwell.kernel.storage.location import Location, user_folder
+from stepwell.kernel.tracking import current, endings, resuming
+from stepwell.kernel.tracking.live_run import LiveRun, Progress
+from stepwell.kernel.tracking.names import is_generated_id, new_run_id, new_run_name, new_writer_id
+from stepwell.kernel.tracking.resuming import EarlierRun
 
-Resume = Literal["never", "allow", "must", "auto"] | bool | None
-_RESUME_SPELLINGS = {None: "never", False: "never", True: "allow", "auto": "allow"}
+SomeRun = TypeVar("SomeRun", bound=LiveRun)
 
 
-def init(
-    project: str | None = None,
-    name: str | None = None,
-    config: object = None,
-    group: str | None = None,
-    tags: Iterable[str] | None = None,
-    id: str | None = None,
-    resume: Resume = "never",
-    from_step: int | None = None,
-    dir: Folder = None,
-    server_url: str | None = None,
-    space_id: str | None = None,
-    *,
-    parent: str | None = None,
-    plugins: Iterable[object] = (),
-    reinit: bool | str | None = None,
-    mode: str | None = None,
-    **options: Any,
-) -> Run:
-    """Start a run, or continue one, and make it the run that `stepwell.log` writes to.
+class Request(NamedTuple):
+    """What `init` was asked for, checked. None stands for what was not given."""
 
-    `resume` is "never", "allow" or "must"; the run is found by `id`, or else is the latest called
-    `name`. `from_step` hides what earlier attempts logged from that step on. `parent` is the id of
-    the run that this one branches from. `reinit=True` first finishes the current run. With
-    `server_url` or `space_id` the run is stored here as ever, and also sent there, unless `mode` is
-    "offline". With `mode="disabled"` nothing is kept.
-    """
-    project = os.environ.get("STEPWELL_PROJECT", "default") if project is None else project
-    name, id, group, parent = map(checked_label, (name, id, group, parent))
-    tags = None if tags is None else checked_tags(tags)
-    settings = config_items(config)
-    options = wandb_stubs.plugin_options(options)
-    if mode not in (None, "online", "shared", "offline", "disabled"):
-        raise UsageError(f"mode is 'online', 'offline' or 'disabled', not {mode!r}.")
-    resuming_rule = _RESUME_SPELLINGS.get(resume, resume)
-    if resuming_rule not in ("never", "allow", "must"):
-        raise UsageError(f"resume is 'never', 'allow' or 'must', not {resume!r}.")
-    first_step = None if from_step is None else whole_number(from_step)
-    if first_step is None and from_step is not None:
-        raise UsageError(f"from_step is a whole number, not {from_step!r}.")
-    folder = data_folder(dir)
-    check_project_name(project, folder)
-    is_local = mode in ("offline", "disabled")
-    remote = None if is_local else chosen_remote(server_url=server_url, space_id=space_id)
-    if reinit in (True, "finish_previous"):
-        current.finish()
+    location: Location
+    id: str | None
+    name: str | None
+    config: Mapping[Any, Any]
+    group: str | None
+    tags: tuple[str, ...] | None
+    notes: str | None
+    resume: Literal["never", "allow", "must"]
+    from_step: int | None
+    keep_points: bool
+    parent: str | None
+    fork_step: int | None
+    options: Mapping[str, Any]
+    remote: Remote | None
+    plugins: list[Plugin]
+    is_quiet: bool = False
 
-    if mode == "disabled":
-        from stepwell.kernel.tracking import disabled
 
-        folder, resuming_rule = disabled.new_folder(), "never"
-    location = Location(folder, project)
-    resuming.refuse_newer_format(location)
-    earlier = _earlier_run(location, remote, id, name, resuming_rule)
-    progress = Progress(first_step or 0)
-    if earlier:
-        id, name = earlier.id, earlier.name
-        group = earlier.group if group is None else group
-        tags = earlier.tags if tags is None else tags
-        after_last = 0 if earlier.last_step is None else earlier.last_step + 1
-        next_step = after_last if first_step is None else first_step
-        progress = Progress(next_step, earlier.config, earlier.summary, resumed=True)
-    attempt = Attempt(
-        new_writer_id(),
-        id or new_run_id(),
-        name or new_run_name(),
-        timestamp(),
-        group,
-        tags or (),
-        parent,
-        first_step,
-        remote.destination if remote else None,
+class _Found(NamedTuple):
+    run: EarlierRun | None = None
+    is_sure: bool = True  # False if the folder or the server could not be asked
+
+
+def start_run(run_class: type[SomeRun], request: Request) -> SomeRun:
+    """Start the run, and make it the current one."""
+    resuming.refuse_newer_format(request.location)
+    is_follower = _is_follower()
+    if is_follower and request.id and request.resume == "never":  # its leader may have started it
+        request = request._replace(resume="allow")
+    found = _earlier_run(request)
+    request = request._replace(location=_writable(request.location))
+    attempt, progress = _resumed(request, found.run) if found.run else _fresh(request)
+    attempt = attempt._replace(
+        beside=attempt.beside if found.is_sure or attempt.beside else None,
+        folder_lead=attempt.clock_shift - clock.folder_lag(request.location),
     )
-    run = Run(_writable(location), attempt, progress, options, remote)
-    run._start([] if mode == "disabled" else plugins_for_run(plugins), settings)
+    run = run_class(request.location, attempt, progress, request.options, request.remote)
+    run._prepare(request.plugins, partial(_announce, run._inner, request))
+    _set_up(run, request, found.run)
+    if not is_follower:
+        run._start()
     current.make_current(run)
-    if mode == "disabled":
-        disabled.remove_at_exit(run)
-        return run
-    verb = "Resumed" if earlier else "Started"
-    sent = f", to be sent to {remote.destination}" if remote else ""
-    notify(f"{verb} run {run.name!r} of project {project!r} in {run.data_dir}{sent}")
     return run
 
 
-def _earlier_run(
-    location: Location, remote: Remote | None, id: str | None, name: str | None, mode: object
-) -> resuming.EarlierRun | None:
+def _is_follower() -> bool:
+    """Whether this process runs `init` only because its script does. If it logs, it gets a run."""
+    rank = os.environ.get("RANK") or "".join(map(os.environ.get, ("NODE_RANK", "LOCAL_RANK"), "00"))
+    is_rank = "MASTER_ADDR" in os.environ and rank.strip("0").isdecimal()
+    return is_rank or endings.is_reimporting()
+
+
+def _attempt(request: Request, run_id: str, name: str) -> Attempt:
+    return Attempt(
+        *(new_writer_id(), run_id, name, timestamp(), request.group, request.tags or ()),
+        from_step=request.from_step,
+        destination=request.remote.destination if request.remote else None,
+        resumed_from=(),
+        beside=(),
+        keeps_points=request.keep_points,
+    )
+
+
+def _fresh(request: Request) -> tuple[Attempt, Progress]:
+    parent_id, shift = _parent(request)
+    attempt = _attempt(request, request.id or new_run_id(), request.name or new_run_name())
+    after_fork = 0 if request.fork_step is None else request.fork_step + 1
+    return (
+        attempt._replace(parent_id=parent_id, fork_step=request.fork_step, clock_shift=shift),
+        Progress(after_fork if request.from_step is None else request.from_step),
+    )
+
+
+def _resumed(request: Request, earlier: EarlierRun) -> tuple[Attempt, Progress]:
+    attempt = _attempt(request, earlier.id, earlier.name)._replace(
+        group=request.group or earlier.group,
+        tags=tuple(earlier.tags),
+        resumed_from=earlier.latest,
+        beside=earlier.alive if earlier.latest is not None else None,
+        clock_shift=earlier.clock.shift,
+    )
+    after_last = 0 if earlier.last_step is None else earlier.last_step + 1
+    next_step = after_last if request.from_step is None else request.from_step
+    return attempt, Progress(next_step, earlier.config, earlier.summary, earlier.notes, True)
+
+
+def _set_up(run: LiveRun, request: Request, earlier: EarlierRun | None) -> None:
+    if earlier and request.remote:
+        run._inherit_config(earlier.config)
+    run.config.update(request.config)
+    if earlier and request.tags is not None:
+        run.tags = request.tags
+    if earlier and request.group is not None:
+        run._change(sections.LABELS, run._encoder.metrics({"group": request.group}).payload)
+    if request.notes is not None:
+        run.notes = request.notes
+    if run.group is not None:  # where Trackio looks for it
+        run._store_config({"_Group": run.group}, ())
+
+
+def _announce(run: LiveRun, request: Request) -> None:
+    if not request.is_quiet:
+        verb = "Resumed" if run.resumed else "Started"
+        sent = f", to be sent to {request.remote.destination}" if request.remote else ""
+        notify(f"{verb} run {run.name!r} of project {run.project!r} in {run.data_dir}{sent}")
+
+
+def _earlier_run(request: Request) -> _Found:
+    id, name, mode = request.id, request.name, request.resume
     if mode == "must" and not (id or name):
         raise UsageError("resume='must' needs the run's name= or id=.")
     if not (id or (name and mode != "never")):
-        return None
-    try:
-        earlier = resuming.find_run(location, id, name)
-    except (StoreError, OSError) as error:
-        if mode == "must":
-            raise
-        if mode == "allow":
-            notify(f"Cannot look for a run to resume, so steps count from the start. {error}")
-        return None
-    if earlier and mode == "never":
+        return _Found()
+    remote = None if mode == "never" else request.remote
+    found, fault = _look_up(request.location, remote, id, name)
+    if found.run and mode == "never":
         raise UsageError(f"A run with the id {id!r} exists. Pass resume='allow' to continue it.")
-    if remote and mode != "never":
-        earlier = resuming.furthest(earlier, remote, location.project, id, name, mode == "must")
-    if not earlier and mode == "must":
-        raise NotFoundError(
-            f"No run {id or name!r} to resume in project {location.project!r}. "
+    if not found.run and mode == "must":
+        raise fault or NotFoundError(
+            f"No run {id or name!r} to resume in project {request.location.project!r}. "
             "Pass resume='allow' to start it."
         )
-    return earlier
+    if not found.run and fault and mode == "allow":
+        notify(
+            "Cannot look for a run to resume, so steps count from the start, and no earlier "
+            f"point is replaced. {fault}"
+        )
+    return found
+
+
+def _look_up(
+    location: Location, remote: Remote | None, id: str | None, name: str | None
+) -> tuple[_Found, Exception | None]:
+    here = None
+    try:
+        here = resuming.find_run(location, id, name)
+        answer = remote and remote.find_run(location.project, here.id if here else id, name)
+    except (StepwellError, OSError) as error:
+        return _Found(here, is_sure=False), error
+    return _Found(resuming.furthest(here, answer or None)), None
+
+
+def _parent(request: Request) -> tuple[str | None, int]:
+    """The parent's id, and the shift with which a fork's clock continues the parent's."""
+    if (wanted := request.parent) is None:
+        return None, 0
+    is_fork = request.fork_step is not None
+    found, fault = _look_up(request.location, request.remote, wanted, None)
+    if not (found.run or fault):
+        found, fault = _look_up(request.location, request.remote, None, wanted)
+    if found.run:
+        return found.run.id, found.run.clock.shift if is_fork else 0
+    problem = f"No run {wanted!r} in project {request.location.project!r}"
+    if is_fork and not fault:
+        raise NotFoundError(f"{problem} to fork from.")
+    if fault or is_generated_id(wanted):  # it may be imported, or be on the server
+        notify(f"{problem} could be found yet. It is kept as the parent. {fault or ''}".rstrip())
+        return wanted, 0
+    notify(f"{problem}, so this run has no parent.")
+    return None, 0
 
 
 def _writable(location: Location) -> Location:

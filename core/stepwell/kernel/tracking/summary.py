@@ -1,26 +1,35 @@
-"""`run.summary`: the last value of each key, and whatever the user sets."""
+"""`run.summary`: for each key, the latest value that was logged or set."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
 from typing import Any
 
-from stepwell.features.traces.trace import split_traces
 from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.state import registry
 
 _MAX_KEY_SETS = 256
 
 
-class LastValues:
-    """The last value that was logged under each key."""
+class Summary(MutableMapping[str, Any]):
+    """A value that is set stays until one is logged under its key."""
 
-    def __init__(self, load_earlier: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        store: Callable[[Mapping[str, Any], Collection[str]], bytes],
+        set_earlier: Mapping[str, Any],
+        load_earlier: Callable[[], Mapping[str, Any]],
+    ) -> None:
+        self._store = store
+        self._set_earlier = dict(set_earlier)
         self._load_earlier: Callable[[], Mapping[str, Any]] | None = load_earlier
+        self._earlier: Mapping[str, Any] = {}
         self._logged: dict[str, Any] = {}
-        # Rows are decoded only when the summary is read: this holds the last of each set of keys.
+        self._chosen: dict[str, Any] = {}
+        # Rows are decoded only when the summary is used: this holds the last of each set of keys.
         self._undecoded: dict[tuple[Any, ...], list[bytes]] = {}
         self._latest_keys: tuple[Any, ...] | None = None
         self._latest = [b""]
 
-    def note_row(self, keys: tuple[Any, ...], payload: bytes) -> None:
+    def _note_row(self, keys: tuple[Any, ...], payload: bytes) -> None:
         if keys == self._latest_keys:
             self._latest[0] = payload
             return
@@ -33,31 +42,18 @@ class LastValues:
         self._latest_keys = None
         for keys in list(self._undecoded):
             for payload in self._undecoded.pop(keys, ()):
-                self._logged.update(leaves(split_traces(decode(payload))[0]))
-
-    def read(self) -> dict[str, Any]:
-        self._decode_rows()
-        if load := self._load_earlier:
-            self._logged = {**load(), **self._logged}
-            self._load_earlier = None
-        return self._logged
-
-
-class Summary(MutableMapping[str, Any]):
-    """A value that is set stays, whatever is logged under its key later."""
-
-    def __init__(
-        self,
-        store: Callable[[Mapping[str, Any], Collection[str]], bytes],
-        chosen: Mapping[str, Any],
-        logged: LastValues,
-    ) -> None:
-        self._store = store
-        self._chosen = dict(chosen)
-        self._logged = logged
+                row = dict(leaves(registry.as_stored(decode(payload))))
+                self._logged.update(row)
+                self._chosen = _without(self._chosen, row)
 
     def _values(self) -> dict[str, Any]:
-        return {**self._logged.read(), **self._chosen}
+        self._decode_rows()
+        if load := self._load_earlier:
+            self._earlier, self._load_earlier = load(), None
+        nested = {key: value for key, value in self._set_earlier.items() if type(value) is dict}
+        logged = {**self._earlier, **self._logged}
+        values = {**self._set_earlier, **logged, **_without(nested, self._logged), **self._chosen}
+        return values | {key: value for key, value in leaves(self._chosen) if key in logged}
 
     def __getattr__(self, name: str) -> Any:
         """`summary.best` for `summary["best"]`."""
@@ -72,16 +68,24 @@ class Summary(MutableMapping[str, Any]):
             self[name] = value
 
     def update(self, values: Any = (), /, **more: Any) -> None:
-        self._chosen.update(decode(self._store(dict(values, **more), ())))
+        self._decode_rows()
+        chosen = decode(self._store(dict(values, **more), ()))
+        self._chosen = _without(self._chosen, dict(leaves(chosen))) | chosen
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update({key: value})
 
     def __delitem__(self, key: str) -> None:
-        del self._chosen[key]
+        if key not in self:
+            raise KeyError(key)
+        self._chosen.pop(key, None)
+        if key in self._set_earlier:
+            del self._set_earlier[key]
+            self._earlier = {name: value for name, value in self._earlier.items() if name != key}
         self._store({}, [key])
 
     def __getitem__(self, key: str) -> Any:
+        self._decode_rows()
         return self._chosen[key] if key in self._chosen else self._values()[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -92,3 +96,15 @@ class Summary(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(self._values())
+
+
+def _without(chosen: Mapping[str, Any], later: Collection[str], prefix: str = "") -> dict[str, Any]:
+    """What was set, less the values at these `a/b` addresses."""
+    kept = {}
+    for key, value in chosen.items():
+        if prefix + key not in later:
+            if type(value) is not dict or not value:
+                kept[key] = value
+            elif rest := _without(value, later, f"{prefix}{key}/"):
+                kept[key] = rest
+    return kept

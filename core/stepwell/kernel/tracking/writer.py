@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from stepwell.features.media import folder
-from stepwell.kernel.errors import BusyError
+from stepwell.kernel.errors import BusyError, StalledError
 from stepwell.kernel.journal.format import Batch, Header, Position
 from stepwell.kernel.journal.live import LiveJournal
 from stepwell.kernel.notices import Warnings, notify
-from stepwell.kernel.records.model import Attempt, Kind, timestamp
-from stepwell.kernel.state import commit, replay
+from stepwell.kernel.records.model import Attempt, timestamp
+from stepwell.kernel.records.stream import ALERTS
+from stepwell.kernel.state import commit, registry, replay
 from stepwell.kernel.storage import database, fork_safety
 from stepwell.kernel.storage.location import Location
 
@@ -44,12 +44,12 @@ class Writer:
         self._location = location
         self._on_commit = on_commit
         self._warnings = Warnings()
-        self._position = Position()
+        self._position = self._reported = Position()
         self._requests: SimpleQueue[Reply | None] = SimpleQueue()
         self.journal = LiveJournal(location, attempt, writer_id, lock, self._warn, self._wake)
         self._last_commit = time.monotonic()
         self._replayed = False
-        self._stopped = False
+        self._is_closing = self._stopped = False
         self._thread = threading.Thread(target=self._work, name="stepwell-writer", daemon=True)
         with suppress(RuntimeError):  # no thread can start at exit; the journal will be replayed
             self._thread.start()
@@ -67,6 +67,7 @@ class Writer:
 
     def close(self, timeout: float) -> None:
         """Store what can be stored in time, and say what is left."""
+        self._is_closing = True
         self.journal.retry_memory()
         self.journal.close()
         stored = False
@@ -126,7 +127,9 @@ class Writer:
             except BusyError as error:
                 if time.monotonic() - self._last_commit > _BUSY_WARNING_AFTER:
                     self._warn(f"{error} Until then rows are safe in the journal.")
-                continue
+                if not (isinstance(error, StalledError) and self._is_closing):
+                    continue
+                stored = False  # it may be suspended for hours
             except Exception as error:  # noqa: BLE001 - training goes on, and we try again
                 self._warn(f"{error} Until that is fixed, rows wait in {self._location.journals}.")
                 stored = False
@@ -148,8 +151,9 @@ class Writer:
 
     def _take_turn(self, end: tuple[int, int]) -> bool:
         """Hold the lock and commit for a while. True if another turn is needed to reach `end`."""
-        folder.sync_new_media()  # most of it, before others must wait
-        with database.writing(self._location, database.LOCK_TIMEOUT / 2) as target:
+        registry.before_commit()  # most of it, before others must wait
+        patience = database.LOCK_TIMEOUT / 2
+        with database.writing(self._location, patience, outwait_stall=False) as target:
             self._replay_others(target)
             turn_ends = time.monotonic() + _LONGEST_TURN
             while self._commit(target):
@@ -167,26 +171,41 @@ class Writer:
         transaction is large and its statements are few.
         """
         header, end = self.journal.header, self.journal.end()
-        start = position = self._position
+        start = position = self._start(target)
         reported: list[Batch] = []
 
         def read() -> Iterator[Batch]:
             nonlocal position
             size = 0
             while size < _TRANSACTION_BYTES and (batch := self.journal.read(position, end)):
-                kept = batch.records if self._reports_rows else batch.records.of_kind(Kind.ALERT)
-                reported.append(batch._replace(records=kept))
+                kept = batch.lines if self._reports_rows else batch.lines.of_kind(ALERTS)
+                if kept.kinds and kept.sequences[0] < self._reported.sequence:
+                    kept = kept.where([each >= self._reported.sequence for each in kept.sequences])
+                reported.append(batch._replace(lines=kept))
                 position, size = batch.end, size + batch.size
                 yield batch
 
-        folder.sync_new_media()
+        registry.before_commit()
         with target.transaction() as db:
             commit.apply_batches(db, self._location, header, read())
         self._position, self._last_commit = position, time.monotonic()
+        self._reported = max(self._reported, position)
         for batch in reported:
             self._on_commit(header, batch)
         self.journal.trim(position)
         return position > start
+
+    def _start(self, target: database.WritableDatabase) -> Position:
+        """Where to read from: further back, if someone has put an older database in place."""
+        if self._position == Position():
+            return self._position
+        stored = commit.stored_position(target.db, self.journal.header.writer_id)
+        if stored < self._position and not self.journal.holds(stored):
+            notify(
+                f"{self._location.database} was replaced by an older copy. The rows that the "
+                "journal still holds are stored again; import the newer copy for those before."
+            )
+        return min(stored, self._position)
 
     def _replay_others(self, target: database.WritableDatabase) -> None:
         if not self._replayed:

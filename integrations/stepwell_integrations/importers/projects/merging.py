@@ -4,6 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -50,9 +51,10 @@ def merge(tables: Tables, intake: stepwell.Intake, place: object) -> None:
     for table in ("metrics", "system_metrics"):
         for rows in tables.rows(table):
             runs.add_rows(table, rows)
-    for table, add in (("alerts", _add_alert), ("traces", _add_trace)):
+    for table, add in _ADDERS.items():
         for record in tables.records(table):
-            runs.leniently(table, lambda: add(runs.of(record), record))  # noqa: B023
+            owner = intake if record.get("run_id") == "" else runs.of(record)
+            runs.leniently(table, partial(add, owner, record))
     runs.close()
     _add_artifacts(tables, intake, runs.ids, skipped)
     for name, path in tables.media.items():
@@ -121,6 +123,8 @@ class _Runs:
             group=side.get("run_group"),
             tags=_parsed(side.get("tags")) or (),
             parent_id=side.get("parent_id"),
+            fork_step=side.get("fork_step"),
+            notes=side.get("notes"),
             media=self._media,
         )
         self.leniently("configs", lambda: run.add_config(config.get("config") or "{}"))
@@ -149,6 +153,8 @@ def _add_rows(run: stepwell.IncomingRun, table: str, rows: Rows) -> None:
 def _add_attempt(run: stepwell.IncomingRun, attempt: Record, writers: dict[str, list[int]]) -> None:
     names = ("status", "started_at", "heartbeat_at", "finished_at", "from_step", "error")
     fields = {name: attempt[name] for name in (*names, "provenance")}
+    fields |= {name: _parsed(attempt.get(name)) for name in ("resumed_from", "beside")}
+    fields |= {name: attempt.get(name) for name in ("keeps_points", "clock_shift")}
     run.add_attempt(attempt["attempt_id"], **fields, writers=writers)
 
 
@@ -164,6 +170,23 @@ def _add_trace(run: stepwell.IncomingRun, trace: Record) -> None:
     }
     place = (trace["id"], trace["key"], trace["step"], trace["timestamp"])
     run.add_trace(*place, json.dumps(parts), trace.get("trace_index"), trace.get("log_id"))
+
+
+def _add_section(owner: stepwell.IncomingRun | stepwell.Intake, row: Record) -> None:
+    owner.add_section(row["section"], row["content"], row["stamps"])
+
+
+def _add_record(run: stepwell.IncomingRun, row: Record) -> None:
+    columns = ([row[name]] for name in ("log_id", "step", "timestamp", "payload"))
+    run.add_records(row["kind"], *columns)
+
+
+_ADDERS: dict[str, Callable[[Any, Record], None]] = {
+    "alerts": _add_alert,
+    "traces": _add_trace,
+    "stepwell_sections": _add_section,
+    "stepwell_records": _add_record,
+}
 
 
 def _add_artifacts(

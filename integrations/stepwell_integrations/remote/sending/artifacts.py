@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import stepwell
+from stepwell.remotes import ArtifactEntry
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.sending.media import Fields, FileChannel
@@ -12,7 +13,7 @@ from stepwell_integrations.remote.sending.media import Fields, FileChannel
 
 class ArtifactChannel(FileChannel):
     @cached_property
-    def _spared(self) -> list[Fields]:
+    def _spared(self) -> list[ArtifactEntry]:
         """Discards of versions that the server has kept."""
         return []
 
@@ -20,7 +21,7 @@ class ArtifactChannel(FileChannel):
         # Blobs are listed first: they wait for the versions that they were stored with.
         blobs = self.outbox.uploads("artifact_blob", self._after.get("artifact_blob", 0), 10_000)
         if entries := self.outbox.artifacts(self._after.get("artifacts", 0), 1):
-            self._deliver("artifacts", [entries[0]["id"]], lambda part: self._send(entries[0]))
+            self._deliver("artifacts", [entries[0].id], lambda part: self._send(entries[0]))
         elif blobs:
             digests = [each.name for each in blobs]
             ids = [each.id for each in blobs]
@@ -38,8 +39,8 @@ class ArtifactChannel(FileChannel):
             self._upload("bulk_upload_artifact_blob", batch, entries, project=project)
         return all(path for _, path in lacking)
 
-    def _send(self, entry: Fields) -> None:
-        record, project = entry["record"], self.outbox.project
+    def _send(self, entry: ArtifactEntry) -> None:
+        record, project = entry.record, self.outbox.project
         is_output = record.get("direction") == "output"
         local_number = self.outbox.version_number(record) if is_output else None
         if is_output:
@@ -50,7 +51,7 @@ class ArtifactChannel(FileChannel):
                 raise RefusedError(f"Some files of {record['name']!r} are missing from {project}.")
         if self.client.is_stepwell:
             # With its number, or else each version that is skipped would shift the later ones.
-            stored = self._apply({**entry, "record": {**record, "number": local_number}})
+            stored = self._apply(entry._replace(record={**record, "number": local_number}))
             if record.get("change") != "discard":
                 self._discard_again(entry)
             elif stored:
@@ -63,17 +64,17 @@ class ArtifactChannel(FileChannel):
         elif record.get("direction") == "input" and not stored:
             self._say_once(f"{place} lacks the version of {name!r} that was used: no lineage.")
 
-    def _apply(self, entry: Fields) -> Any:
+    def _apply(self, entry: ArtifactEntry) -> Any:
         """Returns the version that the record names, if the server then has it."""
-        fields = {name: entry[name] for name in ("record", "timestamp", "log_id")}
+        fields = {name: getattr(entry, name) for name in ("record", "timestamp", "log_id")}
         return self.client.call("stepwell_artifact", **self._run, **fields)
 
-    def _discard_again(self, after: Fields) -> None:
+    def _discard_again(self, after: ArtifactEntry) -> None:
         """A version whose successor was never sent keeps its aliases there, until they move on."""
         for entry in list(self._spared):
-            again = {**entry, "log_id": f"{entry['log_id']}:{after['log_id']}"}
-            if entry["record"]["name"] == after["record"]["name"] and (
-                self.outbox.version_number(entry["record"]) is not None or not self._apply(again)
+            again = entry._replace(log_id=f"{entry.log_id}:{after.log_id}")
+            if entry.record["name"] == after.record["name"] and (
+                self.outbox.version_number(entry.record) is not None or not self._apply(again)
             ):
                 self._spared.remove(entry)
 

@@ -35,10 +35,10 @@ def sync(project: Project, server_url: str | None, run: str | Sequence[str] | No
 
 def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
     chosen = None if runs is None else {project.run(run).id for run in runs}
-    by_place = defaultdict(list)
+    by_place: dict[str, list[Outbox]] = defaultdict(list)
     for outbox in Outbox.waiting(project):
         if chosen is None or outbox.run_id in chosen:
-            by_place[outbox.destination].append(outbox)
+            by_place[outbox.destination] += [*outbox.of_ancestors(), outbox]
     faults = []
     for name, outboxes in by_place.items():  # one server that is down must not stop the rest
         try:
@@ -75,8 +75,8 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
 
 def _empty_in_order(channels: Sequence[Channel]) -> None:
     """One run may have used what another made."""
-    turns = [(entry["id"], each) for each in channels for entry in each.outbox.artifacts(0, _ALL)]
-    for _, channel in sorted(turns, key=lambda turn: turn[0]):
+    turns = [(entry, each) for each in channels for entry in each.outbox.artifacts(0, _ALL)]
+    for _, channel in sorted(turns, key=lambda turn: turn[0].timestamp):
         _step(channel)
     for channel in channels:
         _empty(channel)

@@ -1,4 +1,4 @@
-"""What the carriers of rows, files and artifacts share."""
+"""What the senders of rows, files and artifacts share."""
 
 import os
 import tempfile
@@ -85,7 +85,7 @@ class Channel(ABC):
         """Trackio refuses a wrong token as it refuses a bad row. An empty call tells them apart."""
         try:
             if self.client.is_stepwell:
-                self.client.call("stepwell_log", **self._run)
+                self.client.call("stepwell_apply", **self._run)
             else:
                 self.client.call("bulk_log", logs=[], hf_token=None)
         except RefusedError as error:

@@ -28,11 +28,11 @@ class Sender:
         self._reporting = threading.Lock()
         self._address = address
         self._was_found = threading.Event()
-        self._lanes = list(map(self._start, startup.NAMES))
+        self._threads = list(map(self._start, startup.NAMES[: None if outbox.is_fork else -1]))
 
-    def _start(self, lane: str) -> threading.Thread:
+    def _start(self, name: str) -> threading.Thread:
         thread = threading.Thread(
-            target=self._work, args=[lane], name="stepwell-sender", daemon=True
+            target=self._work, args=[name], name="stepwell-sender", daemon=True
         )
         with suppress(RuntimeError):  # no thread can start at exit
             thread.start()
@@ -40,9 +40,9 @@ class Sender:
 
     def finish(self, deadline: float) -> None:
         self._finishing.set()
-        for lane in self._lanes:
-            if lane.is_alive():
-                lane.join(max(deadline - time.monotonic(), 0))
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(max(deadline - time.monotonic(), 0))
         self._stopped.set()
         if waiting := describe(self._outbox):
             where = f"--project {shlex.quote(self._outbox.project)}"
@@ -53,9 +53,9 @@ class Sender:
                 f"{self._outbox.destination}. All is stored here; `stepwell sync {where}` sends it."
             )
 
-    def _work(self, lane: str) -> None:
+    def _work(self, name: str) -> None:
         self._finishing.wait(_FIRST_LOOK)
-        channel = startup.channel(lane, self._outbox, self._address, self._was_found, self._refused)
+        channel = startup.channel(name, self._outbox, self._address, self._was_found, self._refused)
         failures, failing_since = 0, None
         with channel.client:
             while not self._stopped.is_set():

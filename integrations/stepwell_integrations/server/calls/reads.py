@@ -1,4 +1,4 @@
-"""The calls that only read. Their names, arguments and replies are Trackio's, but for the first."""
+"""The calls that only read. Their names, arguments and replies are Trackio's, but for ours."""
 
 import json
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import Any
 
 import stepwell
 from stepwell import NotFoundError, Project, QueryError, RunView, UsageError
+from stepwell.remotes import find_run
 from stepwell_integrations.protocol.questions import QUESTIONS
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.server.limited_sql import limited_query
@@ -27,6 +28,11 @@ def stepwell_read(folder: Path, project: str, question: str, arguments: Fields) 
     if question not in QUESTIONS:
         raise UsageError(f"This server cannot answer {question!r}. Upgrade its Stepwell.")
     return json.dumps(QUESTIONS[question](Project(project, folder), **arguments))
+
+
+def stepwell_find_run(folder: Path, project: str, id: str | None, name: str | None) -> str:
+    """Say where a run stands, for resuming it. As text, which keeps long integers."""
+    return json.dumps(find_run(folder, project, id, name))
 
 
 def query_project(folder: Path, project: str, query: str) -> Fields:
@@ -236,6 +242,7 @@ def get_project_files(folder: Path, project: str) -> list[Fields]:
 
 
 CALLS = (
+    stepwell_find_run,
     *(stepwell_read, query_project, get_all_projects, get_runs_for_project, get_project_summary),
     *(get_run_configs, get_run_summary, get_metrics_for_run, get_system_metrics_for_run),
     *(get_metric_values, get_snapshot, get_logs, get_system_logs, get_alerts, get_traces),

@@ -13,6 +13,7 @@ from starlette.routing import BaseRoute, Route
 
 import stepwell
 from stepwell_integrations.protocol import exact_json
+from stepwell_integrations.protocol.calls import VERSION, VERSION_FIELD
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls import artifacts, bodies, reads, uploads, writes
 
@@ -60,11 +61,11 @@ def routes() -> list[BaseRoute]:
 async def _version(request: Request) -> Response:
     about = {"version": stepwell.__version__, "api_version": 1, "api_transport": "http"}
     fixed = {"writes_paused": False, "mcp_enabled": False, "mcp_path": None}
-    return JSONResponse({**about, **fixed, "stepwell": 1})
+    return JSONResponse({**about, **fixed, VERSION_FIELD: VERSION})
 
 
 def _answer(function: Callable[..., Any], folder: Path, body: bodies.Body) -> bytes:
-    positional, named = bodies.arguments(body, exact=function is not writes.stepwell_log)
+    positional, named = bodies.arguments(body, exact=function is not writes.stepwell_apply)
     known = inspect.signature(function).parameters
     # Others are left out, as Trackio leaves them out. Among them is `hf_token`.
     named = {name: value for name, value in named.items() if name in known}

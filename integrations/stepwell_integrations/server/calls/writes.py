@@ -5,13 +5,14 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import stepwell
 from stepwell import IncomingRun, Intake
+from stepwell_integrations.protocol.calls import RecordColumns
 
 Fields = dict[str, Any]
 
@@ -27,42 +28,20 @@ def intake_for(folder: Path, project: str) -> Iterator[Intake]:
             intake.flush()
 
 
-def stepwell_log(
-    folder: Path,
-    project: str,
-    run: str,
-    run_id: str,
-    state: Fields | None = None,
-    metrics: Fields | None = None,
-    system_metrics: Fields | None = None,
-    alerts: Fields | None = None,
+def stepwell_apply(
+    folder: Path, project: str, run: str, run_id: str, records: Sequence[RecordColumns] = ()
 ) -> None:
-    """Rows come as columns, each row as the JSON text that its run has stored."""
-    facts = dict(state or {})
-    attempts = facts.pop("attempts", ())
-    names = ("created_at", "config", "summary", "group", "tags", "parent_id", "revision")
+    """Apply a run's records, all or none."""
     with intake_for(folder, project) as intake:
-        if not (state or metrics or system_metrics or alerts):
-            return
-        with intake.run(run_id, run, **{n: facts[n] for n in names if n in facts}) as incoming:
-            for attempt in attempts:
-                incoming.add_attempt(**attempt)
-            if rows := metrics:
-                incoming.add_rows(rows["steps"], *_columns(rows))
-            if rows := system_metrics:
-                incoming.add_system_rows(*_columns(rows))
-            if rows := alerts:
-                for step, at, payload, id in zip(rows["steps"], *_columns(rows), strict=True):
-                    incoming.add_alert(**json.loads(payload), step=step, timestamp=at, id=id)
+        if records:
+            with intake.run(run_id, run, live=True) as incoming:
+                for columns in records:
+                    incoming.add_records(**columns)
 
 
 def stepwell_sees(folder: Path, name: str) -> bool:
     """Whether a file that the client has just made in its data folder is in ours too."""
     return bool(re.fullmatch(r"\.probe-\w{1,32}", name)) and (folder / name).exists()
-
-
-def _columns(rows: Fields) -> tuple[Any, Any, Any]:
-    return rows["timestamps"], rows["payloads"], rows["log_ids"]
 
 
 def bulk_log(folder: Path, logs: list[Fields]) -> None:
@@ -153,6 +132,6 @@ def force_sync(folder: Path) -> bool:
 
 
 CALLS = (
-    *(stepwell_log, stepwell_sees, bulk_log, log, bulk_log_system, bulk_alert),
+    *(stepwell_apply, stepwell_sees, bulk_log, log, bulk_log_system, bulk_alert),
     *(delete_run, rename_run, force_sync),
 )

@@ -1,0 +1,36 @@
+"""`stepwell.Run`: the kernel's run, with the calls that features add."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stepwell.api.wandb_stubs import RunCalls
+from stepwell.features.artifacts.run_calls import ArtifactCalls
+from stepwell.features.media.run_calls import MediaCalls
+from stepwell.kernel.errors import StepwellError
+from stepwell.kernel.hooks.hookspecs import Remote
+
+
+class Run(ArtifactCalls, MediaCalls, RunCalls):
+    """Made by `stepwell.init()`. Safe to use from any thread and from signal handlers.
+
+    A forked child, an unpickled copy and a call after `finish()` can all still log. Such a guest
+    gets a journal of its own, and its `finish()` does not end the run.
+    """
+
+    def _send_to(self, remote: Remote) -> None:
+        from stepwell.transfer.outbox import Outbox
+
+        is_fork = self._attempt.fork_step is not None
+        remote.start(Outbox(self._location, remote.destination, self.id, self.name, is_fork))
+
+    def _earlier_summary(self) -> Mapping[str, Any]:
+        if not self.resumed and self._attempt.fork_step is None:
+            return {}
+        from stepwell.api.project import Project
+
+        try:
+            self.flush(1.0)  # a fork is not known until its first commit
+            return Project(self.project, self.data_dir).run(self.id).summary
+        except (StepwellError, OSError) as error:
+            self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
+            return {}

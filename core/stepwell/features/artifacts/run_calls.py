@@ -1,0 +1,47 @@
+"""The calls by which a run makes and uses artifacts."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from stepwell.features.artifacts.artifact import Artifact, FilePath
+from stepwell.features.artifacts.logging import RunArtifacts
+from stepwell.features.artifacts.sources import as_artifact
+from stepwell.kernel.tracking.live_run import LiveRun
+
+
+class ArtifactCalls(LiveRun):
+    def log_artifact(
+        self,
+        artifact_or_path: Artifact | FilePath,
+        name: str | None = None,
+        type: str | None = None,
+        aliases: Iterable[str] | None = None,
+        overwrite: bool = False,
+    ) -> Artifact:
+        """Store files as a version that this run made. `overwrite` removes the earlier versions."""
+        artifact = as_artifact(artifact_or_path, name, type)
+        return self._artifacts.log(artifact, aliases or (), overwrite)
+
+    def use_artifact(self, artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:
+        """Find `[project/]name[:version or alias]`, and record it as an input of this run."""
+        return self._artifacts.use(artifact_or_name, type)
+
+    def alias_artifact(self, artifact_or_name: Artifact | str, alias: str) -> None:
+        """Give a stored version an alias, taking it from the version that has it."""
+        self._artifacts.alias(artifact_or_name, alias)
+
+    def discard_artifact(self, artifact_or_name: Artifact | str) -> None:
+        """Remove a version that this run alone made, unless it has an alias or a run used it."""
+        self._artifacts.discard(artifact_or_name)
+
+    @cached_property
+    def _artifacts(self) -> RunArtifacts:
+        return RunArtifacts(self._inner)
+
+    def _before_end(self, timeout: float) -> None:
+        self._artifacts.settle(timeout)
+        super()._before_end(timeout)
+
+    def _after_fork(self) -> None:
+        vars(self).pop("_artifacts", None)  # what is unsettled is the parent's
+        super()._after_fork()

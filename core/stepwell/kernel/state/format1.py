@@ -1,0 +1,111 @@
+"""Reads what format 1 stored: its databases, its journals and its unfinished imports."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from stepwell.kernel.records.decoding import dump, parse
+from stepwell.kernel.records.model import Attempt, microseconds
+from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, SYSTEM_METRICS, Change, Records
+from stepwell.kernel.state import descriptions
+from stepwell.kernel.state.apply import enqueue
+from stepwell.kernel.state.delivery import Addressee, Item
+from stepwell.kernel.state.registry import NO_RUN, Target
+from stepwell.kernel.state.sections import CONFIG, LABELS, SUMMARY, TAGS
+from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.schema import TABLES
+
+_RENAMED = {"s": SYSTEM_METRICS, "a": ALERTS, "f": "artifact", "w": "saved_files"}
+_SECTIONS = {"c": CONFIG, "u": SUMMARY, "n": LABELS, "t": TAGS}
+
+
+def upgrade_database(db: sqlite3.Connection, location: Location) -> None:
+    """Finish the upgrade, once the new tables and columns are there."""
+    db.create_function("microseconds", 1, lambda time: microseconds(time) if time else 0)
+    # A config or summary is as new as the run's last sign of life.
+    for section, table in ((CONFIG, "configs"), (SUMMARY, "stepwell_runs")):
+        db.execute(
+            f"""INSERT INTO stepwell_sections SELECT run_id, '{section}', NULL,
+            json_array(json_array(
+                (SELECT microseconds(max(heartbeat_at)) + 1 FROM stepwell_attempts
+                    WHERE run_id = run.run_id), '',
+                json((SELECT json_group_array(key) FROM json_each(CAST({section} AS TEXT))))))
+            FROM {table} run WHERE {section} != '{{}}' AND json_valid(CAST({section} AS TEXT))
+                AND run_id IN (SELECT run_id FROM stepwell_attempts)"""
+        )
+    query = "SELECT run_id, space_id FROM stepwell_destinations WHERE revision > sent_revision"
+    for run_id, destination in db.execute(query).fetchall():
+        for records in list(descriptions.stored_state(db, run_id)):
+            enqueue(Target(db, location, run_id, "", destination), records)
+    for statement in (
+        """INSERT INTO stepwell_outbox (space_id, run_id, kind, log_id, step, timestamp, payload)
+        SELECT space_id, run_id, 'artifact', log_id, 0, timestamp, record
+        FROM stepwell_pending_artifacts ORDER BY id""",
+        """UPDATE stepwell_attempts SET heard_at = (SELECT nullif(heard_at, '')
+        FROM stepwell_contacts WHERE attempt_id = stepwell_attempts.attempt_id)""",
+        "DROP TABLE stepwell_pending_artifacts",
+        "DROP TABLE stepwell_contacts",
+        "ALTER TABLE stepwell_destinations RENAME TO format1",
+        f"CREATE TABLE stepwell_destinations ({TABLES['stepwell_destinations']})",
+        "INSERT INTO stepwell_destinations SELECT run_id, space_id, refusal FROM format1",
+        "DROP TABLE format1",
+    ):
+        db.execute(statement)
+
+
+def upgrade_journal(attempt: Attempt, records: Records) -> Records:
+    if records.kind not in (*_SECTIONS, "p", "e", "w"):
+        return records._replace(kind=_RENAMED.get(records.kind, records.kind))
+    payloads = [
+        dump(_payload(attempt, records.kind, time, parse(payload.encode())))
+        for time, payload in zip(records.timestamps, records.payloads, strict=True)
+    ]
+    kind = CHANGE if records.kind in _SECTIONS else _RENAMED.get(records.kind, ATTEMPT)
+    return records._replace(kind=kind, payloads=payloads)
+
+
+def _payload(attempt: Attempt, letter: str, time: str, old: Any) -> Any:
+    if letter == "w":
+        return {"names": old}
+    if letter == "e":
+        return {"id": attempt.id, "finished_at": time, **old}
+    if letter == "p":
+        return {"id": attempt.id, "provenance": old[0]}
+    values, unset = ({"name": old}, []) if letter == "n" else old
+    values = dict.fromkeys(values, True) if letter == "t" else values
+    return Change(section=_SECTIONS[letter], set=values, unset=unset, clock=microseconds(time))
+
+
+def upgrade_import(kind: str, content: Any) -> Iterator[Item]:
+    """The items for one line of an import that was cut short."""
+    if kind == "run":
+        yield from _run(content)
+    elif kind == "artifact":
+        yield Addressee(NO_RUN)
+        yield Records.one("artifact_versions", content)
+    elif kind == "record":
+        yield Records("artifact", [content[2]], [0], [content[0]], [content[1]])
+    elif kind == "metrics":
+        yield Records(kind, content[0], content[2], content[1], content[3])
+    elif kind == SYSTEM_METRICS:
+        yield Records(kind, content[0], [0] * len(content[0]), content[1], content[2])
+    else:
+        for log_id, time, step, *rest in zip(*content, strict=True):
+            if kind == ALERTS:
+                level, text, title = rest
+                payload = {"title": title, "text": text, "level": level, "step": step}
+            else:
+                parts = zip(("messages", "metadata", "spans"), rest[3:6], strict=True)
+                payload = {name: parse(text.encode()) for name, text in parts}
+                payload |= dict(zip(("log_id", "key", "index"), rest, strict=False))
+            yield Records(kind, [log_id], [step if kind != ALERTS else 0], [time], [dump(payload)])
+
+
+def _run(run: Any) -> Iterator[Item]:
+    values = {name: parse((run[name] or "{}").encode()) for name in (CONFIG, SUMMARY)}
+    values[LABELS] = {name: run[name] for name in ("group", "parent_id") if run[name]}
+    values[TAGS] = dict.fromkeys(run["tags"], True)
+    found: Any = [{**a, "provenance": parse(a["provenance"].encode())} for a in run["attempts"]]
+    ids = [attempt["id"] for attempt in found]
+    yield Addressee(run["id"], run["name"], run["created_at"], ids, run["restore"], run["replace"])
+    yield from descriptions.Description(values, attempts=found, replace=run["replace"]).records()

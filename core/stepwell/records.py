@@ -1,0 +1,13 @@
+"""For plugins with data of their own: kinds of record, and the form in which records travel."""
+
+from stepwell.kernel.records.labels import checked_kind
+from stepwell.kernel.records.stream import Records
+from stepwell.kernel.state import registry
+
+__all__ = ["Records", "register_kind"]
+
+
+def register_kind(name: str, public: bool = False) -> None:
+    """Declare a kind for `run.record`. A published export holds only those that are `public`."""
+    if checked_kind(name) not in registry.kinds:
+        registry.register(registry.Feature([registry.Kind(name, public)]))
