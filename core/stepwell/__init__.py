@@ -18,8 +18,9 @@ from stepwell.api.current import (
 from stepwell.api.run import Run
 from stepwell.api.starting import init
 from stepwell.api.viewing import show
-from stepwell.api.wandb_stubs import Settings, define_metric, login, unwatch, util, watch
+from stepwell.api.wandb_stubs import Settings, login, unwatch, util, watch
 from stepwell.features.artifacts.artifact import Artifact
+from stepwell.features.definitions.run_calls import define_metric
 from stepwell.features.media.documents import Html, Markdown
 from stepwell.features.media.table import Table
 from stepwell.features.traces.trace import Trace

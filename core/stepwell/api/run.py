@@ -5,12 +5,13 @@ from typing import Any
 
 from stepwell.api.wandb_stubs import RunCalls
 from stepwell.features.artifacts.run_calls import ArtifactCalls
+from stepwell.features.definitions.run_calls import DefinitionCalls
 from stepwell.features.media.run_calls import MediaCalls
 from stepwell.kernel.errors import StepwellError
 from stepwell.kernel.hooks.hookspecs import Remote
 
 
-class Run(ArtifactCalls, MediaCalls, RunCalls):
+class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
     """Made by `stepwell.init()`. Safe to use from any thread and from signal handlers.
 
     A forked child, an unpickled copy and a call after `finish()` can all still log. Such a guest

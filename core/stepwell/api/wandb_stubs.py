@@ -39,10 +39,6 @@ def watch(*arguments: Any, **keywords: Any) -> None:
     _ignore("watch()")
 
 
-def define_metric(*arguments: Any, **keywords: Any) -> None:
-    _ignore("define_metric()")
-
-
 def unwatch(*arguments: Any, **keywords: Any) -> None:
     """`watch` has given the warning."""
 
@@ -57,7 +53,6 @@ class RunCalls:
     url = entity = None
     watch = staticmethod(watch)
     unwatch = staticmethod(unwatch)
-    define_metric = staticmethod(define_metric)
 
     def get_url(self) -> None:
         return None

@@ -1,9 +1,12 @@
 """What `define_metric` declared: a key's goal, summary and x axis, and derived metrics."""
 
 from collections.abc import Container, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.state import sections
+from stepwell.kernel.state.registry import NO_RUN
+from stepwell.kernel.state.runs import DEFINITIONS
 from stepwell.reading.expressions import Node, is_expression, parse, references
 from stepwell.reading.globs import is_glob, matcher
 
@@ -39,7 +42,7 @@ class Definitions:
         self._fields: dict[str, dict[str, Any]] = {}
         for declared in declarations:
             for name, fields in declared.items():
-                given = {f: fields[f] for f in Definition._fields if fields.get(f) is not None}
+                given = {f: fields[f] for f in Definition._fields if _is_sound(fields, f)}
                 self._fields[name] = self._fields.pop(name, {}) | given
         self._globs = sorted(filter(is_glob, self._fields), key=_literal_length)
 
@@ -93,8 +96,22 @@ class Definitions:
 
 
 def project_definitions(reading: "Reading") -> Definitions:
-    """Gather what holds for the whole project: the latest declaration of each field."""
-    return Definitions(run.definitions for run in reading.runs)
+    """Read what holds for the whole project: the latest declaration of each field."""
+    stored = sections.in_order(*sections.load(reading.db, NO_RUN, DEFINITIONS))
+    entries = ((*key.partition(":"), value) for key, value in stored.items())
+    return Definitions({name: {field: value}} for field, _, name, value in entries)
+
+
+def project_key(name: str, field: str) -> str:
+    """Give a field its own key in the project's section, so that runs add to each other's."""
+    return f"{field}:{name}"
+
+
+def _is_sound(fields: object, field: str) -> bool:
+    """Check a stored field, which an import or a newer version may have written."""
+    value = fields.get(field) if isinstance(fields, Mapping) else None
+    choices = {"goal": get_args(Goal), "summary": get_args(Summary)}
+    return isinstance(value, str) and value in choices.get(field, [value])
 
 
 def _literal_length(glob: str) -> int:

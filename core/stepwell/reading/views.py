@@ -94,6 +94,11 @@ def value_of(run: "RunView", key: str, kind: Summary, declared: bool) -> Value:
     return run._summarised(key, kind) if declared else run._reduced(key, kind)
 
 
+def summary_value(run: "RunView", key: str) -> Any:
+    """Give one value of `summary`, without a look at the other keys."""
+    return run._summarised(key, run._declared.of(key).summary or "last").value
+
+
 def views_of(source: Source, stored: Sequence[StoredRun]) -> list["RunView"]:
     listing = _Listing(source, stored)
     return [RunView(listing, run) for run in stored]
@@ -121,12 +126,11 @@ class RunView:
     def summary(self) -> dict[str, Any]:
         """Each key's last value, logged or set, or what `define_metric` chose in its place."""
         values = last_values(self._stored, self._brief)
-        if declared := Definitions([self._stored.definitions]):
-            for key in self._brief.keys:
-                if (kind := declared.of(key).summary) == "none" and key not in self._assigned:
-                    del values[key]
-                elif kind is not None:
-                    values[key] = self._summarised(key, kind).value
+        for key in values.copy() if self._declared else ():
+            if (kind := self._declared.of(key).summary) == "none" and key not in self._assigned:
+                del values[key]
+            elif kind is not None:
+                values[key] = self._summarised(key, kind).value
         return values
 
     def stats(self, key: str) -> MetricStats | None:
@@ -161,6 +165,10 @@ class RunView:
             if kind in ("first", "mean"):
                 return self._listing.first_and_mean(key)[self.id][kind]
         return Value(last, stats.last_step if stats and key not in self._assigned else None)
+
+    @cached_property
+    def _declared(self) -> Definitions:
+        return Definitions([self._stored.definitions])
 
     @cached_property
     def _assigned(self) -> Mapping[str, Any]:

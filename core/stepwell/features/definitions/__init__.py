@@ -1,0 +1,1 @@
+"""`define_metric`: goals, summaries, x axes and derived metrics."""
