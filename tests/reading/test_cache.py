@@ -16,8 +16,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import stepwell
+from stepwell.reading import reader, row_set
 from stepwell.reading.cache import manifest, segments
-from stepwell.reading.columns import decoder, scan
+from stepwell.reading.columns import decoder, python_reader, scan
 from tests.programs import python, sql, start, stored_rows, wait
 from tests.reading import plain
 from tests.strategies import same
@@ -34,7 +35,10 @@ NAMES = ["one", "two", "with, comma"]
 def small_segments(monkeypatch):
     """A few rows then span many segments, as millions would."""
     monkeypatch.setattr(scan, "_MAX_CHUNK_ROWS", 9)
-    monkeypatch.setattr(segments, "_MERGED_BYTES", 200)
+    monkeypatch.setattr(segments, "_MAX_ROWS", 14)
+    monkeypatch.setattr(segments, "_MERGED_BYTES", 400)
+    monkeypatch.setattr(row_set, "_BATCH_VALUES", 40)
+    monkeypatch.setattr(reader, "_BATCH_ROWS", 20)
 
 
 class History:
@@ -181,11 +185,11 @@ def check_curves(project, expected):
                 assert same([[r["step"], float(r["value"])] for r in table.to_pylist()], numbers)
 
 
-def check_summaries(project, expected, rows):
+def check_summaries(project, expected, shown):
     for run in project.runs():
         assert same(run.summary, {key: points[-1][1] for key, points in expected[run.id].items()})
-        steps = [step for run_id, step, *_ in rows if run_id == run.id]
-        assert (run.row_count, run.last_step) == (len(steps), max(steps, default=None))
+        assert run.row_count == sum(row.run_id == run.id for row in shown.rows)
+        assert run.last_step == max((row.step for row, _ in shown.visible(run)), default=None)
         for key, points in expected[run.id].items():
             stats = run.stats(key)
             numbers = [(step, float(value)) for step, value in points if plain.is_number(value)]
@@ -198,10 +202,10 @@ def check_summaries(project, expected, rows):
 
 
 def check_scalars(project, rows):
-    found = project.query("SELECT run_id, key, step, value * 1.0 AS value FROM scalars")
+    found = project.query("SELECT run_id, key, step, value * 1.0 AS value FROM all_scalars")
     assert Counter(tuple(row.values()) for row in found.to_pylist()) == Counter(
         (run_id, key, step, None if math.isnan(value) else float(value))
-        for run_id, step, _, _, values in rows
+        for run_id, step, _, _, values, _ in rows
         for key, value in values.items()
         if plain.is_number(value)
     )
@@ -216,9 +220,10 @@ def check_export(project, database):
 
 
 def check(project, database):
-    expected, rows = plain.curves(database), plain.rows(database)
+    shown = plain.Shown(database, project.runs())
+    expected, rows = {run.id: shown.curves(run) for run in shown.runs.values()}, shown.rows
     assert {run.id for run in project.runs()} >= {run_id for run_id, *_ in rows}
-    check_summaries(project, expected, rows)
+    check_summaries(project, expected, shown)
     check_curves(project, expected)
     return rows
 
@@ -271,12 +276,20 @@ def test_only_new_or_changed_rows_are_decoded(folder, decoded):
     assert len(decoded) < 250
 
 
+def parsed_rows(monkeypatch):
+    """How many rows each call of the slow decoder gets."""
+    counts, exactly = [], python_reader.decode_exactly
+    monkeypatch.setattr(
+        python_reader, "decode_exactly", lambda data, n: counts.append(n) or exactly(data, n)
+    )
+    return counts
+
+
 def test_values_that_are_not_finite_do_not_leave_the_fast_decoder(monkeypatch):
-    slowly, exactly = [], decoder.decode_exactly
-    monkeypatch.setattr(decoder, "decode_exactly", lambda c: slowly.append(c.first) or exactly(c))
+    slowly = parsed_rows(monkeypatch)
     log(logged := [0.5, math.nan, math.inf, -math.inf] * 20)
     assert same(values(), logged)
-    assert slowly == [1]
+    assert slowly == [9]
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(folder):
@@ -341,8 +354,8 @@ def test_readers_in_threads_and_processes_see_a_prefix_of_each_writer(folder):
                 wait(process)
         finally:
             done.set()
-    for reader in readers:
-        reader.result()
+    for each in readers:
+        each.result()
     assert len(check(project, folder / "p.db")) == 601
 
 

@@ -186,7 +186,7 @@ def test_scalars_has_what_curves_show_and_all_scalars_the_rest():
     first = log_run("r", [{"a": step, "n": {"b": step}} for step in range(10)])
     log_run("r", [{"a": -6}], resume="must", id=first.id, from_step=6)
     with stepwell.init("p", resume="must", id=first.id, auto_log_cpu=False) as run:
-        run.log({"n": {"b": -5}}, step=5)
+        run.log({"n": {"b": -5}}, step=4)
     log_run("untouched", [{"a": 1}])
     project = stepwell.Project("p")
 
@@ -195,7 +195,7 @@ def test_scalars_has_what_curves_show_and_all_scalars_the_rest():
         return project.query(sql)["value"].to_pylist()
 
     assert values("scalars WHERE", "a") == [0, 1, 2, 3, 4, 5, -6]
-    assert values("scalars WHERE", "n/b") == [0, 1, 2, 3, 4, -5]
+    assert values("scalars WHERE", "n/b") == [0, 1, 2, 3, -5, 5]
     assert values("all_scalars WHERE hidden AND", "a") == [6, 7, 8, 9]
-    assert values("all_scalars WHERE hidden AND", "n/b") == [5, 6, 7, 8, 9]
+    assert values("all_scalars WHERE hidden AND", "n/b") == [4, 6, 7, 8, 9]
     assert project.query("SELECT count(*) AS n FROM all_scalars")["n"].to_pylist() == [23]

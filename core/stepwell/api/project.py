@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwell.api.answers import Answers, RunLike, Runs, SomeRuns, listed
 from stepwell.api.plugin_data import PluginData
-from stepwell.api.snapshot import ProjectSnapshot
+from stepwell.api.snapshot import ProjectSnapshot, chosen
 from stepwell.features.artifacts import lookup
 from stepwell.features.artifacts.artifact import Artifact
 from stepwell.features.housekeeping import labels, projects
@@ -19,7 +19,7 @@ from stepwell.features.housekeeping.runs import delete_runs
 from stepwell.features.housekeeping.versions import delete_versions
 from stepwell.features.media.reports import stored_reports
 from stepwell.features.traces import search
-from stepwell.kernel.errors import NotFoundError, not_found
+from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.hooks.host import installed_plugins, provided
 from stepwell.kernel.records.model import Alert, AlertLevel
 from stepwell.kernel.storage.location import (
@@ -29,17 +29,17 @@ from stepwell.kernel.storage.location import (
     project_names,
     trackio_hint,
 )
-from stepwell.reading.choice import Choice, check_keys
+from stepwell.reading.choice import Choice
 from stepwell.reading.polling import RunCurves, Steps, changed_curves
 from stepwell.reading.source import Source
-from stepwell.reading.summaries import summaries_of, trends_of
+from stepwell.reading.sparklines import trends_of
 from stepwell.reading.views import RunView, views_of
 from stepwell.terminal import progress_bar
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from stepwell.reading.stretches import Stretch, Wanted, XAxis
+    from stepwell.reading.chart_data import Stretch, Wanted, XAxis
 
 
 class Project(Answers, PluginData):
@@ -58,20 +58,25 @@ class Project(Answers, PluginData):
         self._source = Source(self._location)
         self._source.replay()
 
-    def keys(self, run: Runs = None, system: bool = False) -> list[str]:
-        """The keys that have a value, in order of first use."""
+    def keys(self, runs: Runs = None, system: bool = False, *, run: Runs = None) -> list[str]:
+        """List the keys that have a value, in order of first use, and then derived metrics."""
         with self._source.open() as reading:
-            found = summaries_of(reading.metrics(system), reading.find_all(run))
-        return list({key: None for summary in found.values() for key in summary.encoded})
+            return reading.metrics(system).keys(reading.find_all(_either(runs, run)))
 
     def history(
-        self, run: Runs = None, keys: Iterable[str] | None = None, system: bool = False
+        self,
+        runs: Runs = None,
+        keys: Iterable[str] | None = None,
+        system: bool = False,
+        *,
+        run: Runs = None,
     ) -> "pa.Table":
         """One row per `log()` call that has any of `keys`, and one column per key."""
         from stepwell.reading import tables
 
         with self._source.open() as reading:
-            return tables.history(*tables.curves_under(reading, run, listed(keys), system))
+            found = tables.curves_under(reading, _either(runs, run), listed(keys), system)
+            return tables.history(*found)
 
     def series(
         self,
@@ -106,8 +111,8 @@ class Project(Answers, PluginData):
         change.
         """
         with self._source.open() as reading:
-            table, chosen = reading.metrics(system), reading.find_all(runs)
-            return changed_curves(table, chosen, listed(keys), max_points, steps, known)
+            reader, found = reading.metrics(system), reading.find_all(runs)
+            return changed_curves(reader, found, listed(keys), max_points, steps, known)
 
     def stretches(
         self,
@@ -117,7 +122,7 @@ class Project(Answers, PluginData):
         system: bool = False,
     ) -> Iterator[tuple[int, "Stretch"]]:
         """For drawing: each `(run id, key, start, stop)` as arrays, with its index in `wanted`."""
-        from stepwell.reading.stretches import stretches
+        from stepwell.reading.chart_data import stretches
 
         with self._source.open() as reading:
             yield from stretches(reading, wanted, x, max_points, system)
@@ -225,13 +230,8 @@ class Project(Answers, PluginData):
             format = ending if ending in exporters else "parquet"
         if format not in exporters:
             raise not_found("format", format, exporters)
-        if (chosen_keys := listed(keys)) is not None:
-            with self._reading() as db:
-                traced = [key for (key,) in db.execute("SELECT DISTINCT key FROM traces")]
-            check_keys(chosen_keys, [*self.keys(), *self.keys(system=True), *traced], self.name)
         with self._source.open() as reading, progress_bar() as on_progress:
-            run_ids = None if runs is None else {run.id for run in reading.find_all(runs)}
-            snapshot = ProjectSnapshot(reading, on_progress, Choice(run_ids, chosen_keys))
+            snapshot = ProjectSnapshot(reading, on_progress, chosen(reading, runs, listed(keys)))
             return list(exporters[format](snapshot, os.fspath(to)))
 
     def rename_run(self, run: RunLike, name: str) -> None:
@@ -270,6 +270,12 @@ def delete_project(project: str, force: bool = False, dir: Folder = None) -> boo
     source = Project(project, dir)._source
     projects.delete_project(source, lambda removals: force or ask(removals, "force=True"))
     return project not in project_names(source.location.folder)
+
+
+def _either(runs: Runs, run: Runs) -> Runs:
+    if runs is not None and run is not None:
+        raise UsageError("Pass `runs` or `run`, not both.")
+    return run if runs is None else runs
 
 
 def _several(wanted: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from stepwell.api import snapshot_files
 from stepwell.kernel.errors import not_found
+from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
 from stepwell.kernel.storage.schema import TABLES, quoted
 from stepwell.reading import payloads
-from stepwell.reading.choice import Choice
+from stepwell.reading.choice import Choice, check_keys
+from stepwell.reading.definitions import Definitions
+from stepwell.reading.forks import layers_of
+from stepwell.reading.globs import expand
+from stepwell.reading.goals import direction_of
+from stepwell.reading.last_values import standing_summary
 from stepwell.reading.source import Reading
 from stepwell.reading.summaries import RunSummary, summaries_of
 
@@ -31,6 +37,25 @@ _SHOWN_AS = {
     # The table says "running" of a crashed attempt until the next replay.
     "status": "iif(attempt_id IN (SELECT value FROM json_each(:crashed)), 'crashed', status)",
 }
+
+
+def chosen(reading: Reading, runs: Any, keys: Sequence[str] | None) -> Choice:
+    """Resolve what an export was asked for. A fork takes its ancestors along."""
+    run_ids = None
+    if runs is not None:
+        lines = (layers_of(run, reading.by_id) for run in reading.find_all(runs))
+        run_ids = {layer.run.id for layers in lines for layer in layers}
+    if keys is not None:
+        known = [
+            key for system in (False, True) for key in reading.metrics(system).keys(reading.runs)
+        ]
+        known += [key for (key,) in reading.db.execute("SELECT DISTINCT key FROM traces")]
+        keys = expand(keys, found := dict.fromkeys(known))
+        unknown = (key for key in keys if key not in found)
+        for key in unknown:
+            formula = reading.metrics().definitions.formula(key, found)
+            check_keys(formula.keys if formula else [key], known, reading.location.project)
+    return Choice(run_ids, keys)
 
 
 class ProjectSnapshot:
@@ -86,11 +111,24 @@ class ProjectSnapshot:
         """
         columns, rows = self._select(name, containing)
         narrows = self._choice.narrows(name)
+        derived = self._derived() if narrows and name == "metrics" else {}
         for row in payloads.parsed_rows(name, columns, rows):
             if narrows:
                 row["metrics"] = self._choice.values_of(row["metrics"])
+                row["metrics"] |= derived.get(row["id"], {})
             if not narrows or row["metrics"]:
                 yield row
+
+    def _derived(self) -> dict[int, dict[str, Any]]:
+        """Work out the chosen derived metrics, by the id of the row."""
+        from stepwell.reading.exported import derived_values
+
+        by_row: dict[int, dict[str, Any]] = {}
+        for key, column in derived_values(self._reading.metrics(), self._choice).items():
+            values = spell_floats(column.values.to_pylist())
+            for row_id, value in zip(column.positions().tolist(), values, strict=True):
+                by_row.setdefault(row_id, {})[key] = value
+        return by_row
 
     def extent(self, run: StoredRun) -> tuple[int, int | None]:
         """How many rows a run logged, and its highest step."""
@@ -99,11 +137,25 @@ class ProjectSnapshot:
     def summaries(self, system: bool = False) -> dict[str, RunSummary]:
         """By run id: how many rows it has, and the `stats` of each key."""
         found = summaries_of(self._reading.metrics(system), self.runs)
-        if self._choice.keys is not None:
-            for run_id, each in found.items():
-                chosen = {k: v for k, v in each.encoded.items() if self._choice.has_key(k)}
-                found[run_id] = each._replace(encoded=chosen)
-        return found
+        if (keys := self._choice.keys) is None:
+            return found
+        return {
+            run_id: each.only(dict.fromkeys([*filter(self._choice.has_key, each.keys), *keys]))
+            for run_id, each in found.items()
+        }
+
+    @property
+    def definitions(self) -> Definitions:
+        """What `define_metric` declared. `of(key)` has each of its arguments."""
+        return self._reading.metrics().definitions
+
+    def goal(self, key: str) -> str | None:
+        """Tell whether "min" or "max" is better, if that is declared or beyond doubt."""
+        return direction_of(key, [self.definitions]).goal
+
+    def standing_summary(self, run: StoredRun, summary: RunSummary) -> dict[str, Any]:
+        """Return those of the run's summary values, flat, that no later `log()` has replaced."""
+        return standing_summary(run, summary)
 
     def count(self, name: str) -> int:
         """How many rows a table has."""

@@ -1,72 +1,159 @@
-"""The rule on attempts: which of a resumed run's rows its curves show."""
+"""The rule on attempts: which of a resumed run's values are hidden or replaced."""
 
-import sqlite3
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stepwell.kernel.records.model import parse_time
-from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading.cache.segment import Segment
-from stepwell.reading.columns.arrays import to_numpy
+from stepwell.kernel.records.model import Status
+from stepwell.kernel.state.succession import StoredAttempt, hidden_from
 from stepwell.reading.columns.block import Rows
+from stepwell.reading.forks import Layer, can_hide_rows, started
+
+_LOWEST, _HIGHEST = -(1 << 63), (1 << 63) - 1
 
 
-def can_hide_rows(run: StoredRun) -> bool:
-    return len(run.attempts) > 1 or any(attempt.from_step is not None for attempt in run.attempts)
+class Attempts:
+    """The attempts of some layers, numbered through.
+
+    Number 0 is for rows of other runs. Each layer's first number is for rows that another program
+    logged before any attempt; the first attempt takes over from these.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers = layers
+        self.firsts: list[int] = []  # by layer
+        self.numbers: dict[tuple[int, str], int] = {}  # by layer and attempt id
+        self._all: list[StoredAttempt | None] = [None]
+        self._resumed: list[range] = []
+        self._owners = [-1]
+        self._cuts = [_LOWEST]  # the step from which each one's rows are hidden
+        self._taken_over: dict[int, int] = {}  # a bit for each of its layer's attempts
+        for index, layer in enumerate(layers):
+            self._add(index, layer)
+        self.owners = np.array(self._owners, np.int32)
+        self.cuts = np.array(self._cuts)
+        self.shifts = np.array([each.clock_shift if each else 0 for each in self._all])
+        self.any_resumed = bool(self._resumed)
+
+    def _add(self, index: int, layer: Layer) -> None:
+        first, attempts = len(self._all), layer.run.attempts
+        self.firsts.append(first)
+        self._all += [None, *attempts]
+        self._owners += [index] * (len(attempts) + 1)
+        self._cuts += [_HIGHEST] * (len(attempts) + 1)
+        for number, attempt in enumerate(attempts, first + 1):
+            self.numbers[index, attempt.id] = number
+        if not (layer.left_out or can_hide_rows(layer.run)):
+            return
+        self._resumed.append(range(first, len(self._all)))
+        counted = [attempt for attempt in attempts if attempt.id not in layer.left_out]
+        for attempt_id, step in hidden_from(counted).items():
+            number = first if attempt_id is None else self.numbers[index, attempt_id]
+            self._cuts[number] = step
+        for number, attempt in enumerate(attempts, first + 1):
+            if attempt.id in layer.left_out:
+                self._cuts[number] = _LOWEST
+                continue
+            parents = [self.numbers[index, each] for each in attempt.resumed_from]
+            self._taken_over[number] = int(number == first + 1)
+            for parent in parents:
+                self._taken_over[number] |= self._taken_over.get(parent, 0) | 1 << parent - first
+
+    def at_times(self, layer: int, times: Rows) -> Rows:
+        """Find the attempts of rows that name none, as Trackio's do, by when they were logged."""
+        starts = np.array(list(map(started, self._layers[layer].run.attempts)), np.int64)
+        return self.firsts[layer] + np.maximum.accumulate(starts).searchsorted(times, "right")
+
+    def replaces(self, later: int, earlier: int) -> bool:
+        attempt, first = self._all[later], self.firsts[self._owners[later]]
+        takes_over = self._taken_over.get(later, 0) >> earlier - first & 1
+        return bool(takes_over and attempt and attempt.replaces)
+
+    def is_replaceable(self, number: int) -> bool:
+        owner = self._owners[number]
+        last = self.firsts[owner] + len(self._layers[owner].run.attempts)
+        return any(self.replaces(later, number) for later in range(number + 1, last + 1))
+
+    def _may_evaluate(self, later: int, earlier: int) -> bool:
+        first, second = self._all[earlier], self._all[later]
+        has_finished = first is None or first.status is Status.FINISHED
+        return has_finished and second is not None and second.from_step is None
+
+    def contested(self, numbers: Any, steps: Rows) -> NDArray[np.bool_]:
+        """Flag the rows at steps that another attempt may have too. These are usually few."""
+        starts = np.append(0, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1)
+        lows, highs = _extremes(numbers[starts], steps, starts, len(self._all))
+        lows, highs = (
+            lows.tolist(),
+            np.minimum(highs, np.maximum(self.cuts, _LOWEST + 1) - 1).tolist(),
+        )
+        later_lows, earlier_highs = [_HIGHEST] * len(lows), [_LOWEST] * len(lows)
+        for layer in self._resumed:
+            for earlier, later in pairwise(layer):
+                earlier_highs[later] = max(earlier_highs[earlier], highs[earlier])
+            for later, earlier in pairwise(reversed(layer)):
+                later_lows[earlier] = min(later_lows[later], lows[later])
+        sizes = np.diff(starts, append=len(steps))
+        above: NDArray[np.bool_] = steps >= np.array(later_lows)[numbers[starts]].repeat(sizes)
+        above |= steps <= np.array(earlier_highs)[numbers[starts]].repeat(sizes)
+        return above
+
+    def replaced(
+        self, curves: Rows, numbers: Rows, steps: Rows, contested: Rows
+    ) -> tuple[Rows, Rows]:
+        """Return the places of the values that later ones replace, and of those that stay only
+        because the later ones look like an evaluation.
+
+        Each value has its curve, attempt and step, and the values of a curve lie together.
+        """
+        order = contested[np.lexsort((numbers[contested], steps[contested], curves[contested]))]
+        same_step = np.append(False, (np.diff(curves[order]) == 0) & (np.diff(steps[order]) == 0))
+        is_new = ~same_step | (np.diff(numbers[order], prepend=-1) != 0)
+        heads, slots = order[is_new], np.cumsum(~same_step)[is_new]  # one of each attempt and step
+        gone, spared = np.zeros((2, len(heads)), np.bool_)
+        steps_of = _StepRanges(curves * len(self._all) + numbers, steps)
+        pending, distance = np.arange(len(heads)), 1
+        while len(pending := pending[pending + distance < len(heads)]):
+            pending = pending[slots[pending + distance] == slots[pending]]
+            earlier, later = heads[pending], heads[pending + distance]
+            replaces, may_evaluate = self._relations(numbers[later], numbers[earlier])
+            if len(doubtful := np.flatnonzero(replaces & may_evaluate)):
+                last = steps_of(earlier[doubtful])[1]
+                lowest, highest = steps_of(later[doubtful])
+                evaluated = doubtful[(lowest == last) & (highest == last)]
+                replaces[evaluated], spared[pending[evaluated]] = False, True
+            gone[pending[replaces]] = True
+            pending, distance = pending[~replaces], distance + 1
+        head_of = is_new.cumsum() - 1
+        return order[gone[head_of]], order[(spared & ~gone)[head_of]]
+
+    def _relations(self, later: Rows, earlier: Rows) -> Any:
+        pairs, places = np.unique(later * len(self._all) + earlier, return_inverse=True)
+        each = (divmod(pair, len(self._all)) for pair in pairs.tolist())
+        found = [(self.replaces(*pair), self._may_evaluate(*pair)) for pair in each]
+        return np.array(found, np.bool_).reshape(-1, 2)[places].T
 
 
-def ranks(db: sqlite3.Connection, run: StoredRun, segment: Segment, rows: Rows) -> Any:
-    """Which attempt logged each row, from 1. Trackio's rows have no writer, so go by their time."""
-    query = "SELECT writer_id FROM stepwell_writers WHERE attempt_id = ?"
-    by_writer = {
-        writer: rank
-        for rank, attempt in enumerate(run.attempts, 1)
-        for (writer,) in db.execute(query, [attempt.id])
-    }
-    by_code = np.array([by_writer.get(writer, 0) for writer in segment.labels["writer"]])
-    found = by_code[segment.codes("writer")[rows]]
-    if len(foreign := np.flatnonzero(found == 0)):
-        starts = [round(parse_time(a.started_at).timestamp() * 1e6) for a in run.attempts]
-        times = to_numpy(segment.own("time"))[rows[foreign]]
-        found[foreign] = np.searchsorted(starts, times, side="right")
-    return found
+class _StepRanges:
+    """Gives, for some values, the lowest and highest step in their group."""
+
+    def __init__(self, groups: Rows, steps: Rows) -> None:
+        starts = np.append(0, np.flatnonzero(np.diff(groups)) + 1)
+        self._groups = groups
+        self._distinct, codes = np.unique(groups[starts], return_inverse=True)
+        self._ranges = _extremes(codes, steps, starts, len(self._distinct))
+
+    def __call__(self, places: Rows) -> tuple[Rows, Rows]:
+        codes = self._distinct.searchsorted(self._groups[places])
+        return self._ranges[0][codes], self._ranges[1][codes]
 
 
-def shown(run: StoredRun, steps: Any, ranks: Any) -> Rows | None:
-    """The places of one key's values that count, in the order logged. None if that is all."""
-    kept = np.ones(len(steps), np.bool_)
-    for rank, attempt in enumerate(run.attempts, 1):
-        if attempt.from_step is not None:
-            kept &= (ranks >= rank) | (steps < attempt.from_step)
-    places = np.flatnonzero(kept)
-    if len(places) < len(kept):
-        steps, ranks = steps[places], ranks[places]
-    if np.any(ranks[1:] < ranks[:-1]):  # a replay can store an earlier attempt's rows late
-        order = np.argsort(ranks, kind="stable")
-        places, steps, ranks = places[order], steps[order], ranks[order]
-    elif len(places) == len(kept) and np.all(steps[1:] > steps[:-1]):
-        return None
-    return np.delete(places, _replaced(steps, ranks))
-
-
-def _replaced(steps: Any, ranks: Any) -> Any:
-    """The places whose step a later attempt has too. `ranks` is in order."""
-    starts = np.flatnonzero(ranks[1:] != ranks[:-1]) + 1
-    if not len(starts):
-        return np.zeros(0, np.int64)
-    # Only steps where attempts overlap need sorting, and those are few.
-    bounds = [0, *starts.tolist(), len(steps)]
-    lows, highs = np.minimum.reduceat(steps, bounds[:-1]), np.maximum.reduceat(steps, bounds[:-1])
-    overlapping = np.zeros(len(steps), np.bool_)
-    for index, (start, stop) in enumerate(pairwise(bounds)):
-        if index + 1 < len(lows):
-            overlapping[start:stop] = steps[start:stop] >= lows[index + 1 :].min()
-        if index:
-            overlapping[start:stop] |= steps[start:stop] <= highs[:index].max()
-    places = np.flatnonzero(overlapping)
-    same_step = np.unique(steps[places], return_inverse=True)[1]
-    latest = np.zeros(len(places), ranks.dtype)
-    np.maximum.at(latest, same_step, ranks[places])
-    return places[ranks[places] < latest[same_step]]
+def _extremes(codes: Rows, steps: Rows, starts: Rows, count: int) -> tuple[Any, Any]:
+    """Find each code's lowest and highest step. A code holds from its start to the next."""
+    lows, highs = np.full(count, _HIGHEST), np.full(count, _LOWEST)
+    np.minimum.at(lows, codes, np.minimum.reduceat(steps, starts))
+    np.maximum.at(highs, codes, np.maximum.reduceat(steps, starts))
+    return lows, highs

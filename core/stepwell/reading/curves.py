@@ -1,178 +1,204 @@
-"""What runs' curves show: each key's values, less those that a later attempt has replaced."""
+"""What runs' curves show: each key's values, with those inherited and without those replaced."""
 
-from bisect import bisect
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from itertools import accumulate, chain
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
-from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.records.model import microseconds
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading import attempts
-from stepwell.reading.cache.segment import Segment, own_type
-from stepwell.reading.cache.table import CachedTable
-from stepwell.reading.columns import kinds
+from stepwell.reading import deriving
+from stepwell.reading.columns import cells, kinds
 from stepwell.reading.columns.arrays import from_numpy, to_numpy
-from stepwell.reading.columns.block import Column, Rows, joined_column
-from stepwell.reading.columns.scan import LOWEST_ID
+from stepwell.reading.columns.block import Column, Rows
+from stepwell.reading.columns.cells import Cells
+from stepwell.reading.forks import Layer, apart
+from stepwell.reading.globs import expand, is_glob
+from stepwell.reading.key_lists import KeyList
+from stepwell.reading.row_set import RowSet
+from stepwell.reading.timeline import Timeline
+
+if TYPE_CHECKING:
+    from stepwell.reading.reader import Reader
+
+ByRun = dict[str, Column]  # a key's curve in each run that has one, by the run's id
+_Source = tuple[str, tuple[str, ...]]  # a run's id, and the attempts that are left out
 
 
 class Curves:
-    """The segments that hold some runs, end to end. A "row" is a place in that sequence.
+    """The curves of some runs.
 
-    A curve is a `Column` of one run, with its rows in the order logged, so not always ascending.
+    A curve is a `Column` whose rows are those of `rows`, in the order logged, so not always
+    ascending.
     """
 
-    def __init__(
-        self, table: CachedTable, runs: Sequence[StoredRun], after: int = LOWEST_ID
-    ) -> None:
-        """Rows with ids up to `after` are left out."""
-        self._table = table
-        self._runs = {run.id: run for run in runs}
-        self.has_steps = table.name == "metrics"
-        self._resumed = {run.id for run in runs if self.has_steps and attempts.can_hide_rows(run)}
-        self._entries = [
-            e for e in table.entries if e.last > after and not self._runs.keys().isdisjoint(e.runs)
+    def __init__(self, reader: "Reader", runs: Sequence[StoredRun]) -> None:
+        self.runs = {run.id: run for run in runs}
+        self.has_steps = reader.has_steps
+        self._reader = reader
+        self._forks = {r.id: line for r in runs if len(line := reader.layers(r)) > 1}
+        inherited = (layer for layers in self._forks.values() for layer in layers)
+        layers = {
+            _source(each): each._replace(last_step=None) for each in (*map(Layer, runs), *inherited)
+        }
+        self.rows = RowSet(reader.table, {run_id: None for run_id, _ in layers})
+        self._timelines = [
+            (Timeline(self.rows, group), list(map(_source, group)))
+            for group in apart(layers.values())
         ]
-        *self._starts, self.length = accumulate((entry.rows for entry in self._entries), initial=0)
-        self._own: dict[str, pa.Array] = {}
-        self._codes: dict[int, Any] = {}
-        self._last_shown: tuple[Rows, Rows | None] = (np.array([-1]), None)
-        self._keys = [table.segments.read(entry, self._checked_keys) for entry in self._entries]
-        self._skipped = 0  # rows of the first segment
-        if self._entries and self._entries[0].first <= after:
-            ids = table.segments.read(self._entries[0], lambda segment: segment.own("id"))
-            self._skipped = int(to_numpy(ids).searchsorted(after, side="right"))
-
-    def _checked_keys(self, segment: Segment) -> list[str]:
-        segment.check_rows(self._runs.__contains__)
-        return segment.keys
 
     @cached_property
-    def keys(self) -> list[str]:
-        """Some may be other runs' keys."""
-        return list(dict.fromkeys(chain.from_iterable(self._keys)))
+    def keys(self) -> KeyList:
+        """The logged keys. Some may be other runs' keys."""
+        return self.rows.keys()
 
-    def is_resumed(self, run: StoredRun) -> bool:
-        return run.id in self._resumed
+    def of(self, key: str) -> ByRun:
+        """Read one key, derived metric or expression."""
+        return next(self.each([key]))[1]
 
-    def of(self, key: str) -> dict[str, Column]:
-        """The key's curve in each run that has one."""
-        pieces: dict[str, list[tuple[int, Column]]] = defaultdict(list)
-        read, addressed = self._table.segments.read, partial(_addressed, key)
-        for index, entry in enumerate(self._entries):
-            if column := read(entry, addressed):
-                for run_id, piece in self._by_run(index, column):
-                    pieces[run_id].append((self._starts[index], piece))
-        curves = {
-            run_id: self._shown(self._runs[run_id], joined_column(parts, self.length))
-            for run_id, parts in pieces.items()
-        }
-        return {
-            run_id: self._in_own_type(key, curve)
-            for run_id, curve in curves.items()
-            if len(curve.values)
-        }
+    def each(self, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
+        """Read many of them together. A run that has logged the name itself shows that."""
+        for key, found in self._logged(keys):
+            is_missing = len(found) < len(self.runs) and self._reader.may_derive(key)
+            yield key, found | self.derived(key) if is_missing else found
 
-    def own(self, name: str, rows: Rows | None = None) -> pa.Array:
-        """One of the table's own columns, or `time`, in these rows."""
-        if name not in self._own:
-            read = self._table.segments.read
-            arrays = [read(entry, lambda segment: segment.own(name)) for entry in self._entries]
-            self._own[name] = pa.concat_arrays(arrays or [pa.nulls(0, own_type(name))])
-        return self._own[name] if rows is None else self._own[name].take(from_numpy(rows))
+    def expanded(self, keys: Sequence[str]) -> list[str]:
+        """Replace each glob by the logged keys and derived metrics that it matches."""
+        if not any(map(is_glob, keys)):
+            return list(keys)
+        return expand(keys, dict.fromkeys([*self.keys, *self._reader.definitions.derived]))
 
-    @cached_property
-    def steps(self) -> Any:
-        """Of every row. System metrics have none, and count their rows instead."""
-        return to_numpy(self.own("step")) if self.has_steps else np.arange(self.length)
+    def steps(self, curve: Column) -> Rows:
+        return self.rows.numbers("step", curve.rows)
 
-    @cached_property
-    def rows_by_run(self) -> dict[str, Rows]:
-        pieces = defaultdict(list)
-        for index, entry in enumerate(self._entries):
-            rows = np.arange(0 if index else self._skipped, entry.rows)
-            for run_id, places in self._shares(index, rows):
-                pieces[run_id].append(rows[places] + self._starts[index])
-        return {run_id: np.concatenate(rows) for run_id, rows in pieces.items()}
+    def clocks(self, rows: Rows) -> Rows:
+        """Read the run's clock in these rows. The first timeline has every run."""
+        return self._timelines[0][0].clocks(rows)
 
-    @cached_property
-    def ranks(self) -> Any:
-        """Which attempt logged each row; 0 in runs that were not resumed."""
-        ranks = np.zeros(self.length, np.int32)
-        for index, entry in enumerate(self._entries):
-            if not self._resumed.isdisjoint(entry.runs):
-                ranked = partial(self._rank, index, ranks[self._starts[index] :])
-                self._table.segments.read(entry, ranked)
-        return ranks
+    def attempts(self, curve: Column) -> Any:
+        """Return numbers that differ where a curve's attempts do."""
+        return self._timelines[0][0].attempts[curve.positions()]
 
-    def _rank(self, index: int, ranks: Any, segment: Segment) -> None:
-        for run_id, rows in self._shares(index, np.arange(segment.rows)):
-            if run_id in self._resumed:
-                ranks[rows] = attempts.ranks(self._table.db, self._runs[run_id], segment, rows)
+    def in_order(self, run_id: str, rows: Rows) -> Rows:
+        """Sort some of the rows that a run shows into the order logged."""
+        positions = self._timelines[0][0].positions
+        rows = rows if positions is None else rows[positions[rows].argsort(kind="stable")]
+        if run_id not in self._forks:
+            return rows
+        depths = np.zeros(len(self.rows.run_codes), np.int64)
+        codes = [self.rows.run_codes[layer.run.id] for layer in self._forks[run_id]]
+        depths[codes] = np.arange(len(codes))
+        return rows[depths[self.rows.runs_of(rows)].argsort(kind="stable")]
 
-    def _shown(self, run: StoredRun, curve: Column) -> Column:
-        if run.id not in self._resumed:
-            return curve
-        rows = curve.positions()
-        # Keys that are logged together have the same rows.
-        if not np.array_equal(self._last_shown[0], rows):
-            self._last_shown = rows, attempts.shown(run, self.steps[rows], self.ranks[rows])
-        places = self._last_shown[1]
-        return curve if places is None else picked(curve, places)
+    def cells(self, keys: Sequence[str]) -> Iterator[tuple[str, dict[str, Cells]]]:
+        """Yield each logged key's values in each run, before they are given a type."""
+        for start, stored in self.rows.batches(keys):
+            by_key: list[dict[_Source, Cells]] = [{} for _ in stored.counts]
+            for timeline, sources in self._timelines:
+                (counts, rows, values, tags), codes, layers = shown = timeline.shown(stored)
+                bounds = shown.cells.bounds.tolist()
+                for at, (code, layer) in enumerate(
+                    zip(codes.tolist(), layers.tolist(), strict=True)
+                ):
+                    part = slice(bounds[at], bounds[at + 1])
+                    own = Cells(counts[at : at + 1], rows[part], values[part], tags[part])
+                    by_key[code][sources[layer]] = own
+            for key, found in zip(keys[start : start + len(by_key)], by_key, strict=True):
+                yield key, self._by_run(found)
 
-    def _by_run(self, index: int, column: Column) -> Iterator[tuple[str, Column]]:
-        entry = self._entries[index]
-        if index == 0 and self._skipped:
-            column = picked(column, np.flatnonzero(column.positions() >= self._skipped))
-        if len(entry.runs) == 1:
-            yield entry.runs[0], column
-            return
-        for run_id, places in self._shares(index, column.positions()):
-            yield run_id, narrowed(picked(column, places))
+    def _by_run(self, found: dict[_Source, Cells]) -> dict[str, Cells]:
+        by_run = {i: own for (i, left_out), own in found.items() if not left_out and i in self.runs}
+        for run_id, layers in self._forks.items():
+            parts = [
+                self._up_to(found[s], each.last_step)
+                for each in layers
+                if (s := _source(each)) in found
+            ]
+            if sum(len(part.rows) for part in parts):
+                by_run[run_id] = cells.merged(1, [(_ONLY, 0, part) for part in parts], np.int64)
+        return by_run
 
-    def _shares(self, index: int, rows: Rows) -> Iterator[tuple[str, Rows]]:
-        """Which of a segment's `rows` each run has, as places in `rows`."""
-        entry = self._entries[index]
-        if len(entry.runs) == 1:
-            yield entry.runs[0], np.arange(len(rows))
-            return
-        if index not in self._codes:
-            self._codes[index] = self._table.segments.read(entry, lambda s: s.codes("run_id"))
-        codes = self._codes[index][rows]
-        order = np.argsort(codes, kind="stable")
-        bounds = codes[order].searchsorted(np.arange(len(entry.runs) + 1)).tolist()
-        for run_id, start, stop in zip(entry.runs, bounds, bounds[1:], strict=False):
-            if start < stop and run_id in self._runs:
-                yield run_id, order[start:stop]
+    def _up_to(self, own: Cells, step: int | None) -> Cells:
+        return own if step is None else own.where(self.rows.numbers("step")[own.rows] <= step)
 
-    def _in_own_type(self, key: str, curve: Column) -> Column:
-        """Undoes a widening that only other runs, or hidden rows, called for."""
-        curve = narrowed(curve)
-        if curve.kind != kinds.FLOAT or not (numbers := to_numpy(curve.values))[-1].is_integer():
-            return curve
-        if not np.all((numbers == np.floor(numbers)) & (np.abs(numbers) <= kinds.MAX_EXACT_INT)):
-            return curve
-        row = self.length - 1 if curve.rows is None else int(curve.rows[-1])
-        index = bisect(self._starts, row) - 1
-        ids = self._table.segments.read(self._entries[index], lambda segment: segment.own("id"))
-        row_id = ids[row - self._starts[index]].as_py()
-        query = f"SELECT CAST(metrics AS BLOB) FROM {self._table.name} WHERE id = ?"
-        (payload,) = self._table.db.execute(query, [row_id]).fetchone()
-        is_int = type(dict(leaves(decode(payload))).get(key)) is int
-        return Column(kinds.INT, curve.rows, curve.values.cast(pa.int64())) if is_int else curve
+    def _logged(self, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
+        for key, found in self.cells(keys):
+            yield key, {run_id: typed_curve(self.rows, key, own) for run_id, own in found.items()}
 
+    def derived(self, key: str) -> ByRun:
+        """Work out a derived metric or an expression, in the runs that have not logged it."""
+        inputs, found = _Inputs(self), {}
+        for run in self.runs.values():
+            inputs.run_id = run.id
+            if (formula := self._reader.definitions.formula(key, inputs)) is None:
+                continue
+            curves = {k: self._points(run, c) for k in formula.keys if (c := inputs.numbers(k))}
+            if len((points := deriving.derive(formula, curves)).values):
+                found[run.id] = Column(kinds.FLOAT, points.rows, from_numpy(points.values))
+        return found
 
-def picked(column: Column, places: Rows) -> Column:
-    rows = places if column.rows is None else column.rows[places]
-    return Column(column.kind, rows, column.values.take(from_numpy(places)))
+    def numbers(self, run_id: str, keys: Sequence[str]) -> Iterator[tuple[str, Rows, Any]]:
+        """Yield each key that has numbers, with their steps and the numbers as doubles."""
+        for key, found in self.cells(keys):
+            if (own := found.get(run_id)) is None:
+                if self._reader.may_derive(key) and (curve := self.derived(key).get(run_id)):
+                    yield key, self.steps(curve), to_numpy(curve.values)
+            elif len((own := own.where(own.tags != cells.OTHER)).rows):
+                yield key, self.rows.numbers("step", own.rows), own.values
+
+    def hidden(self) -> tuple[list[int], list[tuple[int, str]]]:
+        """List the ids of rows that are hidden whole, and the id and key of replaced values."""
+        timeline, ids, keys = self._timelines[0][0], self.rows.numbers("id"), self.keys.addresses
+        values: list[tuple[int, str]] = []
+        for start, stored in self.rows.batches(keys) if timeline.may_replace else ():
+            codes, rows = timeline.replaced(stored)
+            values += zip(
+                ids[rows].tolist(), (keys[start + c] for c in codes.tolist()), strict=True
+            )
+        return ids[timeline.hidden_rows()].tolist(), values
+
+    def _points(self, run: StoredRun, curve: Column) -> deriving.Points:
+        rows, began = curve.positions(), microseconds(self._reader.layers(run)[0].run.created_at)
+        seconds = (self.clocks(rows) - began) / 1e6
+        return deriving.Points(rows, self.steps(curve), seconds, to_numpy(curve.values))
 
 
-def narrowed(column: Column) -> Column:
+class _Inputs:
+    """The logged keys of one run at a time, read once for all runs when first asked for."""
+
+    def __init__(self, curves: Curves) -> None:
+        self.run_id = ""
+        self._curves = curves
+        self._read: dict[object, ByRun] = {}
+
+    def __contains__(self, key: object) -> bool:
+        if key not in self._read:
+            self._read[key] = next(self._curves._logged([str(key)]))[1]
+        return self.run_id in self._read[key]
+
+    def numbers(self, key: str) -> Column | None:
+        return numbers_in(self._read[key][self.run_id]) if key in self else None
+
+
+_ONLY = np.zeros(1, np.int64)
+
+
+def _source(layer: Layer) -> _Source:
+    return layer.run.id, layer.left_out
+
+
+def typed_curve(rows: RowSet, key: str, own: Cells) -> Column:
+    """Give one curve's values the narrowest type that holds them all."""
+    others = []
+    if own.tags.max() >= cells.LONG:
+        others = [_narrowed(rows.other_values(key, own.rows[own.tags >= cells.LONG]))]
+    return cells.typed(own.values, own.tags, others)._replace(rows=own.rows)
+
+
+def _narrowed(column: Column) -> Column:
+    """Undo a widening that only other runs, or hidden rows, called for."""
     if column.kind != kinds.JSON:
         return column
     values = kinds.to_stored(column.values, column.kind)
@@ -181,7 +207,7 @@ def narrowed(column: Column) -> Column:
 
 
 def numbers_in(column: Column) -> Column | None:
-    """The part that is numbers: a stray text among them must not cost a curve its shape."""
+    """Keep the part that is numbers: a stray text among them must not cost a curve its shape."""
     if column.kind in (kinds.INT, kinds.LONG, kinds.FLOAT):
         return column
     if column.kind != kinds.JSON:
@@ -202,11 +228,3 @@ def python_values(column: Column) -> list[Any]:
     if column.kind != kinds.JSON:
         return list(column.values.to_pylist())
     return [decode(text) for text in column.values.to_pylist()]
-
-
-def _addressed(key: str, segment: Segment) -> Column | None:
-    """Where a row has both a literal key and a nested value of that address, the literal one."""
-    if len(columns := segment.columns_at(key)) < 2:
-        return columns[0] if columns else None
-    every = joined_column([(0, column) for column in columns], -1)
-    return picked(every, np.unique(every.positions(), return_index=True)[1])

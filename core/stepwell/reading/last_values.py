@@ -11,7 +11,8 @@ _WRITER = slice(17)  # of a log id: 16 hex digits and a hyphen
 
 def last_values(run: StoredRun, summary: RunSummary) -> dict[str, Any]:
     """Return every key's last value. A nested value is under `a/b`."""
-    logged = {key: stats.last for key in summary.keys if (stats := summary.stats(key))}
+    keys = (*summary.keys, *summary.derived_keys)
+    logged = {key: stats.last for key in keys if (stats := summary.stats(key))}
     return logged | standing_summary(run, summary)
 
 

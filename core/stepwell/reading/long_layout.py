@@ -13,6 +13,7 @@ from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy
 from stepwell.reading.columns.block import Column
 from stepwell.reading.curves import numbers_in
+from stepwell.reading.exported import structure
 from stepwell.reading.source import Reading
 
 _VALUES = pa.schema(
@@ -30,13 +31,14 @@ class Batch(NamedTuple):
 
 def metric_batches(reading: Reading, name: str, choice: Choice) -> Iterator[Batch]:
     """They may hold rows of other runs too."""
-    cached = reading.table(name, lambda share: None)
+    reader = reading.reader(name)
+    cached = reader.table
 
     def rows(segment: Segment) -> pa.Table:
         segment.check_rows(choice.has_run)
-        own = {column: segment.own(column) for column in ("run_id", "run_name", "log_id")}
-        steps = {"step": segment.own("step")} if name == "metrics" else {}
-        return pa.table({**own, **steps, "timestamp": segment.own("time")})
+        own = structure(reader, segment)
+        times = times_of(own["timestamp"].chunk(0))
+        return own.drop_columns(["id", "timestamp"]).append_column("timestamp", times)
 
     for entry in cached.entries:
         if any(map(choice.has_run, entry.runs)):
@@ -51,7 +53,7 @@ def plain_batches(reader: pa.RecordBatchReader) -> Iterator[Batch]:
 
 
 def _values(segment: Segment) -> pa.Table:
-    columns = segment.block(()).columns.items()
+    columns = segment.decoded().block(pa.table({})).columns.items()
     parts = [_stacked("/".join(path), c) for path, c in columns if c.kind != kinds.NULL]
     return pa.Table.from_batches(parts, _VALUES)
 

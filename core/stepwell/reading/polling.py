@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading.cache.table import CachedTable
-from stepwell.reading.summaries import version_of
+from stepwell.reading.reader import Reader
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,7 +53,7 @@ def check_max_points(max_points: int | None) -> None:
 
 
 def changed_curves(
-    table: CachedTable,
+    reader: Reader,
     runs: Sequence[StoredRun],
     keys: Sequence[str] | None,
     max_points: int | None,
@@ -62,14 +61,16 @@ def changed_curves(
     known: Collection[str],
 ) -> dict[str, RunCurves]:
     check_max_points(max_points)
-    versions = {}
+    table, versions = reader.table, {}
     for run in runs:
-        question = zlib.crc32(ascii([run.id, table.name, keys, max_points, steps]).encode())
-        if (version := f"{version_of(table, run)}-{question:08x}") not in known:
+        question = zlib.crc32(
+            ascii([run.id, table.name, reader.meaning, keys, max_points, steps]).encode()
+        )
+        if (version := f"{reader.version(run)}-{question:08x}") not in known:
             versions[run.id] = version
     found = {run_id: _recent.get((table.folder, run_id, v)) for run_id, v in versions.items()}
     missing = [run for run in runs if run.id in found and found[run.id] is None]
-    for run_id, series in _read(table, missing, keys, max_points, steps).items():
+    for run_id, series in _read(reader, missing, keys, max_points, steps).items():
         found[run_id] = series
         if max_points is not None:
             _recent.put((table.folder, run_id, versions[run_id]), series)
@@ -77,19 +78,18 @@ def changed_curves(
 
 
 def _read(
-    table: CachedTable,
+    reader: Reader,
     runs: Sequence[StoredRun],
     keys: Sequence[str] | None,
     max_points: int | None,
     steps: Steps | None,
 ) -> dict[str, Series]:
     found: dict[str, Series] = {run.id: {} for run in runs}
-    if runs:
+    for curves in reader.batches(runs):
         from stepwell.reading import tables
-        from stepwell.reading.curves import Curves
 
-        curves = Curves(table, runs)
-        for key in curves.keys if keys is None else keys:
-            for run_id, curve in curves.of(key).items():
+        chosen = curves.keys.addresses if keys is None else curves.expanded(keys)
+        for key, by_run in curves.each(chosen):
+            for run_id, curve in by_run.items():
                 found[run_id][key] = tables.series(curves, curve, max_points, steps)
     return found

@@ -14,20 +14,25 @@ from stepwell.kernel.state import replay
 from stepwell.kernel.state.runs import StoredRun, configured_runs, find_run, stored_runs
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
+from stepwell.reading.forks import can_hide_rows
 
 if TYPE_CHECKING:
-    from stepwell.reading.cache.table import CachedTable
+    from stepwell.reading.reader import Reader
 
 
 class Reading:
     """One snapshot of the database, and the cache as it must be for that snapshot."""
 
-    def __init__(self, location: Location, stack: ExitStack, as_stored: bool) -> None:
-        self.location = location
+    def __init__(self, source: "Source", stack: ExitStack, as_stored: bool) -> None:
+        self.source = source
+        self.location = location = source.location
+        self.is_open = True
+        stack.callback(setattr, self, "is_open", False)
         self._stack = stack
         self._opened_at = time.time()
         self._live_before = live_writers(location)
-        self._tables: dict[str, CachedTable] = {}
+        self._readers: dict[str, Reader] = {}
+        self._by_id: dict[str, StoredRun | None] = {}
         self.db: sqlite3.Connection = stack.enter_context(
             database.reading(location, as_stored=as_stored)
         )
@@ -41,18 +46,29 @@ class Reading:
         # Before and after, so that a run that ends or starts just now does not look crashed.
         return self._live_before | live_writers(self.location)
 
-    def table(
-        self, name: str, report: Callable[[float], None] = lambda share: None
-    ) -> "CachedTable":
-        """`metrics` or `system_metrics`. `report` gets the share that has been decoded."""
+    def reader(self, name: str, report: Callable[[float], None] = lambda share: None) -> "Reader":
+        """Open `metrics` or `system_metrics`. `report` gets the share that has been decoded."""
         from stepwell.reading.cache.manifest import revision_of
         from stepwell.reading.cache.table import CachedTable
+        from stepwell.reading.reader import Reader
 
-        if name not in self._tables:
+        if name not in self._readers:
             revision = revision_of(self.db, self.location.database, self._opened_at)
             table = CachedTable(self.db, name, self.location.cache, revision, report)
-            self._tables[name] = self._stack.enter_context(closing(table))
-        return self._tables[name]
+            self._readers[name] = Reader(self, self._stack.enter_context(closing(table)))
+        return self._readers[name]
+
+    def by_id(self, run_id: str) -> StoredRun | None:
+        return next(iter(self.by_ids([run_id])), None)
+
+    def by_ids(self, ids: Sequence[str]) -> list[StoredRun]:
+        """Find those of the runs that exist, if possible without listing what may be thousands."""
+        if missing := [each for each in ids if each not in self._by_id]:
+            if "runs" not in vars(self):
+                self._by_id |= configured_runs(self.db, self._live_writers, missing)
+            if not all(each in self._by_id for each in missing):
+                self._by_id |= dict.fromkeys(missing) | {run.id: run for run in self.runs}
+        return [run for each in ids if (run := self._by_id[each])]
 
     def find(self, run: Any) -> StoredRun:
         """By id, by name, or as anything with an `id`."""
@@ -69,22 +85,16 @@ class Reading:
         found = (by_id.get(w) or find_run(self.runs, w, self.location.project) for w in wanted)
         return list({run.id: run for run in found}.values())
 
-    def metrics(self, system: bool = False) -> "CachedTable":
-        return self.table("system_metrics" if system else "metrics")
+    def metrics(self, system: bool = False) -> "Reader":
+        return self.reader("system_metrics" if system else "metrics")
 
     def numeric_curves(self, run: StoredRun, keys: Sequence[str]) -> Iterator[tuple[str, Any, Any]]:
         """Yield `(key, steps, values)` for each of the keys of which the run shows numbers.
 
-        Both are read-only numpy arrays, int64 and float64, in the order logged. Thousands of keys
-        are read together, a batch at a time, so memory stays bounded.
+        Both are numpy arrays, int64 and float64, in the order logged, and must not be changed.
+        Thousands of keys are read together, a batch at a time, so memory stays bounded.
         """
-        from stepwell.reading.columns.arrays import to_numpy
-        from stepwell.reading.curves import Curves, numbers_in
-
-        curves = Curves(self.metrics(), [run])
-        for key in keys:
-            for curve in filter(None, map(numbers_in, curves.of(key).values())):
-                yield key, curves.steps[curve.positions()], to_numpy(curve.values).astype(float)
+        return self.metrics().curves([run]).numbers(run.id, keys)
 
     def hidden_values(self) -> tuple[list[int], list[tuple[int, str]]]:
         """Return what curves leave out of `metrics`.
@@ -92,20 +102,9 @@ class Reading:
         First the ids of the rows that `from_step` hides whole, then the `(id, key)` of each value
         that a later attempt replaced. Nothing is decoded unless a run has been resumed.
         """
-        from stepwell.reading.attempts import can_hide_rows
-
-        if not (resumed := list(filter(can_hide_rows, self.runs))):
-            return [], []
-        from stepwell.reading.curves import Curves
-
-        curves = Curves(self.metrics(), resumed)
-        every = Curves(self.metrics(), [run._replace(attempts=[]) for run in resumed])
-        ids, values = every.own("id").to_pylist(), []
-        for key in every.keys:
-            shown = {row for curve in curves.of(key).values() for row in curve.positions()}
-            rows = (row for curve in every.of(key).values() for row in curve.positions())
-            values += [(ids[row], key) for row in rows if row not in shown]
-        return [], values
+        resumed = [run._replace(fork_step=None) for run in self.runs if can_hide_rows(run)]
+        found = [curves.hidden() for curves in self.metrics().batches(resumed)] if resumed else []
+        return [i for ids, _ in found for i in ids], [v for _, values in found for v in values]
 
 
 class Source:
@@ -128,4 +127,4 @@ class Source:
         """Stores abandoned journals first."""
         self.replay()
         with ExitStack() as stack:
-            yield Reading(self.location, stack, as_stored)
+            yield Reading(self, stack, as_stored)

@@ -1,28 +1,34 @@
-"""Each run's metrics in brief. Once cached, they are read without importing Arrow."""
+"""Each run's metrics in brief. Once cached, they are read without importing numpy or Arrow."""
 
 import math
-import re
-import zlib
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+import struct
+from collections.abc import Callable, Container, Iterable, Sequence
+from copy import copy
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import orjson
-
+from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading.cache.notes import Notes
-from stepwell.reading.cache.table import CachedTable
+from stepwell.reading import key_lists
+from stepwell.reading.cache.notes import Note, Notes
+from stepwell.reading.definitions import Definitions
+from stepwell.reading.divergence import has_diverged
+from stepwell.reading.forks import Layer
+from stepwell.reading.key_lists import KeyList
+
+if TYPE_CHECKING:
+    from stepwell.reading.reader import Reader
 
 Stamp = tuple[int, str]  # when something was done: the run's clock in microseconds, and a log id
 
-
-def is_non_finite(value: Any) -> bool:
-    return type(value) is float and not math.isfinite(value)
-
-
-def is_loss(key: str) -> bool:
-    """Mixed precision's `loss_scale` is not one."""
-    return "loss" in (name := key.lower()) and not re.search(r"loss.?scal", name)
+# One key of one run, with `struct`'s code for each field. It starts as `MetricStats` does.
+RECORD_FIELDS = {
+    **{"last": "d", "last_step": "q", "values": "q", "min": "d", "min_step": "q", "max": "d"},
+    **{"max_step": "q", "non_finite": "q", "clock": "q", "writer": "Q", "sequence": "q"},
+    **{"last_is_int": "?", "min_is_int": "?", "max_is_int": "?"},
+}
+_RECORD = struct.Struct("<" + "".join(RECORD_FIELDS.values()))
 
 
 class MetricStats(NamedTuple):
@@ -38,78 +44,227 @@ class MetricStats(NamedTuple):
     non_finite: int
 
 
-class RunSummary(NamedTuple):
-    """Each key's stats are JSON of their own, so that reading one of thousands stays cheap."""
+class Records(NamedTuple):
+    """The stats of some keys, packed, so that reading one of thousands stays cheap."""
 
-    rows: int
-    last_step: int | None
-    encoded: dict[str, str]  # in order of first use
-    contested: int | None = None  # the highest step at which an earlier attempt may still show
-
-    @property
-    def keys(self) -> Collection[str]:
-        """The logged keys, in order of first use. Use this: `encoded` is about to go."""
-        return self.encoded.keys()
-
-    def stamp(self, key: str) -> Stamp | None:
-        """Return when the key's last value was logged, if that is known."""
-        return None
+    keys: KeyList
+    packed: bytes
+    exact: dict[str, str]  # as JSON, `last`, `min` and `max` of the keys that doubles cannot hold
 
     def stats(self, key: str) -> MetricStats | None:
-        return MetricStats(*decode(self.encoded[key])) if key in self.encoded else None
+        if (fields := self._unpacked(key)) is None:
+            return None
+        last, last_step, count, low, low_step, high, high_step, faults = fields[:8]
+        if key in self.exact:
+            last, low, high = decode(self.exact[key])
+        else:
+            last = int(last) if fields[11] else last
+            low = None if math.isinf(low) else int(low) if fields[12] else low
+            high = None if math.isinf(high) else int(high) if fields[13] else high
+        if low is None:
+            low_step = high_step = None
+        return MetricStats(last, last_step, count, low, low_step, high, high_step, faults)
+
+    def stamp(self, key: str) -> Stamp | None:
+        if (fields := self._unpacked(key)) is None:
+            return None
+        clock, writer, sequence = fields[8:11]
+        return clock, "" if sequence < 0 else f"{writer:016x}-{sequence:012d}"
+
+    def _unpacked(self, key: str) -> tuple[Any, ...] | None:
+        place = self.keys.places.get(key)
+        return None if place is None else _RECORD.unpack_from(self.packed, place * _RECORD.size)
+
+
+NO_RECORDS = Records(KeyList([]), b"", {})
+
+
+class LayerSummary(NamedTuple):
+    rows: int
+    last_step: int | None
+    provisional: bool  # whether a later row could replace a value at another step
+    records: Records
+
+
+class RunSummary:
+    """A run's curves in brief, with what it inherits."""
+
+    def __init__(self, run_id: str, rows: int, whole: LayerSummary, derived: "_Derived") -> None:
+        self.rows = rows  # those that it logged itself, hidden or not
+        self.inherited_rows = whole.rows - rows
+        self.last_step = whole.last_step
+        self.keys = whole.records.keys  # the logged ones, in order of first use
+        self._run_id = run_id
+        self._records = whole.records
+        self._derived = derived
+
+    def stats(self, key: str) -> MetricStats | None:
+        """Return the stats of a key, a derived metric or an expression. None without a value."""
+        return self._records_of(key).stats(key)
+
+    def stamp(self, key: str) -> Stamp | None:
+        """Return when the key's last value was logged."""
+        return self._records_of(key).stamp(key)
+
+    @property
+    def derived_keys(self) -> list[str]:
+        """The declared derived metrics for which the run has logged every input."""
+        return self._derived.keys_among(self.keys)
+
+    def only(self, keys: Iterable[str]) -> "RunSummary":
+        """Return a summary that lists these keys instead."""
+        narrowed = copy(self)
+        narrowed.keys = KeyList([key for key in keys if self.stats(key)])
+        return narrowed
+
+    @property
+    def odd_keys(self) -> Iterable[str]:
+        """The keys whose last value is not a plain number, and perhaps a few more."""
+        return self._records.exact
 
     @property
     def diverged(self) -> bool:
-        losses = map(self.stats, filter(is_loss, self.encoded))
-        return any(stats and is_non_finite(stats.last) for stats in losses)
+        """Whether its main loss ended on NaN or an infinity."""
+        losses = _losses(self._records.keys)
+        return has_diverged(losses, lambda key: (stats := self.stats(key)) and stats.last)
+
+    def _records_of(self, key: str) -> Records:
+        return (
+            self._records if key in self._records.keys else self._derived.records(key, self._run_id)
+        )
 
 
-def version_of(table: CachedTable, run: StoredRun) -> str:
-    """Changes whenever the run's curves may have."""
-    names = [entry.name for entry in table.entries_by_run.get(run.id, ())]
-    return f"{len(names)}-{zlib.crc32(orjson.dumps([names, _attempts(run)])):08x}"
+@lru_cache(32)
+def _losses(keys: KeyList) -> list[str]:
+    """Narrow thousands of keys down, once, to those that the rule on divergence may count."""
+    return [key for key in keys if "loss" in (lower := key.lower()) or "nll" in lower]
 
 
-def _attempts(run: StoredRun) -> list[list[Any]]:
-    return [[attempt.id, attempt.started_at, attempt.from_step] for attempt in run.attempts]
+class _Derived:
+    """Works out a derived metric for all the runs of a listing, when the first is asked."""
+
+    def __init__(self, reader: "Reader", runs: Sequence[StoredRun]) -> None:
+        self._source = reader.reading.source
+        self._definitions = reader.definitions
+        self._names = self._definitions.derived
+        self._among: dict[KeyList, list[str]] = {}
+        self._runs = runs
+        self._reader = reader
+        self._found: dict[str, dict[str, Records]] = {}
+
+    def keys_among(self, logged: KeyList) -> list[str]:
+        if logged not in self._among:
+            self._among[logged] = [
+                n for n in self._names if _has_inputs(self._definitions, n, logged)
+            ]
+        return self._among[logged]
+
+    def records(self, key: str, run_id: str) -> Records:
+        if not self._reader.may_derive(key):
+            return NO_RECORDS
+        if key not in self._found and self._reader.reading.is_open:
+            self._found[key] = _derived_records(self._reader, self._runs, key)
+        elif key not in self._found:
+            with self._source.open() as reading:
+                reader = reading.metrics(system=not self._reader.has_steps)
+                self._found[key] = _derived_records(reader, self._runs, key)
+        return self._found[key].get(run_id, NO_RECORDS)
 
 
-def summaries_of(table: CachedTable, runs: Sequence[StoredRun]) -> dict[str, RunSummary]:
-    notes = Notes(table, "summaries")
-    found = dict.fromkeys((run.id for run in runs), RunSummary(0, None, {}))
-    # Runs to summarise, by the last row that their summary already covers.
-    stale: dict[int | None, list[StoredRun]] = {}
-    for run in (run for run in runs if run.id in table.entries_by_run):
-        if (note := notes.get(run.id)) is None:
-            stale.setdefault(None, []).append(run)
-            continue
-        version, attempts, mark, *summary = note
-        found[run.id] = RunSummary(*summary)
-        if version != version_of(table, run):
-            only_grew = attempts == _attempts(run) and table.continues(mark)
-            stale.setdefault(mark[0] if only_grew else None, []).append(run)
-    for after, group in stale.items():
-        from stepwell.reading.summarising import extended, summarise
+def _has_inputs(definitions: Definitions, name: str, logged: Container[str]) -> bool:
+    """Tell whether a declared derived metric can be worked out from the logged keys."""
+    try:
+        formula = definitions.formula(name, logged)
+    except UsageError:  # it is reported to whoever asks for that metric, and stops no listing
+        return False
+    return formula is not None and all(key in logged for key in formula.keys)
 
-        found |= summarise(table, group) if after is None else extended(table, group, after, found)
-        for run in group:
-            notes.put(run.id, [version_of(table, run), _attempts(run), table.mark, *found[run.id]])
-    notes.save()
+
+def _derived_records(reader: "Reader", runs: Sequence[StoredRun], key: str) -> dict[str, Records]:
+    def work_out(stale: Sequence[StoredRun]) -> dict[str, Note]:
+        from stepwell.reading.summarising import derived_records
+
+        return {i: (None, [packed]) for i, packed in derived_records(reader, stale, key).items()}
+
+    keys = KeyList([key])
+    found = noted(reader, "derived", runs, key, work_out).items()
+    return {run_id: Records(keys, pieces[0], {}) for run_id, (_, pieces) in found if pieces}
+
+
+def noted(
+    reader: "Reader",
+    topic: str,
+    runs: Sequence[StoredRun],
+    key: str,
+    work_out: Callable[[Sequence[StoredRun]], dict[str, Note]],
+) -> dict[str, Note]:
+    """Return a result about one key of each run: from the cache, or worked out and kept there."""
+    notes, meaning = Notes(reader.table, topic), reader.meaning
+    versions = {run.id: f"{reader.version(run)}-{meaning}" for run in runs}
+    found: dict[str, Note] = {}
+    for run in runs:
+        if (note := notes.get(run.id, key)) and note[0][0] == versions[run.id]:
+            found[run.id] = note[0][1], note[1]
+    if stale := [r for r in runs if r.id not in found and reader.has_rows(r)]:
+        fresh = work_out(stale)
+        for run in stale:
+            value, pieces = found[run.id] = fresh.get(run.id, (None, []))
+            notes.put(run.id, key, ([versions[run.id], value], pieces))
+        notes.save()
     return found
 
 
-def trends_of(table: CachedTable, runs: Sequence[StoredRun], key: str) -> dict[str, str]:
-    notes = Notes(table, "trends")
-    known: dict[str, dict[str, str]] = {}
-    for run in runs:
-        version, trends = notes.get(run.id) or (None, {})
-        known[run.id] = trends if version == version_of(table, run) else {}
-    if stale := [r for r in runs if key not in known[r.id] and r.id in table.entries_by_run]:
-        from stepwell.reading.summarising import sparklines
+def summaries_of(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, RunSummary]:
+    """Summarise runs, by id. Only rows that are new since the last time are read."""
+    layers = {run.id: reader.layers(run) for run in runs}
+    parts = _layer_summaries(reader, {_id(e): e for each in layers.values() for e in each})
+    joined: dict[tuple[str, str], LayerSummary] = {}  # a layer, after all that it inherits
+    derived, found = _Derived(reader, runs), {}
+    for run_id, each in layers.items():
+        whole = parts[_id(each[0])]
+        for layer in each[1:]:
+            from stepwell.reading.summarising import followed_by
 
-        drawn = sparklines(table, stale, key)
-        for run in stale:
-            known[run.id][key] = drawn.get(run.id, "")
-            notes.put(run.id, [version_of(table, run), known[run.id]])
-        notes.save()
-    return {run_id: trends.get(key, "") for run_id, trends in known.items()}
+            if _id(layer) not in joined:
+                joined[_id(layer)] = followed_by(whole, parts[_id(layer)])
+            whole = joined[_id(layer)]
+        found[run_id] = RunSummary(run_id, parts[run_id, ""].rows, whole, derived)
+    return found
+
+
+def _id(layer: Layer) -> tuple[str, str]:
+    return layer.run.id, layer.name
+
+
+def _layer_summaries(
+    reader: "Reader", layers: dict[tuple[str, str], Layer]
+) -> dict[tuple[str, str], LayerSummary]:
+    table, notes = reader.table, Notes(reader.table, "summaries")
+    found = dict.fromkeys(layers, LayerSummary(0, None, False, NO_RECORDS))
+    # Layers to summarise, by the last row that their summary already covers.
+    stale: dict[int | None, list[Layer]] = {}
+    versions = {name: reader.versions(e) for name, e in layers.items() if reader.entries(e.run)}
+    lists: dict[bytes, KeyList] = {}
+    for name, (version, rules) in versions.items():
+        if (note := notes.get(*name)) is None:
+            stale.setdefault(None, []).append(layers[name])
+            continue
+        (noted_version, noted_rules, mark, exact, *facts), (keys, packed) = note
+        if keys not in lists:
+            lists[keys] = key_lists.restored(keys)
+        found[name] = LayerSummary._make([*facts, Records(lists[keys], packed, exact)])
+        if noted_version != version:
+            only_grew = noted_rules == rules and table.continues(mark)
+            stale.setdefault(mark[0] if only_grew else None, []).append(layers[name])
+    for after, group in stale.items():
+        from stepwell.reading.summarising import summarise
+
+        earlier = [found[_id(layer)] for layer in group]
+        for layer, summary in summarise(reader, group, after, earlier):
+            found[name := _id(layer)] = summary
+            *facts, (listed, packed, exact) = summary
+            notes.put(
+                *name, ([*versions[name], table.mark, exact, *facts], [listed.stored, packed])
+            )
+    notes.save()
+    return found

@@ -1,6 +1,6 @@
 """Curves as the tables that users get."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,31 +8,43 @@ import pyarrow as pa
 
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.reading import downsampling
-from stepwell.reading.choice import Choice
-from stepwell.reading.columns.arrays import from_numpy, to_numpy
-from stepwell.reading.columns.block import Column, Rows, joined_column
+from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
+from stepwell.reading.columns.block import Column, Rows, joined_column, picked
 from stepwell.reading.columns.wide import column_names
-from stepwell.reading.curves import Curves, numbers_in, picked, python_values
+from stepwell.reading.curves import ByRun, Curves, numbers_in, python_values
 from stepwell.reading.polling import Steps
 from stepwell.reading.source import Reading
 
-ByKey = dict[str, dict[str, Column]]  # each key's curve in each run
+ByKey = dict[str, ByRun]
 
 
 def curves_under(
     reading: Reading, runs: Any, keys: Sequence[str] | None, system: bool
 ) -> tuple[Curves, ByKey]:
-    """The curves of these keys, or of all. `a` also stands for every `a/...`."""
+    """Read these keys, globs and expressions, or all logged keys. `a` also stands for `a/...`."""
     chosen = reading.find_all(runs)
-    curves = Curves(reading.metrics(system), chosen)
-    wanted = filter(Choice(keys=keys).has_key, curves.keys)
-    found = {key: by_run for key in wanted if (by_run := curves.of(key))}
-    for key in keys or ():
-        if not any(map(Choice(keys=[key]).has_key, found)):
+    curves = reading.metrics(system).curves(chosen)
+    if keys is None:
+        return curves, dict(_filled(curves, curves.keys.addresses))
+    meant = {key: _meant_by(curves, key) for key in keys}
+    found = dict(_filled(curves, list({name: None for names in meant.values() for name in names})))
+    for key, names in meant.items():
+        if found.keys().isdisjoint(names):
             project = f"project {reading.location.project!r}"
             place = f"run {chosen[0].name!r}" if runs and len(chosen) == 1 else project
-            raise not_found("metric", key, filter(curves.of, curves.keys), place)
-    return curves, found
+            known = reading.metrics(system).keys(chosen)
+            raise not_found("metric", key, known, place)
+    order = curves.keys.places
+    return curves, dict(sorted(found.items(), key=lambda item: order.get(item[0], len(order))))
+
+
+def _meant_by(curves: Curves, key: str) -> list[str]:
+    names = curves.expanded([key])
+    return [*names, *curves.keys.under(key)] if names == [key] else names
+
+
+def _filled(curves: Curves, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
+    return ((key, by_run) for key, by_run in curves.each(keys) if by_run)
 
 
 def series(curves: Curves, curve: Column, max_points: int | None, steps: Steps | None) -> pa.Table:
@@ -45,21 +57,21 @@ def series(curves: Curves, curve: Column, max_points: int | None, steps: Steps |
             if numbers
             else downsampling.evenly(len(curve.values), max_points),
         )
-    places = {"step": curves.own("step", curve.rows)} if curves.has_steps else {}
-    return pa.table({**places, "timestamp": curves.own("time", curve.rows), "value": curve.values})
+    places = {"step": from_numpy(curves.steps(curve))} if curves.has_steps else {}
+    return pa.table({**places, "timestamp": curves.rows.times(curve.rows), "value": curve.values})
 
 
 def points(curves: Curves, by_key: ByKey, steps: Steps | None) -> dict[str, list[dict[str, Any]]]:
-    """Of one run."""
+    """List the values of one run."""
     return {key: _points(curves, c, steps) for key, run in by_key.items() for c in run.values()}
 
 
 def _points(curves: Curves, curve: Column, steps: Steps | None) -> list[dict[str, Any]]:
     curve = _between(curves, curve, steps)
-    names = ["step", "timestamp"] if curves.has_steps else ["timestamp"]
-    columns = [curves.own(name, curve.rows).to_pylist() for name in names]
-    rows = zip(*columns, python_values(curve), strict=True)
-    return [dict(zip([*names, "value"], row, strict=True)) for row in rows]
+    columns = {"step": curves.steps(curve).tolist()} if curves.has_steps else {}
+    columns["timestamp"] = curves.rows.timestamps(curve.rows).to_pylist()
+    columns["value"] = python_values(curve)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _between(curves: Curves, curve: Column, steps: Steps | None) -> Column:
@@ -67,8 +79,7 @@ def _between(curves: Curves, curve: Column, steps: Steps | None) -> Column:
         return curve
     if not curves.has_steps:
         raise UsageError("System metrics have no steps.")
-    first, last = steps
-    found = curves.steps if curve.rows is None else curves.steps[curve.rows]
+    (first, last), found = steps, curves.steps(curve)
     inside = (found >= (-np.inf if first is None else first)) & (
         found <= (np.inf if last is None else last)
     )
@@ -76,32 +87,50 @@ def _between(curves: Curves, curve: Column, steps: Steps | None) -> Column:
 
 
 def history(curves: Curves, by_key: ByKey) -> pa.Table:
-    found = {key: _of_all_runs(by_run.values()) for key, by_run in by_key.items()}
-    columns = dict(sorted(found.items(), key=lambda item: item[1].positions().min()))
-    filled = np.zeros(curves.length, np.bool_)
-    for column in columns.values():
-        filled[column.positions()] = True
-    rows = np.flatnonzero(filled)
-    rows = rows[np.argsort(curves.ranks[rows], kind="stable")]
-    own = {"run_id": "run_id", "run_name": "run_name", "step": "step", "timestamp": "time"}
-    if not curves.has_steps:
-        del own["step"]
-    arrays = [curves.own(source, rows) for source in own.values()]
-    places = np.zeros(curves.length, np.int64)
-    places[rows] = np.arange(len(rows))
-    arrays += [_filled_in(column, places, len(rows)) for column in columns.values()]
-    return pa.table(arrays, [*own, *column_names(columns, own).values()])
+    """Make a row for each `log()` call, run after run. A fork repeats those that it inherits."""
+    by_run: dict[str, dict[str, Column]] = {run_id: {} for run_id in curves.runs}
+    for key, found in by_key.items():
+        for run_id, curve in found.items():
+            by_run[run_id][key] = curve
+    pieces: dict[str, list[Column]] = {key: [] for key in by_key}
+    places, own_rows, length = np.zeros(curves.rows.length, np.int64), [], 0
+    for run_id, columns in by_run.items():
+        own_rows.append(rows := curves.in_order(run_id, _any_of(columns.values())))
+        places[rows] = np.arange(length, length := length + len(rows))
+        for key, curve in columns.items():
+            pieces[key].append(curve._replace(rows=places[curve.positions()]))
+    filled = {key: _of_all_runs(parts) for key, parts in pieces.items()}
+    filled = dict(sorted(filled.items(), key=lambda item: item[1].positions()[0]))
+    own = _own_columns(curves, own_rows)
+    arrays = [*own.values(), *(column.scattered(length) for column in filled.values())]
+    return pa.table(arrays, [*own, *column_names(filled, own).values()])
+
+
+def _any_of(columns: Iterable[Column]) -> Rows:
+    """List, ascending, the rows in which any of the curves has a value."""
+    if not (each := [column.positions() for column in columns]):
+        return np.zeros(0, np.int64)
+    first = min(rows.min() for rows in each)
+    filled = np.zeros(max(rows.max() for rows in each) + 1 - first, np.bool_)
+    for rows in each:
+        filled[rows - first] = True
+    return np.flatnonzero(filled) + first  # type: ignore[no-any-return]
+
+
+def _own_columns(curves: Curves, by_run: list[Rows]) -> dict[str, pa.Array]:
+    rows = np.concatenate([np.zeros(0, np.int64), *by_run])
+    owners = from_numpy(np.arange(len(by_run)).repeat([len(each) for each in by_run]))
+    return {
+        "run_id": from_texts(list(curves.runs)).take(owners),
+        "run_name": from_texts([run.name for run in curves.runs.values()]).take(owners),
+        **({"step": from_numpy(curves.rows.numbers("step", rows))} if curves.has_steps else {}),
+        "timestamp": curves.rows.times(rows),
+    }
 
 
 def _of_all_runs(curves: Iterable[Column]) -> Column:
     column = joined_column([(0, curve) for curve in curves], -1)
     return numbers_in(column) or column
-
-
-def _filled_in(column: Column, places: Rows, length: int) -> pa.ChunkedArray:
-    """The column with each row moved to its place, and nulls elsewhere."""
-    moved = column._replace(rows=places[column.positions()])
-    return picked(moved, np.argsort(moved.positions(), kind="stable")).scattered(length)
 
 
 def spread(curves: Curves, by_key: ByKey, key: str) -> pa.Table:
@@ -111,7 +140,7 @@ def spread(curves: Curves, by_key: ByKey, key: str) -> pa.Table:
     steps, values = [np.zeros(0, np.int64)], [np.zeros(0)]
     for curve in filter(None, map(numbers_in, by_key[key].values())):
         # Where a run repeats a step, its last value counts.
-        found, places = np.unique(curves.steps[curve.positions()][::-1], return_index=True)
+        found, places = np.unique(curves.steps(curve)[::-1], return_index=True)
         steps.append(found)
         values.append(to_numpy(curve.values)[::-1][places])
     every = np.concatenate(values)

@@ -3,23 +3,46 @@
 import os
 import threading
 import time
+from collections import defaultdict
 from typing import Any
 
 import stepwell
 from stepwell_integrations.dashboard import documents
+from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
 # A crash changes no file, and a coarse clock can hide a write, so the files are not trusted long.
 _TRUSTED_SECONDS = 5.0
 
 
-class Feed:
+class _Section:
     """Remembers in which edition each entry last changed. A removed entry stays, as None."""
 
+    def __init__(self) -> None:
+        self.edition = 0
+        self._latest: documents.Fields = {}
+        self._entries: dict[str, tuple[int, Any]] = {}
+
+    def update(self, entries: documents.Fields, edition: int) -> None:
+        if entries is self._latest:
+            return
+        for key, entry in (dict.fromkeys(self._latest) | entries).items():
+            # As text, because NaN differs from itself and True does not differ from 1.
+            if key not in self._entries or repr(self._entries[key][1]) != repr(entry):
+                self._entries[key], self.edition = (edition, entry), edition
+        self._latest = entries
+
+    def since(self, known: int) -> documents.Fields:
+        entries = self._entries.items() if self.edition > known else ()
+        return {key: entry for key, (changed, entry) in entries if changed > known}
+
+
+class Feed:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._name = os.urandom(4).hex()  # a restarted server must not trust an old cursor
         self._edition = 0
-        self._entries: dict[tuple[str, str], tuple[int, Any]] = {}
+        self._keys = KeyCatalog(derived=True)
+        self._sections: dict[str, _Section] = defaultdict(_Section)
         self._files: object = None
         self._read_at = 0.0
 
@@ -31,10 +54,8 @@ class Feed:
             self._refresh(project)
             if known == self._edition:
                 return None
-            changes: dict[str, documents.Fields] = {}
-            for (section, key), (changed, entry) in self._entries.items():
-                if changed > known:
-                    changes.setdefault(section, {})[key] = entry
+            each = ((name, section.since(known)) for name, section in self._sections.items())
+            changes = {name: entries for name, entries in each if entries}
             return {"cursor": f"{self._name}-{self._edition}", "whole": known < 0, **changes}
 
     def _refresh(self, project: stepwell.Project) -> None:
@@ -42,18 +63,9 @@ class Feed:
         if files == self._files and time.monotonic() < self._read_at + _TRUSTED_SECONDS:
             return
         with project.snapshot() as snapshot:
-            sections = documents.catalog(snapshot).items()
-        current = dict.fromkeys(self._entries) | {
-            (section, key): entry for section, entries in sections for key, entry in entries.items()
-        }
-        changed = {
-            key: (self._edition + 1, entry)
-            for key, entry in current.items()
-            # As text, because NaN differs from itself and True does not differ from 1.
-            if key not in self._entries or repr(self._entries[key][1]) != repr(entry)
-        }
-        self._entries |= changed
-        self._edition += bool(changed)
+            for name, entries in documents.catalog(snapshot, self._keys).items():
+                self._sections[name].update(entries, self._edition + 1)
+        self._edition = max(section.edition for section in self._sections.values())
         self._files, self._read_at = files, time.monotonic()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import stepwell
 from stepwell_integrations.dashboard import active_content, documents, page, plotly
+from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
 PAGE = "index.html"
 ORIGINAL = ".txt"  # added to the name of markup, so that a host serves it as text
@@ -14,7 +15,8 @@ _MAX_TABLE_BYTES = 300 << 20  # a browser holds no string over 512 MB
 
 def overview(snapshot: stepwell.ProjectSnapshot) -> dict[str, bytes]:
     """What the page would otherwise have to read every column for."""
-    catalog = {"project": snapshot.name, **documents.catalog(snapshot)}
+    # The page draws what the Parquet files hold, which is a derived metric only if it was chosen.
+    catalog = {"project": snapshot.name, **documents.catalog(snapshot, KeyCatalog(derived=False))}
     return {
         "dashboard/catalog.json": documents.encode(catalog),
         "dashboard/results.json": documents.encode(documents.results(snapshot)),

@@ -27,6 +27,8 @@ class Entry(NamedTuple):
     size: int  # of the rows' JSON
     anchor: int  # a checksum of the last row
     runs: list[str]
+    values: int
+    chunks: list[list[int]]  # the last id and the checksum of each piece in which it was read
 
 
 class Manifest(NamedTuple):

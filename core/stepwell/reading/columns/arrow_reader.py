@@ -1,7 +1,8 @@
 """Decodes a chunk of stored JSON quickly, if it has only keys and types that were seen before."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from stepwell.kernel.records.decoding import NON_FINITE, has_long_integer
-from stepwell.reading.columns import kinds
+from stepwell.kernel.records.decoding import NON_FINITE, has_long_integer, parse
+from stepwell.reading.columns import cells, kinds
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
-from stepwell.reading.columns.block import Column, KeyPath, Rows
+from stepwell.reading.columns.block import Column, Rows
+from stepwell.reading.columns.cells import Decoded
 from stepwell.reading.columns.kinds import ValueKind
-from stepwell.reading.columns.scan import Chunk
+from stepwell.reading.columns.scan import PAYLOAD_SEPARATOR, Chunk, field_of
+from stepwell.reading.key_lists import KeyPath
 
+MAX_KEYS = 500  # with more, its work for each key costs more than it saves
 _MAX_CELLS = 4_000_000  # Arrow fills in every key for every row
 _ARROW_READS = (kinds.BOOL, kinds.INT, kinds.LONG, kinds.FLOAT, kinds.TEXT)
 # Arrow's reader has no spelling for these. Each number fits in the place of its word.
@@ -43,8 +47,15 @@ class ArrowReader:
             known[path] = wider if wider in _ARROW_READS else kind
         return ArrowReader({path: kind for path, kind in known.items() if _arrow_reads(kind)})
 
-    def decode(self, chunk: Chunk) -> Columns | None:
-        """None if the chunk does not fit the schema, or a value might come out changed."""
+    def decode(self, chunk: Chunk) -> Decoded | None:
+        """Return None if the chunk does not fit the schema, or a value might come out changed."""
+        if (columns := self._columns(chunk)) is None:
+            return None
+        decoded = cells.from_columns(chunk.rows, columns)
+        _tag_integers(decoded, chunk)
+        return decoded
+
+    def _columns(self, chunk: Chunk) -> Columns | None:
         if not 0 < len(self._known) * chunk.rows <= _MAX_CELLS:
             return None
         data = chunk.payloads
@@ -70,6 +81,33 @@ class ArrowReader:
                     return None
                 columns[path] = column
         return _without_stand_ins(columns, replaced) if replaced else columns
+
+
+def _tag_integers(decoded: Decoded, chunk: Chunk) -> None:
+    """Find the integers that came as floats only because another run has floats for the key."""
+    found, bounds = decoded.cells, decoded.cells.bounds
+    runs = payloads = None
+    for path, start, stop in zip(decoded.keys.paths, bounds, bounds[1:], strict=False):
+        values, rows = found.values[start:stop], found.rows[start:stop]
+        if found.tags[start] != cells.FLOAT or not (is_whole := values == np.floor(values)).any():
+            continue
+        if runs is None:
+            runs = to_numpy(field_of(chunk, "run_id").dictionary_encode().indices)
+        owners, last_rows = runs[rows], np.full(runs.max() + 1, -1)
+        last_rows[owners] = rows
+        last_rows[owners[~is_whole | (np.abs(values) > kinds.MAX_EXACT_INT)]] = -1
+        is_integer = last_rows >= 0
+        for run in np.flatnonzero(is_integer).tolist():
+            payloads = payloads or chunk.payloads.split(PAYLOAD_SEPARATOR)
+            is_integer[run] = _is_integer(payloads[last_rows[run]], path)
+        found.tags[start:stop][is_integer[owners]] = cells.INT
+
+
+def _is_integer(payload: bytes, path: KeyPath) -> bool:
+    try:
+        return type(reduce(getitem, path, parse(payload))) is int
+    except ValueError:  # another program wrote a bare NaN
+        return False
 
 
 def _places(data: bytes, text: bytes, rare: int) -> Rows:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from stepwell.reading.columns.arrays import from_numpy, nulls
 from stepwell.reading.columns.kinds import ValueKind, common_kind, converted
+from stepwell.reading.key_lists import KeyPath
 
-KeyPath = tuple[str, ...]  # the keys that lead to a value through nested dicts
 Rows = NDArray[np.int64]
 
 GAP = 128  # so many nulls in a row take more memory than two more chunks would
@@ -72,6 +72,11 @@ class Block(NamedTuple):
             {path: column.cut(start, stop) for path, column in self.columns.items()},
             {path: rows[_between(rows, start, stop)] - start for path, rows in self.nulls.items()},
         )
+
+
+def picked(column: Column, places: Rows) -> Column:
+    rows = places if column.rows is None else column.rows[places]
+    return Column(column.kind, rows, column.values.take(from_numpy(places)))
 
 
 def _between(rows: Rows, start: int, stop: int) -> slice:

@@ -1,65 +1,103 @@
-"""Turns chunks into blocks: the one place where stored JSON becomes Arrow.
+"""The one place where stored JSON becomes arrays.
 
 Python decodes a chunk exactly. The keys and types that it finds become a schema, with which Arrow
-decodes later chunks several times faster. A chunk that does not fit goes back to Python.
+decodes later chunks several times faster. A chunk that does not fit goes back to Python. Rows of
+very many keys go by templates instead.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from stepwell.kernel.errors import StoreError
-from stepwell.reading.columns import scan
-from stepwell.reading.columns.arrow_reader import ArrowReader
-from stepwell.reading.columns.block import Block, KeyPath
+from stepwell.reading.columns import cells, kinds, scan
+from stepwell.reading.columns.arrow_reader import MAX_KEYS, ArrowReader
+from stepwell.reading.columns.block import Block, Column
+from stepwell.reading.columns.cells import Decoded
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.pipeline import map_ahead
-from stepwell.reading.columns.python_reader import decode_exactly
-from stepwell.reading.columns.scan import Chunk, JsonTable
+from stepwell.reading.columns.scan import Chunk, JsonTable, field_of
+from stepwell.reading.columns.template_reader import TemplateReader
+from stepwell.reading.key_lists import KeyList, KeyPath
 
 _INTEGER_FIELDS = ("id", "step")
 
 Known = dict[KeyPath, ValueKind]
-Result = TypeVar("Result")
+
+
+class DecodedChunk(NamedTuple):
+    first: int
+    last: int
+    size: int  # of its JSON
+    checksum: int
+    structure: pa.Table  # the table's own columns
+    logged: Decoded
+    unreadable: list[int]  # the places of rows that hold no JSON object
 
 
 def decode(
-    table: JsonTable,
-    chunks: Iterable[Chunk],
-    finish: Callable[[Chunk, Block, list[int]], Result],
-    known: Known | None = None,
-) -> Iterator[Result]:
-    """What `finish`, on any thread, makes of each chunk, its block and its unreadable rows."""
-    reader = ArrowReader({}).taught(known or {}, 0)
+    table: JsonTable, chunks: Iterable[Chunk], known: Known | None = None
+) -> Iterator[DecodedChunk]:
+    """Decode chunks on several threads. `known` has the types that they are likely to hold."""
+    exact = TemplateReader()
+    reader: ArrowReader | None = ArrowReader({}).taught(known or {}, 0)
 
-    def quickly(job: tuple[Chunk, ArrowReader]) -> Result | None:
+    def attempt(job: tuple[Chunk, ArrowReader | None]) -> DecodedChunk | None:
         chunk, reader = job
-        if (columns := reader.decode(chunk)) is None:
+        if reader is None:
+            logged, unreadable = exact.decode(chunk)
+        elif found := reader.decode(chunk):
+            logged, unreadable = found, []
+        else:
             return None
-        return finish(chunk, Block(_structure(table, chunk), columns, {}), [])
+        facts = chunk.first, chunk.last, len(chunk.payloads), checksum_of(chunk)
+        return DecodedChunk(*facts, _structure(table, chunk), logged, unreadable)
 
-    for (chunk, tried), result in map_ahead(quickly, ((chunk, reader) for chunk in chunks)):
-        if result is None and tried is not reader:
-            result = quickly((chunk, reader))
-        if result is None:
-            (columns, nulls), unreadable = decode_exactly(chunk)
-            reader = reader.taught({path: c.kind for path, c in columns.items()}, chunk.rows)
-            result = finish(chunk, Block(_structure(table, chunk), columns, nulls), unreadable)
+    for (chunk, tried), result in map_ahead(attempt, ((chunk, reader) for chunk in chunks)):
+        if result is None and reader and tried is not reader:
+            result = attempt((chunk, reader))
+        if result is None or tried is None:
+            result = result or attempt((chunk, None))
+            assert result
+            reader = _taught(reader or ArrowReader({}), result.logged)
         yield result
 
 
+def _taught(reader: ArrowReader, logged: Decoded) -> ArrowReader | None:
+    if len(logged.keys) > MAX_KEYS:
+        return None
+    return reader.taught(
+        kinds_of(logged.keys, logged.cells.group_tags(), _kinds(logged.others)), logged.length
+    )
+
+
+def _kinds(columns: Mapping[KeyPath, Column]) -> Known:
+    return {path: column.kind for path, column in columns.items()}
+
+
+def kinds_of(keys: KeyList, tags: Any, others: Known) -> Known:
+    """Work out each key's type, from its cells' combined tags and the type of its other values."""
+    numbers = map(cells.NUMBER_KINDS.__getitem__, (tags & (cells.FLOAT | cells.INT)).tolist())
+    found: Known = dict(zip(keys.paths, numbers, strict=True))
+    return found | {path: kinds.common_kind([found[path], kind]) for path, kind in others.items()}
+
+
+def checksum_of(chunk: Chunk) -> int:
+    checksum = zlib.crc32(chunk.payloads, zlib.crc32(b"%d-%d" % (chunk.first, chunk.last)))
+    for text in chunk.fields.values():
+        checksum = zlib.crc32(text, checksum)
+    return checksum
+
+
 def read_blocks(db: sqlite3.Connection, table: JsonTable) -> Iterator[Block]:
-    """A table that is not cached."""
-
-    def checked(chunk: Chunk, block: Block, unreadable: list[int]) -> Block:
-        if unreadable:
-            raise unreadable_row(block.structure["id"][unreadable[0]].as_py())
-        return block
-
-    return decode(table, scan.scan(db, table), checked)
+    """Read a table that is not cached."""
+    for chunk in decode(table, scan.scan(db, table)):
+        if chunk.unreadable:
+            raise unreadable_row(chunk.structure["id"][chunk.unreadable[0]].as_py())
+        yield chunk.logged.block(chunk.structure)
 
 
 def unreadable_row(row_id: int) -> StoreError:
@@ -74,7 +112,7 @@ def structure_schema(table: JsonTable) -> pa.Schema:
 
 
 def _structure(table: JsonTable, chunk: Chunk) -> pa.Table:
-    arrays = {name: _field(name, text, chunk.rows) for name, text in chunk.fields.items()}
+    arrays = {name: _field(chunk, name) for name in chunk.fields}
     if "id" not in arrays:
         arrays["id"] = pa.arange(chunk.first, chunk.last + 1)
     return pa.table({name: arrays[name] for name in table.structure})
@@ -84,16 +122,8 @@ def _field_type(name: str) -> pa.DataType:
     return pa.int64() if name in _INTEGER_FIELDS else pa.string()
 
 
-def _field(name: str, text: bytes, rows: int) -> pa.Array:
-    separator = scan.FIELD_SEPARATOR if rows == 1 or scan.FIELD_SEPARATOR in text else b","
-    places = np.flatnonzero(np.frombuffer(text, np.uint8) == separator[0])
-    ends: list[Any] = [[0], places - np.arange(len(places)), [len(text) - len(places)]]
-    offsets = np.concatenate(ends).astype(np.int32)
-    valid = np.packbits(offsets[1:] > offsets[:-1], bitorder="little") if name == "log_id" else None
-    buffers = [valid, offsets, text.replace(separator, b"")]
-    buffers = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
+def _field(chunk: Chunk, name: str) -> pa.Array:
     try:
-        texts = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
-        return texts.cast(pa.string()).cast(_field_type(name))
+        return field_of(chunk, name).cast(pa.string()).cast(_field_type(name))
     except pa.ArrowInvalid as error:
         raise StoreError(f"The column {name!r} holds a value of another type: {error}") from None

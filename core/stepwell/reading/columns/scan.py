@@ -4,6 +4,9 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
 # JSON whitespace that no writer of JSON produces.
 PAYLOAD_SEPARATOR = b"\r\t\n"
 # Between the values of a field that has commas. UTF-8 never has this byte.
@@ -13,12 +16,18 @@ LOWEST_ID = -(1 << 63)
 _CHUNK_BYTES = 4 << 20
 _MAX_CHUNK_BYTES = 16 << 20
 _MAX_CHUNK_ROWS = 50_000
+_FEW_ROWS = 500
 
 
 class JsonTable(NamedTuple):
     name: str
     payload: str
     structure: tuple[str, ...]
+
+    @property
+    def cached(self) -> "JsonTable":
+        """The table without run names, so that a rename leaves the cache as it is."""
+        return self._replace(structure=tuple(name for name in self.structure if name != "run_name"))
 
 
 JSON_TABLES = {
@@ -49,7 +58,10 @@ def scan(
     span: int = 256,  # small at first: the first chunks teach the decoder the keys
 ) -> Iterator[Chunk]:
     """The rows with ids from `first` to `last`, in the order in which they were stored."""
-    span = min(span, _MAX_CHUNK_ROWS)
+    sample = f"""SELECT max(length(CAST({table.payload} AS BLOB))) FROM (
+        SELECT {table.payload} FROM {table.name} WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 4)"""
+    (longest,) = db.execute(sample, [first, last]).fetchone()
+    span = max(min(span, _MAX_CHUNK_ROWS, _CHUNK_BYTES // (longest or 1)), 1)
     while first <= last and (start := next_id(db, table, first)) is not None and start <= last:
         end = min(start + span - 1, last)
         try:
@@ -80,20 +92,37 @@ def fetch(
         query = f"SELECT {', '.join(columns)} FROM {table.name} WHERE id BETWEEN ? AND ?"
         return db.execute(query, [first, last]).fetchone()
 
+    # A query of their own takes the other columns in half the time. But the last of them lies
+    # behind the JSON, so long rows would be read twice.
+    along = list(table.structure) if last - first < _FEW_ROWS else []
     usual = db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
     try:
-        rows, payloads = select("count(*)", _joined(table.payload, PAYLOAD_SEPARATOR))
+        joined = [_joined(table.payload, PAYLOAD_SEPARATOR), *map(_joined, along)]
+        rows, payloads, *texts = select("count(*)", *joined)
     finally:
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
-    (last,) = select("max(id)")
+    last = select("max(id)")[0] if rows else first
     # Ids without gaps need not be read.
     names = [name for name in table.structure if name != "id" or rows != last - first + 1]
-    # A query of their own, with the default separator, takes half the time of any other way.
-    fields = dict(zip(names, select(*map(_joined, names)), strict=True))
+    found = zip(along or names, texts or select(*map(_joined, names)), strict=True)
+    fields = {name: text for name, text in found if name in names}
     for name, text in fields.items():
         if text.count(b",") != rows - 1:
             (fields[name],) = select(_joined(name, FIELD_SEPARATOR))
     return Chunk(first, last, rows, payloads, fields)
+
+
+def field_of(chunk: Chunk, name: str) -> pa.Array:
+    """Split one of the table's own columns into its values, as bytes."""
+    text = chunk.fields[name]
+    separator = FIELD_SEPARATOR if chunk.rows == 1 or FIELD_SEPARATOR in text else b","
+    places = np.flatnonzero(np.frombuffer(text, np.uint8) == separator[0])
+    ends: list[Any] = [[0], places - np.arange(len(places)), [len(text) - len(places)]]
+    offsets = np.concatenate(ends).astype(np.int32)
+    valid = np.packbits(offsets[1:] > offsets[:-1], bitorder="little") if name == "log_id" else None
+    buffers = [valid, offsets, text.replace(separator, b"")]
+    buffers = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
 
 def _joined(column: str, separator: bytes = b"") -> str:

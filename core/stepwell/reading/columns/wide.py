@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from stepwell.reading.columns import kinds
 from stepwell.reading.columns.arrays import from_numpy
-from stepwell.reading.columns.block import GAP, Block, Column, KeyPath, joined
+from stepwell.reading.columns.block import GAP, Block, Column, joined
 from stepwell.reading.columns.decoder import structure_schema
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.columns.scan import JsonTable
+from stepwell.reading.key_lists import KeyPath
 
 # Trackio's spellings, so that either program reads the other's files.
 _CLASH_PREFIX = "__trackio_key__"
@@ -23,6 +24,7 @@ _NULL_KEYS = "__trackio_null_keys__"
 
 _MAX_STRUCT_FIELDS = 1000
 _PART_CELLS = 2_000_000
+_MOST_CELLS = 11_000_000
 _FEWEST_ROWS = 2000
 _ABSENT = Column(kinds.NULL, np.zeros(0, np.int64), pa.nulls(0))
 
@@ -100,14 +102,19 @@ def wide_parts(
 
 def batches(part: pa.Table) -> Iterator[pa.RecordBatch]:
     """Pieces of a good size once every cell is filled in."""
-    most_rows = max(_PART_CELLS // part.num_columns, _FEWEST_ROWS)
+    most_rows = max(part_cells(part.num_columns) // part.num_columns, 1)
     for start in range(0, len(part), most_rows):
         yield from part.slice(start, most_rows).combine_chunks().to_batches()
 
 
+def part_cells(keys: int) -> int:
+    """Say how many values make a good part: each of its columns has a cost of its own."""
+    return min(max(_PART_CELLS, _FEWEST_ROWS * keys), _MOST_CELLS)
+
+
 def _grouped(blocks: Iterable[Block], found: Leaves) -> Iterator[list[Block]]:
     """Runs of blocks, cut where need be, that make parts of a good size."""
-    budget = max(_PART_CELLS, _FEWEST_ROWS * len(found))
+    budget = part_cells(len(found))
     always_filled = 10 + sum(len(path) > 1 or kind == kinds.JSON for path, kind in found.items())
     most_rows = max(budget // always_filled, 1)
     group: list[Block] = []

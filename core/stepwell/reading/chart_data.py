@@ -1,4 +1,4 @@
-"""Stretches of curves, thinned for drawing.
+"""Data for charts: stretches of curves, thinned for drawing.
 
 A stretch is chosen by place in the order logged. That serves a zoom on any axis, and a viewer that
 holds n values and wants what came after them.
@@ -38,30 +38,37 @@ def stretches(
     check_max_points(max_points)
     if isinstance(x, str) and x not in ("step", "time"):
         raise UsageError(f"x is 'step', 'time' or a key in a tuple, not {x!r}.")
-    run_ids = {run_id for run_id, *_ in wanted}
-    runs = [run for run in reading.runs if run.id in run_ids]
-    resumed = {run.id for run in runs if len(run.attempts) > 1 and not system}
-    curves = Curves(reading.metrics(system), runs)
-    axis = _Axis(curves, x)
-    by_key = defaultdict(list)
+    requests: dict[str, dict[str, list[tuple[int, slice]]]] = defaultdict(lambda: defaultdict(list))
     for index, (run_id, key, start, stop) in enumerate(wanted):
-        by_key[key].append((index, run_id, slice(start, stop)))
-    for key, requests in by_key.items():
-        found = _numeric(curves, key)
-        for index, run_id, part in requests:
-            if (curve := found.get(run_id)) and axis.covers(run_id):
-                resumes = _resumes(curves, curve) if run_id in resumed else []
-                places, columns = _thinned(to_numpy(curve.values), part, max_points, resumes)
-                columns |= axis.at(run_id, places if curve.rows is None else curve.rows[places])
-                yield index, Stretch(len(curve.values), resumes, columns)
+        requests[run_id][key].append((index, slice(start, stop)))
+    for curves in reading.metrics(system).batches(reading.by_ids(list(requests))):
+        axis = _Axis(curves, x)
+        keys = list({key: None for run_id in curves.runs for key in requests[run_id]})
+        for key, by_run in curves.each(keys):
+            for run_id, whole in by_run.items():
+                if key not in requests[run_id] or not axis.covers(run_id):
+                    continue
+                if (curve := numbers_in(whole)) is None:
+                    continue
+                resumes = _resumes(curves, run_id, curve)
+                for index, part in requests[run_id][key]:
+                    places, columns = _thinned(to_numpy(curve.values), part, max_points, resumes)
+                    columns |= axis.at(run_id, curve.positions()[places])
+                    yield index, Stretch(len(curve.values), resumes, columns)
 
 
 def _numeric(curves: Curves, key: str) -> dict[str, Column]:
     return {run: found for run, curve in curves.of(key).items() if (found := numbers_in(curve))}
 
 
-def _resumes(curves: Curves, curve: Column) -> list[int]:
-    return list((np.flatnonzero(np.diff(curves.ranks[curve.positions()])) + 1).tolist())
+def _resumes(curves: Curves, run_id: str, curve: Column) -> list[int]:
+    """Find each later attempt's first place. A fork's own values count as a later attempt's."""
+    run = curves.runs[run_id]
+    if not curves.has_steps or (len(run.attempts) < 2 and run.fork_step is None):
+        return []
+    attempts = curves.attempts(curve)
+    changes = np.append(0, np.flatnonzero(np.diff(attempts)) + 1)
+    return sorted(changes[np.unique(attempts[changes], return_index=True)[1]].tolist())[1:]
 
 
 def _thinned(
@@ -88,21 +95,26 @@ class _Axis:
     def __init__(self, curves: Curves, x: XAxis) -> None:
         self._curves = curves
         self._metric = None if isinstance(x, str) else _numeric(curves, x[0])
-        self._times = to_numpy(curves.own("time")) if x == "time" else None
+        self._is_time = x == "time"
 
     def covers(self, run_id: str) -> bool:
         return self._metric is None or run_id in self._metric
 
     def at(self, run_id: str, rows: Rows) -> dict[str, Any]:
-        steps = self._curves.steps[rows]
-        if self._times is not None:
-            return {"x": self._times[rows] / 1e6, "step": steps}
+        steps = self._curves.rows.numbers("step", rows)
+        if self._is_time:
+            return {"x": self._curves.clocks(rows) / 1e6, "step": steps}
         if self._metric is None:
             return {"x": steps}
-        # An epoch or a token count is often logged by another call, and holds until the next.
         curve = self._metric[run_id]
-        own = self._curves.steps[curve.positions()]
-        order = np.argsort(own, kind="stable")
-        latest = own[order].searchsorted(steps, side="right") - 1
-        x = np.where(latest < 0, np.nan, to_numpy(curve.values)[order[latest]])
-        return {"x": x, "step": steps}
+        # An epoch or a token count is often logged by another call, and holds until the next.
+        held, in_row = _latest(self._curves.steps(curve), steps), _latest(curve.positions(), rows)
+        places = np.where((in_row >= 0) & (curve.positions()[in_row] == rows), in_row, held)
+        return {"x": np.where(places < 0, np.nan, to_numpy(curve.values)[places]), "step": steps}
+
+
+def _latest(among: Rows, wanted: Rows) -> Rows:
+    """Find the last place of the highest number that is at most each wanted one, or -1."""
+    order = among.argsort(kind="stable")
+    found = among[order].searchsorted(wanted, side="right") - 1
+    return np.where(found < 0, -1, order[found])
