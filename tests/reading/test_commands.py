@@ -152,3 +152,12 @@ def test_csv_quotes_text_and_defuses_formulas(sweep, command):
     query = """SELECT 'a,"é"' || char(10) AS "=name", -1.5, NULL, '=1+1', ' @x', '-2'"""
     header, row = csv.reader(io.StringIO(command("query project -p sweep --csv --sql", query)))
     assert (header[0], row) == ("'=name", ['a,"é"\n', "-1.5", "", "'=1+1", "' @x", "-2"])
+
+
+def test_check_fails_a_stopped_run_and_says_why(command):
+    run = stepwell.init("p", "trial", auto_log_cpu=False)
+    run.log({"loss": 1.0})
+    run.finish(stopped="pruned")
+    [failed] = (c for c in command("check -p p -m loss --json")["checks"] if not c["passed"])
+    assert failed["detail"] == "trial: stopped (pruned)"
+    assert command("top -p p -m loss --status stopped --json")["runs"][0]["status"] == "stopped"
