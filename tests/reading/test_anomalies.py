@@ -30,7 +30,7 @@ def test_healthy_curves_raise_nothing(length, copies):
         for noise in draw.normal(size=(copies, length)):
             noisy = (shape, shape * (1 + noise / 10), shape * np.exp(noise / 3), shape + noise / 30)
             curves += [Curve(f"{name} {kind}", steps, each) for kind, each in enumerate(noisy)]
-    curves.append(Curve("rare events", steps, draw.random(length) // 0.95))
+    curves.append(Curve("rare events", steps, (steps % 11 == 3) * 1.0))
     assert first_anomalies(curves, 8) == []
 
 

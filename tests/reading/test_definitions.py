@@ -54,6 +54,9 @@ def test_a_summary_yields_to_a_value_set_since_and_hides_no_divergence():
     with train("set", [0.5, 1]) as run:
         run.define_metric("judge", summary="max", goal="max")
         run.define_metric("tokens", summary="none")
+        assert run.summary["judge"] == 1
+        run.log({"judge": 1.5}, step=0)
+        assert run.summary["judge"] == 1.5
         run.summary["judge"] = 0.125
         assert run.summary["judge"] == 0.125
     with train("lost", [2]) as run:
@@ -74,6 +77,8 @@ def test_calls_add_up_unless_they_overwrite():
     with train("c", []) as run:
         run.define_metric("judge", step_metric=run.define_metric("tokens"), overwrite=True)
     assert ranked(project, "judge")[:2] == [(None, "b", 0.25), (None, "a", 0.75)]
+    with project.snapshot() as snapshot:
+        assert snapshot.definitions.of("judge").step_metric == "tokens"
 
 
 def test_a_bad_argument_loses_nothing_else(capsys):
@@ -94,12 +99,41 @@ def test_a_bad_argument_loses_nothing_else(capsys):
     assert stepwell.Project("p").run("r").summary == {"judge": 1, "loss": 0.25, "tokens": 20}
 
 
+def test_a_derived_metric_works_wherever_a_key_does_and_outlives_its_run(command):
+    train("early", [0.5] * 30 + [-9] + [0.75] * 9).finish()
+    with train("late", [0, 0.5]) as run:
+        run.define_metric("ppl", expr="exp({loss})")
+        run.define_metric("rate", expr="diff({tokens}) / diff(step)", summary="mean")
+        assert (run.summary["ppl"], run.summary["rate"]) == (pytest.approx(math.exp(0.5)), 10)
+    project = stepwell.Project("p")
+    assert project.run("late").summary["rate"] == 10
+    project.delete_run("late")
+    expected = pytest.approx(math.exp(0.25))
+    assert project.run("early").summary["ppl"] == expected
+    for metric in ("ppl", "exp({loss})"):
+        assert command("top -p p --json -m", metric)["runs"][0]["value"] == expected
+        assert command("check -p p --json -m", metric)["value"] == expected
+        assert (
+            command("get metric -p p -r early --json -m", metric)["values"][-1]["value"] == expected
+        )
+        assert project.runs_table(keys=[metric])[f"summary/{metric}"].to_pylist() == [expected]
+        assert [each.step for each in project.anomalies("early", metric)] == [30]
+        assert "1.284" in command("watch -p p -m", metric)
+    with pytest.raises(stepwell.NotFoundError, match="'loss'"):
+        project.anomalies("early", "exp({los})")
+    with pytest.raises(stepwell.NotFoundError, match="Did you mean 'loss'"):
+        project.top("exp({los})")
+    with pytest.raises(stepwell.UsageError, match="needs"):
+        project.top("exp({loss}")
+
+
 def declare_and_check(read, **options):
     with train("r", [0.5, 1, 0.75], **options) as run:
         run.define_metric("judge", summary="best", goal="max")
+        run.define_metric("twice", expr="2 * {judge}")
     project = read()
     assert ranked(project, "judge") == [(1, "r", 1)]
-    assert project.run("r").summary == {"judge": 1, "loss": 0.25, "tokens": 20}
+    assert project.run("r").summary == {"judge": 1, "loss": 0.25, "tokens": 20, "twice": 1.5}
 
 
 @pytest.mark.parametrize("runs", [None, ["r"]])

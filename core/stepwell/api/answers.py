@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.notices import notify
 from stepwell.reading import ranking
-from stepwell.reading.definitions import Goal, project_definitions
+from stepwell.reading.definitions import Goal
 from stepwell.reading.globs import expand
 from stepwell.reading.goals import unknown_goal
 from stepwell.reading.query import run_query
@@ -92,7 +92,7 @@ class Answers:
         with self._source.open() as reading:
             stored = reading.find(run)
             logged = summaries_of(reading.metrics(), [stored])[stored.id].keys
-            definitions = project_definitions(reading)
+            definitions = reading.metrics().definitions
             known = dict.fromkeys([*logged, *definitions.derived])
             chosen = list(logged) if keys is None else expand(listed(keys) or (), known)
             for key in chosen:

@@ -9,12 +9,12 @@ import click
 from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
-from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.errors import UsageError
 from stepwell.kernel.notices import notify
 from stepwell.kernel.records.model import Status
 from stepwell.reading.definitions import Goal
 from stepwell.reading.goals import Direction, unknown_goal
-from stepwell.reading.ranking import Which, measure_of, standing_of
+from stepwell.reading.ranking import Which, measure_of, missing_metric, standing_of
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
@@ -106,8 +106,8 @@ def _soundness(run: RunView, metric: str, role: str) -> Iterator[Verdict]:
     yield Verdict(f"{role} finished", run.status is Status.FINISHED, ending)
     last, stats = run.last(metric), run.stats(metric)
     if type(last) not in (int, float):
-        missing = not_found("metric", metric, run.summary)
-        yield Verdict(f"{role} has it", False, str(missing) if last is None else "not a number")
+        detail = str(missing_metric([run], metric)) if last is None else "not a number"
+        yield Verdict(f"{role} has it", False, detail)
     elif stats and stats.non_finite:
         detail = f"{stats.non_finite:,} of {stats.values:,} values of {metric} are NaN or infinite"
         yield Verdict(f"{role} is finite", False, detail)

@@ -160,7 +160,8 @@ def _jump_scores(residuals: Matrix, least_noise: Matrix | float) -> Matrix:
     usual = np.maximum(np.maximum(previous, recent), np.minimum(overall, 3 * recent))
     noise = usual * _MEDIAN_TO_DEVIATION
     if (mostly_still := (blocks == 0).mean(axis=1) > 0.1).any():  # such as a count of rare events
-        spread = np.sqrt(np.square(sizes[mostly_still]).mean(axis=1, keepdims=True))
+        others = np.sort(sizes[mostly_still])[:, :-3]  # one jump leaves up to three distances
+        spread = np.sqrt(np.square(others).mean(axis=1, keepdims=True))
         noise[mostly_still] = np.maximum(noise[mostly_still], spread)
     noise = np.repeat(noise, BLOCK, axis=1)[:, : sizes.shape[1]]
     scores: Matrix = sizes / np.maximum(noise, least_noise + _TINY)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.records.model import Status
 from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import DIVERGED, is_non_finite
@@ -85,7 +85,7 @@ def leaderboard(
     """
     metric, goal = measure.metric, measure.direction.goal
     if runs and all(run.last(metric) is None for run in runs):
-        raise not_found("metric", metric, (key for run in runs for key in run.summary))
+        raise missing_metric(runs, metric)
     standings = [standing_of(run, measure) for run in runs]
     if group_by:
         standings = _grouped(standings, group_by)
@@ -99,6 +99,14 @@ def leaderboard(
         standing._replace(rank=rank) if goal and not place(standing)[0] else standing
         for rank, standing in enumerate(sorted(standings, key=place), 1)
     ]
+
+
+def missing_metric(runs: Sequence[RunView], metric: str) -> NotFoundError:
+    """Make the error for a metric that no run has, which for a derived one names its input."""
+    known = dict.fromkeys(key for run in runs for key in run.summary)
+    formulas = filter(None, (each.formula(metric, known) for each in definitions_for(runs)))
+    absent = (key for formula in formulas for key in formula.keys if key not in known)
+    return not_found("metric", next(absent, metric), known)
 
 
 def _grouped(standings: list[Standing], keys: Sequence[str]) -> list[Standing]:

@@ -10,7 +10,7 @@ from stepwell.kernel.records.model import Status
 from stepwell.kernel.state import runs
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.definitions import Definitions, Summary, project_definitions
-from stepwell.reading.divergence import DIVERGED, has_diverged
+from stepwell.reading.divergence import DIVERGED
 from stepwell.reading.goals import direction_of
 from stepwell.reading.last_values import last_value, last_values, standing_summary
 from stepwell.reading.settings import has_settings
@@ -18,6 +18,7 @@ from stepwell.reading.source import Source
 from stepwell.reading.summaries import MetricStats, RunSummary, summaries_of
 
 STATUSES = (*map(str, Status), DIVERGED)
+_OF_CURVES = ("first", "mean")
 
 
 class Value(NamedTuple):
@@ -33,7 +34,8 @@ class _Listing:
     def __init__(self, source: Source, stored: Sequence[StoredRun]) -> None:
         self.source = source
         self._stored = stored
-        self._from_curves: dict[str, dict[str, dict[Summary, Value]]] = {}
+        self._read_whole: set[str] = set()
+        self._of_curves: dict[tuple[str, str], dict[Summary, Value]] = {}
 
     @cached_property
     def summaries(self) -> dict[str, RunSummary]:
@@ -45,19 +47,27 @@ class _Listing:
         with self.source.open() as reading:
             return project_definitions(reading)
 
-    def first_and_mean(self, key: str) -> dict[str, dict[Summary, Value]]:
-        """Give, by run id, the summaries that take a look at the whole curve."""
-        if key not in self._from_curves:
-            with self.source.open() as reading:
-                self._from_curves[key] = {
-                    run.id: {
-                        "first": Value(values[0].item(), steps[0].item()),
-                        "mean": Value(sum(values.tolist()) / len(values)),
-                    }
-                    for run in self._stored
-                    for _, steps, values in reading.numeric_curves(run, [key])
-                }
-        return self._from_curves[key]
+    def first_and_mean(self, run: "RunView", key: str) -> dict[Summary, Value]:
+        """Give the summaries that take a whole curve. Those likely to be wanted next come too."""
+        if key not in self._read_whole:
+            likely = (k for k in run._brief.keys if run._declared.of(k).summary in _OF_CURVES)
+            self._read_curves([k for k in {key, *likely} if k not in self._read_whole])
+        return self._of_curves[run.id, key]
+
+    def _read_curves(self, keys: list[str]) -> None:
+        from stepwell.reading.curves import numbers_in
+
+        with self.source.open() as reading:
+            for curves in reading.metrics().batches(self._stored):
+                for key, by_run in curves.each(keys):
+                    for run_id, curve in by_run.items():
+                        if numbers := numbers_in(curve):
+                            values = numbers.values.to_pylist()
+                            self._of_curves[run_id, key] = {
+                                "first": Value(values[0], int(curves.steps(numbers)[0])),
+                                "mean": Value(sum(values) / len(values)),
+                            }
+        self._read_whole.update(keys)
 
 
 def matching(
@@ -144,7 +154,7 @@ class RunView:
     @cached_property
     def diverged(self) -> bool:
         """Whether its main loss ended on NaN or an infinity."""
-        return has_diverged(self._brief.keys, lambda key: (s := self.stats(key)) and s.last)
+        return self._brief.diverged
 
     def _summarised(self, key: str, kind: Summary) -> Value:
         """Give a declared summary, which yields to a value that was set on `run.summary` since."""
@@ -162,8 +172,8 @@ class RunView:
                 return Value(stats.min, stats.min_step)
             if kind == "max":
                 return Value(stats.max, stats.max_step)
-            if kind in ("first", "mean"):
-                return self._listing.first_and_mean(key)[self.id][kind]
+            if kind in _OF_CURVES:
+                return self._listing.first_and_mean(self, key)[kind]
         return Value(last, stats.last_step if stats and key not in self._assigned else None)
 
     @cached_property

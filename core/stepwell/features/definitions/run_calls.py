@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepwell.kernel.errors import NotFoundError, StoreError
 from stepwell.kernel.state.runs import DEFINITIONS
 from stepwell.kernel.tracking.current import required_run
 from stepwell.kernel.tracking.live_run import LiveRun
 from stepwell.kernel.tracking.summary import Summary
+
+if TYPE_CHECKING:
+    from stepwell.reading.views import RunView
 
 _FLUSH_SECONDS = 5.0
 
@@ -20,6 +23,8 @@ class Metric(NamedTuple):
 
 
 class DefinitionCalls(LiveRun):
+    _read_back: "tuple[bytes, int, RunView] | None" = None
+
     def define_metric(
         self,
         name: str,
@@ -77,21 +82,33 @@ class DefinitionCalls(LiveRun):
 
     def _stored_value(self, key: str) -> Any:
         """Read a value that takes a whole curve, which `log()` does not keep. Else None."""
-        from stepwell.reading.source import Source
-        from stepwell.reading.views import summary_value, views_of
+        from stepwell.reading.views import summary_value
 
         definition = self._definition_of(key)
         if definition.summary in (None, "last", "none") and definition.expr is None:
             return None
         try:
-            if not self.flush(_FLUSH_SECONDS):
-                self._encoder.warnings.once("stale", f"summary[{key!r}] lacks the latest rows.")
-            with (source := Source(self._location)).open() as reading:
-                [view] = views_of(source, [reading.find(self.id)])
-            return summary_value(view, key)
+            return summary_value(self._stored_view(), key)
         except (NotFoundError, StoreError, OSError) as error:
             self._encoder.warnings.once("unread", f"summary[{key!r}] is the last value: {error}")
             return None
+
+    def _stored_view(self) -> "RunView":
+        """Read the run back, once for each state: `dict(run.summary)` may ask for many keys."""
+        from stepwell.reading.source import Source
+        from stepwell.reading.views import views_of
+
+        row, clock = self._summary._latest[0], self._clock
+        if self._read_back and self._read_back[0] is row and self._read_back[1] == clock:
+            return self._read_back[2]
+        is_whole = self.flush(_FLUSH_SECONDS)
+        with (source := Source(self._location)).open() as reading:
+            [view] = views_of(source, [reading.find(self.id)])
+        if is_whole:
+            self._read_back = row, clock, view
+        else:
+            self._encoder.warnings.once("stale", "Declared summaries lack the latest rows.")
+        return view
 
 
 class _DeclaredSummary(Summary):
