@@ -1,5 +1,6 @@
 """Lists of keys, shared by everything that has the same ones, so that 20,000 are parsed once."""
 
+import json
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -14,9 +15,22 @@ KeyPath = tuple[str, ...]  # the keys that lead to a value through nested dicts
 class KeyList:
     """Never changes. Each key has an `a/b` address, which a nested and a literal key can share."""
 
-    def __init__(self, addresses: list[str], nested_paths: bytes = b"") -> None:
-        self.addresses = addresses
+    def __init__(self, addresses: list[str] | bytes, nested_paths: bytes = b"") -> None:
+        """`addresses` may still be JSON, with a line for each."""
+        self._addresses = addresses
         self._nested_paths = nested_paths
+
+    @cached_property
+    def addresses(self) -> list[str]:
+        listed = self._addresses
+        return orjson.loads(listed) if isinstance(listed, bytes) else listed
+
+    def place_of(self, address: str) -> int:
+        """Find one address, or -1, without parsing the others."""
+        if not isinstance(text := self._addresses, bytes) or "addresses" in vars(self):
+            return self.places.get(address, -1)
+        at = text.find(b"\n  " + json.dumps(address, ensure_ascii=False).encode(errors="replace"))
+        return text.count(b"\n", 0, at) if at >= 0 else -1
 
     @classmethod
     def of(cls, paths: Sequence[KeyPath]) -> "KeyList":
@@ -25,7 +39,8 @@ class KeyList:
 
     @cached_property
     def stored(self) -> bytes:
-        return zlib.compress(orjson.dumps(self.addresses) + b"\n" + self._nested_paths, 1)
+        lines = orjson.dumps(self.addresses, option=orjson.OPT_INDENT_2)
+        return zlib.compress(lines + b"\0" + self._nested_paths, 1)
 
     @cached_property
     def paths(self) -> list[KeyPath]:
@@ -41,7 +56,7 @@ class KeyList:
     def shared(self) -> dict[str, list[int]]:
         """The places of each address that has several, the literal key first."""
         places: dict[str, list[int]] = {}
-        if len(self.places) < len(self):
+        if self._nested_paths and len(self.places) < len(self):
             for place in sorted(range(len(self)), key=lambda place: len(self.paths[place])):
                 places.setdefault(self.addresses[place], []).append(place)
         return {address: found for address, found in places.items() if len(found) > 1}
@@ -68,8 +83,8 @@ class KeyList:
 @lru_cache(32)
 def restored(stored: bytes) -> KeyList:
     """Reverse `KeyList.stored`. The same bytes give the same object."""
-    addresses, _, paths = zlib.decompress(stored).partition(b"\n")
-    keys = KeyList(orjson.loads(addresses), paths)
+    addresses, _, paths = zlib.decompress(stored).partition(b"\0")
+    keys = KeyList(addresses, paths)
     keys.stored = stored
     return keys
 

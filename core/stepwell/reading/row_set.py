@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -174,10 +174,12 @@ class RowSet:
 
 def _columns(held: KeyList, keys: Sequence[str]) -> tuple[Rows, Rows]:
     """Return the places in `keys` of those that a segment has, and their places in it."""
-    if keys is held.addresses and not held.shared:
-        return np.arange(len(keys)), np.arange(len(keys))
-    place_of = held.places.get
-    columns = np.array([place_of(key, -1) for key in keys], np.int64)
+    if len(keys) == 1:
+        columns = np.array([held.place_of(keys[0])])
+    elif keys is held.addresses:
+        columns = np.arange(len(keys))
+    else:
+        columns = np.fromiter(map(held.places.get, keys, repeat(-1)), np.int64, len(keys))
     return np.flatnonzero(columns >= 0), columns[columns >= 0]
 
 

@@ -61,7 +61,7 @@ def revision_of(db: sqlite3.Connection, database: Path, opened_at: float) -> str
 
 def anchor_of(db: sqlite3.Connection, table: str, row_id: int) -> int:
     """Tells a database from a copy of it that went on to get other rows."""
-    query = f"""SELECT CAST(run_id || timestamp || ifnull(log_id, '') || metrics AS BLOB)
+    query = f"""SELECT CAST(run_id || timestamp || ifnull(log_id, metrics) AS BLOB)
         FROM {table} WHERE id = ?"""
     row = db.execute(query, [row_id]).fetchone()
     return zlib.crc32(row[0] or b"") if row else -1

@@ -53,7 +53,7 @@ def encode(chunks: Sequence[DecodedChunk], file: str) -> tuple[list[Any], list[s
     """Return the parts of the file, and the ids of its runs."""
     structure = pa.concat_tables(chunk.structure for chunk in chunks).combine_chunks()
     own = {name: structure[name].chunk(0) for name in structure.column_names}
-    logged, body = cells.joined([chunk.logged for chunk in chunks]), _Body()
+    logged, body = cells.joined([part for chunk in chunks for part in chunk.parts]), _Body()
     runs = own["run_id"].dictionary_encode()
     numbers = {name: to_numpy(own[name]) for name in ("id", "step") if name in own}
     numbers["time"] = _microseconds(times := times_of(own["timestamp"]))

@@ -110,8 +110,8 @@ class Segments:
         first, last, size = chunks[0].first, chunks[-1].last, sum(each.size for each in chunks)
         checksums = [[each.last, each.checksum] for each in chunks]
         name = f"{first}-{last}-{size}-{zlib.crc32(orjson.dumps(checksums)):08x}"
-        rows = sum(each.logged.length for each in chunks)
-        values = sum(len(each.logged.cells.values) for each in chunks)
+        rows = sum(len(each.structure) for each in chunks)
+        values = sum(len(part.cells.values) for each in chunks for part in each.parts)
         return Entry(name, first, last, rows, size, 0, self._write(name, chunks), values, checksums)
 
     def _write(self, name: str, chunks: Sequence[DecodedChunk], spool: bool = False) -> list[str]:
@@ -155,13 +155,13 @@ def _grouped(chunks: Iterable[DecodedChunk]) -> Iterator[list[DecodedChunk]]:
     group: list[DecodedChunk] = []
     rows = size = 0
     for chunk in chunks:
-        logged = chunk.logged
-        more = logged.cells.values.nbytes + sum(c.values.nbytes for c in logged.others.values())
-        if group and (rows + logged.length > _MAX_ROWS or size + more > _MAX_BYTES):
+        arrays = (c.values for part in chunk.parts for c in (part.cells, *part.others.values()))
+        more = sum(array.nbytes for array in arrays)
+        if group and (rows + len(chunk.structure) > _MAX_ROWS or size + more > _MAX_BYTES):
             yield group
             group, rows, size = [], 0, 0
         group.append(chunk)
-        rows, size = rows + logged.length, size + more
+        rows, size = rows + len(chunk.structure), size + more
     if group:
         yield group
 

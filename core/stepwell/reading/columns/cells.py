@@ -146,33 +146,46 @@ def _union(*lists: KeyList) -> tuple[KeyList, dict[KeyList, Rows]]:
 
 def merged(groups: int, pieces: Sequence[tuple[Rows, int, Cells]], row_type: Any) -> Cells:
     """Gather each group's cells. A piece has the numbers of its groups, and its first row."""
+    if groups > 1 and pieces and all(_is_matrix(codes, piece, groups) for codes, _, piece in pieces):
+        return _side_by_side(groups, pieces, row_type)
     counts = np.zeros(groups, np.int64)
     for codes, _, piece in pieces:
         counts[codes] += piece.counts
     whole = _empty(counts, row_type)
-    if groups > 1 and all(_is_matrix(codes, piece, groups) for codes, _, piece in pieces):
-        for column in range(1, 4):
-            matrices = [piece[column].reshape(groups, -1) for _, _, piece in pieces]
-            if matrices:
-                np.concatenate(matrices, axis=1, out=whole[column].reshape(groups, -1))
-        widths = [int(piece.counts[0]) for _, _, piece in pieces]
-        rows = whole.rows.reshape(groups, sum(widths))
-        rows += np.array([first for _, first, _ in pieces], row_type).repeat(widths)
-        return whole
     free = whole.bounds[:-1]
     for codes, first_row, piece in pieces:
         places: Any = slice(start := free[:1].sum(), start + len(piece.rows))
         if groups > 1:
-            places = ranges(free[codes], piece.counts)
+            places = free[codes] if _is_one_each(piece) else ranges(free[codes], piece.counts)
         free[codes] += piece.counts
         whole.rows[places] = piece.rows + row_type(first_row)
         whole.values[places], whole.tags[places] = piece.values, piece.tags
     return whole
 
 
+def _is_one_each(piece: Cells) -> bool:
+    return len(piece.rows) == len(piece.counts) and bool(piece.counts.all())
+
+
 def _is_matrix(codes: Rows, piece: Cells, groups: int) -> bool:
     is_even = len(codes) == groups and 0 < piece.counts.min() == piece.counts.max()
     return bool(is_even and (codes[1:] > codes[:-1]).all())
+
+
+def _side_by_side(groups: int, pieces: Sequence[tuple[Rows, int, Cells]], row_type: Any) -> Cells:
+    """Merge pieces in which all groups are equally long."""
+    widths = [int(piece.counts[0]) for _, _, piece in pieces]
+
+    def matrix(field: int, type: Any) -> Any:
+        arrays = [piece[field] for _, _, piece in pieces]
+        if max(widths) == 1:  # many thin columns are put together sooner as rows
+            return np.stack(arrays).T.astype(type, order="C")
+        return np.concatenate([each.reshape(groups, -1) for each in arrays], axis=1, dtype=type)
+
+    rows = matrix(1, row_type)
+    rows += np.array([first for _, first, _ in pieces], row_type).repeat(widths)
+    values, tags = matrix(2, np.float64), matrix(3, np.uint8)
+    return Cells(np.full(groups, sum(widths)), rows.ravel(), values.ravel(), tags.ravel())
 
 
 def ranges(starts: Rows, counts: Rows) -> Rows:

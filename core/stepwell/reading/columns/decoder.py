@@ -34,7 +34,7 @@ class DecodedChunk(NamedTuple):
     size: int  # of its JSON
     checksum: int
     structure: pa.Table  # the table's own columns
-    logged: Decoded
+    parts: list[Decoded]  # what its rows logged, one after another
     unreadable: list[int]  # the places of rows that hold no JSON object
 
 
@@ -48,13 +48,13 @@ def decode(
     def attempt(job: tuple[Chunk, ArrowReader | None]) -> DecodedChunk | None:
         chunk, reader = job
         if reader is None:
-            logged, unreadable = exact.decode(chunk)
+            parts, unreadable = exact.decode(chunk)
         elif found := reader.decode(chunk):
-            logged, unreadable = found, []
+            parts, unreadable = [found], []
         else:
             return None
         facts = chunk.first, chunk.last, len(chunk.payloads), checksum_of(chunk)
-        return DecodedChunk(*facts, _structure(table, chunk), logged, unreadable)
+        return DecodedChunk(*facts, _structure(table, chunk), parts, unreadable)
 
     for (chunk, tried), result in map_ahead(attempt, ((chunk, reader) for chunk in chunks)):
         if result is None and reader and tried is not reader:
@@ -62,13 +62,14 @@ def decode(
         if result is None or tried is None:
             result = result or attempt((chunk, None))
             assert result
-            reader = _taught(reader or ArrowReader({}), result.logged)
+            reader = _taught(reader or ArrowReader({}), result.parts)
         yield result
 
 
-def _taught(reader: ArrowReader, logged: Decoded) -> ArrowReader | None:
-    if len(logged.keys) > MAX_KEYS:
+def _taught(reader: ArrowReader, parts: list[Decoded]) -> ArrowReader | None:
+    if any(len(part.keys) > MAX_KEYS for part in parts):
         return None
+    logged = cells.joined(parts)
     return reader.taught(
         kinds_of(logged.keys, logged.cells.group_tags(), _kinds(logged.others)), logged.length
     )
@@ -97,7 +98,7 @@ def read_blocks(db: sqlite3.Connection, table: JsonTable) -> Iterator[Block]:
     for chunk in decode(table, scan.scan(db, table)):
         if chunk.unreadable:
             raise unreadable_row(chunk.structure["id"][chunk.unreadable[0]].as_py())
-        yield chunk.logged.block(chunk.structure)
+        yield cells.joined(chunk.parts).block(chunk.structure)
 
 
 def unreadable_row(row_id: int) -> StoreError:

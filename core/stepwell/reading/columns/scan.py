@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ LOWEST_ID = -(1 << 63)
 _CHUNK_BYTES = 4 << 20
 _MAX_CHUNK_BYTES = 16 << 20
 _MAX_CHUNK_ROWS = 50_000
-_FEW_ROWS = 500
+_FEW_ROWS = 100
 
 
 class JsonTable(NamedTuple):
@@ -86,30 +87,53 @@ def next_id(db: sqlite3.Connection, table: JsonTable, start: int) -> int | None:
 def fetch(
     db: sqlite3.Connection, table: JsonTable, first: int, last: int, limit: int = -1
 ) -> Chunk:
-    """The chunk that starts with the row `first`."""
+    """Fetch the chunk that starts with the row `first`. Over `limit` bytes raise a `DataError`."""
+    if last - first < _FEW_ROWS:
+        return _fetch_singly(db, table, first, last, limit)
 
     def select(*columns: str) -> Any:
         query = f"SELECT {', '.join(columns)} FROM {table.name} WHERE id BETWEEN ? AND ?"
         return db.execute(query, [first, last]).fetchone()
 
-    # A query of their own takes the other columns in half the time. But the last of them lies
-    # behind the JSON, so long rows would be read twice.
-    along = list(table.structure) if last - first < _FEW_ROWS else []
     usual = db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
     try:
-        joined = [_joined(table.payload, PAYLOAD_SEPARATOR), *map(_joined, along)]
-        rows, payloads, *texts = select("count(*)", *joined)
+        rows, payloads = select("count(*)", _joined(table.payload, PAYLOAD_SEPARATOR))
     finally:
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
-    last = select("max(id)")[0] if rows else first
-    # Ids without gaps need not be read.
-    names = [name for name in table.structure if name != "id" or rows != last - first + 1]
-    found = zip(along or names, texts or select(*map(_joined, names)), strict=True)
-    fields = {name: text for name, text in found if name in names}
+    (last,) = select("max(id)")
+    names = _needed(table, first, last, rows)
+    # A query of their own, with the default separator, takes half the time of any other way.
+    fields = dict(zip(names, select(*map(_joined, names)), strict=True))
     for name, text in fields.items():
         if text.count(b",") != rows - 1:
             (fields[name],) = select(_joined(name, FIELD_SEPARATOR))
     return Chunk(first, last, rows, payloads, fields)
+
+
+def _fetch_singly(
+    db: sqlite3.Connection, table: JsonTable, first: int, last: int, limit: int
+) -> Chunk:
+    """Fetch the same chunk row by row, which copies long rows half as often."""
+    names = (table.payload, *table.structure)
+    shown = ", ".join(f"ifnull(CAST({name} AS BLOB), x'')" for name in names)
+    query = f"SELECT {shown} FROM {table.name} WHERE id BETWEEN ? AND ? ORDER BY id"
+    rows, size = [], 0
+    with closing(db.execute(query, [first, last])) as cursor:
+        for row in cursor:
+            if 0 <= limit < (size := size + len(row[0])):
+                raise sqlite3.DataError
+            rows.append(row)
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    last, fields = int(columns["id"][-1]), {}
+    for name in _needed(table, first, last, len(rows)):
+        has_commas = any(b"," in value for value in columns[name])
+        fields[name] = (FIELD_SEPARATOR if has_commas else b",").join(columns[name])
+    return Chunk(first, last, len(rows), PAYLOAD_SEPARATOR.join(columns[table.payload]), fields)
+
+
+def _needed(table: JsonTable, first: int, last: int, rows: int) -> list[str]:
+    """List the table's own columns. Ids without gaps need not be read."""
+    return [name for name in table.structure if name != "id" or rows != last - first + 1]
 
 
 def field_of(chunk: Chunk, name: str) -> pa.Array:

@@ -90,8 +90,8 @@ class TemplateReader:
     def __init__(self) -> None:
         self._lessons = _FREE_LESSONS
 
-    def decode(self, chunk: Chunk) -> tuple[Decoded, list[int]]:
-        """Return the values, and the places of any rows that do not hold a JSON object."""
+    def decode(self, chunk: Chunk) -> tuple[list[Decoded], list[int]]:
+        """Return the values in parts, and the places of rows that hold no JSON object."""
         parts: list[Decoded] = []
         faults: list[int] = []
         done = done_rows = 0
@@ -109,7 +109,7 @@ class TemplateReader:
                 parts.append(row)
                 done, done_rows = end + len(PAYLOAD_SEPARATOR), index + 1
         catch_up(len(data), chunk.rows)
-        return cells.joined(parts), faults
+        return parts, faults
 
     def _row(self, row: memoryview) -> Decoded | None:
         if len(marks := _value_starts(row)) < _FEWEST_KEYS:
