@@ -4,6 +4,7 @@ import importlib
 import json
 import shutil
 import statistics
+import struct
 import sys
 import time
 
@@ -30,8 +31,8 @@ def _timed(call, clock=time.perf_counter):
 
 
 def _project(cold):
-    for module in ("pyarrow.compute", "pyarrow.json", "stepwell.reading.summarising"):
-        importlib.import_module(module)
+    for module in ("summarising", "tables", "chart_data", "cache.segments"):
+        importlib.import_module(f"stepwell.reading.{module}")
     if cold:
         shutil.rmtree(FOLDER / "cache", ignore_errors=True)
     return importlib.import_module("stepwell").Project(PROJECT, FOLDER)
@@ -39,7 +40,9 @@ def _project(cold):
 
 def curve(cold):
     project = _project(cold)
-    return {"ms": _timed(lambda: project.series(RUN, KEY)), "memory": peak_megabytes()}
+    first, keys = _timed(lambda: project.series(RUN, KEY)), iter(list(wide_rows(100)[0])[1:])
+    later = statistics.median(_timed(lambda: project.series(RUN, next(keys))) for _ in range(5))
+    return {"ms": first, "later": later, "memory": peak_megabytes()}
 
 
 def top(cold=True):
@@ -76,6 +79,61 @@ def trackio_curve():
     from trackio.sqlite_storage import SQLiteStorage
 
     return _timed(lambda: SQLiteStorage.get_metric_values(PROJECT, RUN, KEY))
+
+
+def _write_events(folder, steps, width):
+    """One event a step, which is the form that TensorBoard loads soonest."""
+    import google_crc32c
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    def checked(data):
+        checksum = google_crc32c.value(data)
+        return data + struct.pack("<I", ((checksum >> 15 | checksum << 17) + 0xA282EAD8) % 2**32)
+
+    events = [Event(wall_time=1.7e9) for _ in range(10)]
+    for event, row in zip(events, wide_rows(width), strict=True):
+        for key, value in row.items():
+            event.summary.value.add(tag=key, simple_value=value)
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "events.out.tfevents.1.host", "wb") as file:
+        for step in range(steps):
+            events[step % 10].step = step
+            data = events[step % 10].SerializeToString()
+            file.write(checked(struct.pack("<Q", len(data))) + checked(data))
+
+
+def tensorboard(steps, width):
+    """Its Rust loader, until the curve is whole, and then another curve. It listens on loopback."""
+    from tensorboard.context import RequestContext
+    from tensorboard.data.provider import RunTagFilter
+    from tensorboard.data.server_ingester import SubprocessServerDataIngester, get_server_binary
+    from tensorboard.util.grpc_util import ChannelCredsType
+
+    def points(key):
+        chosen = RunTagFilter([RUN], [key])
+        options = {"experiment_id": "", "plugin_name": "scalars", "run_tag_filter": chosen}
+        found = loader.data_provider.read_scalars(RequestContext(), downsample=steps, **options)
+        return found.get(RUN, {}).get(key, [])
+
+    def load():
+        loader.start()
+        while len(found := points(KEY)) < steps:
+            time.sleep(0.05)
+        return found
+
+    _write_events(FOLDER / "events" / RUN, steps, width)
+    loader = SubprocessServerDataIngester(
+        get_server_binary(),
+        str(FOLDER / "events"),
+        reload_interval=0,
+        channel_creds_type=ChannelCredsType.LOCAL,
+    )
+    keys = iter(wide_rows(width)[0])
+    first = _timed(load)
+    return {
+        "load": first,
+        "later": statistics.median(_timed(lambda: points(next(keys))) for _ in range(5)),
+    }
 
 
 if __name__ == "__main__":

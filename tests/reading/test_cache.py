@@ -192,13 +192,13 @@ def check_summaries(project, expected, shown):
         assert run.last_step == max((row.step for row, _ in shown.visible(run)), default=None)
         for key, points in expected[run.id].items():
             stats = run.stats(key)
-            numbers = [(step, float(value)) for step, value in points if plain.is_number(value)]
+            numbers = [(step, value) for step, value in points if plain.is_number(value)]
             finite = [point for point in numbers if math.isfinite(point[1])]
             assert (stats.values, stats.last_step) == (len(points), points[-1][0])
             assert stats.non_finite == len(numbers) - len(finite)
             if finite:
-                assert (stats.min_step, float(stats.min)) == min(finite, key=lambda p: p[1])
-                assert (stats.max_step, float(stats.max)) == max(finite, key=lambda p: p[1])
+                assert (stats.min_step, stats.min) == min(finite, key=lambda p: p[1])
+                assert (stats.max_step, stats.max) == max(finite, key=lambda p: p[1])
 
 
 def check_scalars(project, rows):
@@ -274,6 +274,28 @@ def test_only_new_or_changed_rows_are_decoded(folder, decoded):
     sql(folder / "p.db", """UPDATE metrics SET metrics = '{"x":-1}' WHERE id = 1""")
     assert values() == [-1, *range(1, 201)]
     assert len(decoded) < 250
+
+
+def test_a_rename_or_a_tag_leaves_the_cache_warm(folder, decoded):
+    log(range(30))
+    project = stepwell.Project("p")
+    files = project.keys() and {p: p.stat().st_mtime_ns for p in (folder / "cache").rglob("*")}
+    project.tag_run("r", add=["best"])
+    project.rename_run("r", "renamed")
+    assert project.run("renamed").summary == {"x": 29}
+    assert set(project.history()["run_name"].to_pylist()) == {"renamed"}
+    assert {path: path.stat().st_mtime_ns for path in (folder / "cache").rglob("*")} == files
+    assert len(decoded) == 30
+    assert set(pq.read_table(project.export("out")[0])["run_name"].to_pylist()) == {"renamed"}
+
+
+def test_integers_stay_integers_beside_another_runs_floats():
+    log([0.5, 1.0] * 20, "floats")
+    log(range(40))
+    log([2.0] * 40, "whole floats")
+    assert same(values(), [*range(40)])
+    assert same([run.summary["x"] for run in stepwell.Project("p").runs()], [1.0, 39, 2.0])
+    assert [type(run.summary["x"]) for run in stepwell.Project("p").runs()] == [float, int, float]
 
 
 def parsed_rows(monkeypatch):

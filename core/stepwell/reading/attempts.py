@@ -119,6 +119,8 @@ class Attempts:
         while len(pending := pending[pending + distance < len(heads)]):
             pending = pending[slots[pending + distance] == slots[pending]]
             earlier, later = heads[pending], heads[pending + distance]
+            if not len(pending):
+                break
             replaces, may_evaluate = self._relations(numbers[later], numbers[earlier])
             if len(doubtful := np.flatnonzero(replaces & may_evaluate)):
                 last = steps_of(earlier[doubtful])[1]

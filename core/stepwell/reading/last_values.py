@@ -25,7 +25,9 @@ def last_value(run: StoredRun, summary: RunSummary, key: str) -> Any:
 
 def standing_summary(run: StoredRun, summary: RunSummary) -> dict[str, Any]:
     """Return what was set on `run.summary`, flat, less what has been logged again since."""
-    standing = {}
+    standing: dict[str, Any] = {}
+    if not run.chosen_summary:
+        return standing
     for key, value in leaves(run.chosen_summary):
         chosen = run.summary_stamps.get(_top_key(run, key))
         logged = chosen and summary.stamp(key)

@@ -88,6 +88,7 @@ class RowSet:
 
     def numbers(self, name: str, rows: Rows | None = None) -> Rows:
         """Read the `id`, `step`, `time` or `sequence` of these rows, or of all."""
+        rows = self._unless_all(rows)
         if name == "step" and not self.has_steps:  # system metrics count their rows instead
             return np.arange(self.length) if rows is None else rows
         # A few rows are picked from their segments, until that has cost as much as reading all.
@@ -154,7 +155,22 @@ class RowSet:
                 if read := self._read(at, take):
                     piece = self._narrowed(read[1], at, first_row - int(self._starts[at]))
                     pieces.append((read[0] - start, int(self._starts[at]), piece))
-            yield start, cells.merged(stop - start, pieces, np.int64)
+            yield start, self._merged(stop - start, pieces)
+
+    def _merged(self, keys: int, pieces: list[tuple[Rows, int, Cells]]) -> Cells:
+        if keys != 1 or not 0 < sum(len(piece.rows) for _, _, piece in pieces) == self.length:
+            return cells.merged(keys, pieces, np.int64)
+        values, tags = (np.concatenate([piece[at] for _, _, piece in pieces]) for at in (2, 3))
+        return Cells(np.array([self.length]), self._every_row, values, tags)
+
+    @cached_property
+    def _every_row(self) -> Rows:
+        """Shared by the keys that fill every row, so that those need no lookups."""
+        return np.arange(self.length)
+
+    def _unless_all(self, rows: Rows | None) -> Rows | None:
+        is_all = rows is not None and len(rows) == self.length and rows.base is self._every_row
+        return None if is_all else rows
 
     def _narrowed(self, piece: Cells, index: int, first_row: int) -> Cells:
         if index in self._wanted:

@@ -100,11 +100,11 @@ class RunSummary:
 
     def stats(self, key: str) -> MetricStats | None:
         """Return the stats of a key, a derived metric or an expression. None without a value."""
-        return self._records_of(key).stats(key)
+        return self._records.stats(key) or self._derived.records(key, self._run_id).stats(key)
 
     def stamp(self, key: str) -> Stamp | None:
         """Return when the key's last value was logged."""
-        return self._records_of(key).stamp(key)
+        return self._records.stamp(key) or self._derived.records(key, self._run_id).stamp(key)
 
     @property
     def derived_keys(self) -> list[str]:
@@ -127,11 +127,6 @@ class RunSummary:
         """Whether its main loss ended on NaN or an infinity."""
         losses = _losses(self._records.keys)
         return has_diverged(losses, lambda key: (stats := self.stats(key)) and stats.last)
-
-    def _records_of(self, key: str) -> Records:
-        return (
-            self._records if key in self._records.keys else self._derived.records(key, self._run_id)
-        )
 
 
 @lru_cache(32)

@@ -146,7 +146,11 @@ def _union(*lists: KeyList) -> tuple[KeyList, dict[KeyList, Rows]]:
 
 def merged(groups: int, pieces: Sequence[tuple[Rows, int, Cells]], row_type: Any) -> Cells:
     """Gather each group's cells. A piece has the numbers of its groups, and its first row."""
-    if groups > 1 and pieces and all(_is_matrix(codes, piece, groups) for codes, _, piece in pieces):
+    if (
+        groups > 1
+        and pieces
+        and all(_is_matrix(codes, piece, groups) for codes, _, piece in pieces)
+    ):
         return _side_by_side(groups, pieces, row_type)
     counts = np.zeros(groups, np.int64)
     for codes, _, piece in pieces:
