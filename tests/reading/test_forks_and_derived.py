@@ -89,6 +89,15 @@ def test_a_logged_key_comes_before_a_derived_one(derived):
     assert found[-2:] == pytest.approx([math.e**3, 7])
 
 
+def test_a_key_with_braces_is_no_fault_of_the_runs_that_lack_it():
+    runs = [log("a", [(0, {"loss {x}": 1})]), log("b", [(0, {"x": 2})])]
+    project = stepwell.Project("p")
+    assert project.curves("b", "loss {x}")[runs[1].id].series == {}
+    assert [run.last("loss {x}") for run in project.runs()] == [1, None]
+    with pytest.raises(stepwell.UsageError, match="character 1"):
+        project.series("b", "lost {x}")
+
+
 def test_a_new_definition_changes_cached_answers(derived):
     before = derived.curves("b", "ppl", 10), derived.run("b").last("ppl")
     with stepwell.init("p", "c", **QUIET) as run:

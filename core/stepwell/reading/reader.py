@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state.runs import DEFINITIONS, StoredRun
 from stepwell.reading.cache.manifest import Entry
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.definitions import Definitions, project_definitions
-from stepwell.reading.expressions import is_expression
+from stepwell.reading.expressions import is_expression, parse
 from stepwell.reading.forks import Layer, layers_of
+from stepwell.reading.key_lists import KeyList
 
 if TYPE_CHECKING:
     from stepwell.reading.curves import Curves
@@ -97,8 +99,23 @@ class Reader:
         return list(dict.fromkeys(chain(*found, *derived)))
 
     def may_derive(self, key: str) -> bool:
-        """Tell whether a key is an expression or a derived metric's name."""
-        return is_expression(key) or key in self._expressions
+        """Tell whether a key is an expression or a derived metric's name.
+
+        Text that only looks like an expression raises a `UsageError`, unless a run has logged it.
+        """
+        if key in self._expressions or not is_expression(key):
+            return key in self._expressions
+        try:
+            parse(key)
+        except UsageError:
+            if key in self._logged_anywhere:
+                return False
+            raise
+        return True
+
+    @cached_property
+    def _logged_anywhere(self) -> KeyList:
+        return self.curves(self.reading.runs).keys
 
     @cached_property
     def meaning(self) -> int:

@@ -160,7 +160,8 @@ class RowSet:
     def _merged(self, keys: int, pieces: list[tuple[Rows, int, Cells]]) -> Cells:
         if keys != 1 or not 0 < sum(len(piece.rows) for _, _, piece in pieces) == self.length:
             return cells.merged(keys, pieces, np.int64)
-        values, tags = (np.concatenate([piece[at] for _, _, piece in pieces]) for at in (2, 3))
+        values = np.concatenate([piece.values for _, _, piece in pieces])
+        tags = np.concatenate([piece.tags for _, _, piece in pieces])
         return Cells(np.array([self.length]), self._every_row, values, tags)
 
     @cached_property

@@ -14,6 +14,7 @@ from stepwell.reading import key_lists
 from stepwell.reading.cache.notes import Note, Notes
 from stepwell.reading.definitions import Definitions
 from stepwell.reading.divergence import has_diverged
+from stepwell.reading.expressions import is_expression
 from stepwell.reading.forks import Layer
 from stepwell.reading.key_lists import KeyList
 
@@ -155,7 +156,7 @@ class _Derived:
         return self._among[logged]
 
     def records(self, key: str, run_id: str) -> Records:
-        if not self._reader.may_derive(key):
+        if key not in self._names and not is_expression(key):
             return NO_RECORDS
         if key not in self._found and self._reader.reading.is_open:
             self._found[key] = _derived_records(self._reader, self._runs, key)
@@ -181,6 +182,8 @@ def _derived_records(reader: "Reader", runs: Sequence[StoredRun], key: str) -> d
 
         return {i: (None, [packed]) for i, packed in derived_records(reader, stale, key).items()}
 
+    if not reader.may_derive(key):
+        return {}
     keys = KeyList([key])
     found = noted(reader, "derived", runs, key, work_out).items()
     return {run_id: Records(keys, pieces[0], {}) for run_id, (_, pieces) in found if pieces}

@@ -155,8 +155,8 @@ def _grouped(chunks: Iterable[DecodedChunk]) -> Iterator[list[DecodedChunk]]:
     group: list[DecodedChunk] = []
     rows = size = 0
     for chunk in chunks:
-        arrays = (c.values for part in chunk.parts for c in (part.cells, *part.others.values()))
-        more = sum(array.nbytes for array in arrays)
+        more = sum(part.cells.values.nbytes for part in chunk.parts)
+        more += sum(c.values.nbytes for part in chunk.parts for c in part.others.values())
         if group and (rows + len(chunk.structure) > _MAX_ROWS or size + more > _MAX_BYTES):
             yield group
             group, rows, size = [], 0, 0
