@@ -33,6 +33,15 @@ def python(source, *arguments, status=0, **options):
     return wait(start(source, *arguments, **options), status)
 
 
+def skewed(seconds):
+    """Code that puts a script's clock off, as on another machine. It must come first."""
+    return (
+        "import time; _true = time.time_ns\n"
+        f"time.time_ns = lambda: _true() + {seconds * 10**9}\n"
+        "time.time = lambda: time.time_ns() / 1e9\n"
+    )
+
+
 def cli(*arguments, status=0, **options):
     return python("from stepwell.cli import main; main()", *arguments, status=status, **options)
 

@@ -10,7 +10,7 @@ from stepwell.kernel.records.model import timestamp
 from stepwell.kernel.state.runs import SILENCE
 from stepwell_integrations.remote.sending import rows
 from tests.interop.logging_script import MESSAGES, PIXELS, log_project
-from tests.programs import eventually, python, sql
+from tests.programs import eventually, python, skewed, sql
 from tests.remote.proxy import Proxy
 from tests.remote.stores import TOKENS, command, contents, pending, steps
 from tests.servers import serve
@@ -261,3 +261,52 @@ def test_a_bad_address_in_the_environment_is_named(monkeypatch):
     monkeypatch.setenv("STEPWELL_SERVER_URL", "127.0.0.1:7860")
     with pytest.raises(stepwell.UsageError, match="In STEPWELL_SERVER_URL"):
         stepwell.init("p")
+
+
+def test_names_tags_and_notes_arrive(url, folder, served):
+    with stepwell.init("p", "r", tags=["a"], notes="first") as run:
+        run.log({"loss": 1})
+        eventually(lambda: steps(served))
+        run.name, run.tags, run.notes = "better", ["b", "c"], "second"
+    assert (on_server(served, run.id).name, on_server(served, run.id).tags) == (
+        "better",
+        ("b", "c"),
+    )
+    assert sql(served / "p.db", "SELECT notes FROM stepwell_runs") == [("second",)]
+    stepwell.Project("p").rename_run(run.id, "best")
+    assert [each["state"] for each in pending()] == [True]
+    stepwell.sync()
+    assert contents(served) == contents(folder)
+
+
+@pytest.mark.parametrize("is_down", [True, False])
+def test_a_resume_on_a_new_machine(url, proxy, served, tmp_path, is_down):
+    with stepwell.init("p", "r", id="id") as run:
+        for _ in range(6):
+            run.log({"loss": 1})
+        run.finish(error="lost its node")
+    source = """
+from stepwell_integrations.remote import retries
+retries.PATIENCE = 0
+import stepwell
+with stepwell.init("p", id="id", resume="allow", dir="b") as run:
+    for step in range(3):
+        run.log({"loss": 2}, step)
+"""
+    proxy.fault = lambda request: 503 if is_down else None
+    python(skewed(0 if is_down else -120) + source)
+    proxy.fault = lambda request: None
+    stepwell.sync(dir="b")
+    values = stepwell.Project("p", served).series("id", "loss")["value"].to_pylist()
+    assert values == [1] * (6 if is_down else 3) + [2] * 3
+    assert (on_server(served, "id").name, on_server(served, "id").status) == ("r", "finished")
+
+
+def test_a_server_of_another_version_is_spoken_to_as_trackio(url, proxy, served, monkeypatch):
+    monkeypatch.setattr("stepwell_integrations.remote.client.VERSION", 99)
+    with stepwell.init("p", "r", {"lr": 1}) as run:
+        run.log({"loss": 1})
+        eventually(lambda: steps(served))
+        run.name = "better"
+    assert (on_server(served, "better").config, pending()) == ({"lr": 1}, [])
+    assert not [each.path for each in proxy.seen if "stepwell_" in each.path]
