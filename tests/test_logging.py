@@ -210,6 +210,7 @@ def test_logging_loads_nothing_heavy():
         "torch",
         "stepwell.api.project",
         "stepwell.transfer",
+        "stepwell.reading",
     }
     assert not heavy & set(json.loads(done.stdout))
 

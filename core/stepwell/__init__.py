@@ -19,9 +19,7 @@ from stepwell.api.run import Run
 from stepwell.api.starting import init
 from stepwell.api.viewing import show
 from stepwell.api.wandb_stubs import Settings, login, unwatch, util, watch
-from stepwell.features.artifacts.artifact import Artifact
 from stepwell.features.definitions.run_calls import define_metric
-from stepwell.features.media.documents import Html, Markdown
 from stepwell.features.media.table import Table
 from stepwell.features.traces.trace import Trace
 from stepwell.kernel.errors import NotFoundError, QueryError, StepwellError, StoreError, UsageError
@@ -40,26 +38,32 @@ from stepwell.kernel.storage.location import data_folder, project_names
 from stepwell.kernel.tracking.config import Config
 from stepwell.kernel.tracking.names import new_run_id
 from stepwell.kernel.tracking.summary import Summary
-from stepwell.terminal import print_table
 
 if TYPE_CHECKING:
     from stepwell.api.importing import import_into, import_runs
     from stepwell.api.project import Project, delete_project
     from stepwell.api.snapshot import ProjectSnapshot
     from stepwell.api.syncing import sync
+    from stepwell.features.artifacts.artifact import Artifact
     from stepwell.features.artifacts.incoming import IncomingVersion
     from stepwell.features.media.audio import Audio
+    from stepwell.features.media.documents import Html, Markdown
     from stepwell.features.media.histogram import Histogram
     from stepwell.features.media.image import Image
     from stepwell.features.media.video import Video
     from stepwell.reading.goals import goal_of
     from stepwell.reading.views import RunView
+    from stepwell.terminal import print_table
     from stepwell.transfer.incoming_run import IncomingRun
     from stepwell.transfer.intake import Intake
     from stepwell.transfer.outbox import Outbox
 
 # Most training scripts use none of these, so `import stepwell` does not wait for them.
 _IMPORTED_ON_USE = {
+    "Artifact": "features.artifacts.artifact",
+    "Html": "features.media.documents",
+    "Markdown": "features.media.documents",
+    "print_table": "terminal",
     "Audio": "features.media.audio",
     "Histogram": "features.media.histogram",
     "Image": "features.media.image",

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import lru_cache
 from typing import Any
 
 import stepwell
@@ -20,20 +21,25 @@ def stepwell_run_started(run: stepwell.Run) -> None:
             "host": platform.node(),
             "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
             "python": platform.python_version(),
-            "packages": _packages(),
+            "packages": _packages(tuple(map(_dated, filter(os.path.isdir, list(sys.path))))),
         }
     )
     if git := _git_state():
         run.record_provenance({"git": git})
 
 
-def _packages() -> list[str]:
+def _dated(folder: str) -> tuple[str, int]:
+    return folder, os.stat(folder).st_mtime_ns
+
+
+@lru_cache(1)
+def _packages(folders: tuple[tuple[str, int], ...]) -> list[str]:
     """Read from the names of metadata folders, since opening each would take far longer.
 
     A list, not a dict: a package called `google-auth` would be taken for a credential.
     """
     versions: dict[str, str] = {}
-    for folder in filter(os.path.isdir, list(sys.path)):
+    for folder, _ in folders:
         for entry in os.listdir(folder) if os.access(folder, os.R_OK) else ():
             stem, suffix = os.path.splitext(entry)
             if suffix in (".dist-info", ".egg-info") and "-" in stem:

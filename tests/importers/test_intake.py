@@ -8,9 +8,8 @@ import pytest
 
 import stepwell
 from stepwell import IncomingVersion, Intake, Project, UsageError
-from stepwell.kernel.state import delivery
+from stepwell.transfer import delivery, spool
 from stepwell.transfer import intake as intake_module
-from stepwell.transfer import spool
 from tests.programs import python, sql, stored_rows
 
 T = [f"2024-01-01T00:00:0{second}.000000+00:00" for second in range(10)]
@@ -188,7 +187,7 @@ def test_a_long_import_that_is_killed_is_finished_by_the_next_reader(folder):
     source = """
         import os, stepwell
         from stepwell.transfer import intake
-        from stepwell.kernel.state import delivery
+        from stepwell.transfer import delivery
         intake._ONE_TRANSACTION = delivery._LONGEST_TURN = 0
         def die(label, share):
             if share > 0.7:

@@ -6,7 +6,8 @@ import pytest
 import stepwell
 
 ENDINGS = """ _system _configs _traces _artifacts _artifact_versions _artifact_aliases
-    _run_artifact_links _alerts _stepwell_runs _stepwell_attempts _stepwell_writers""".split()  # noqa: SIM905
+    _run_artifact_links _alerts _stepwell_runs _stepwell_attempts _stepwell_writers
+    _stepwell_sections _stepwell_records""".split()  # noqa: SIM905
 
 
 def column(file, name):

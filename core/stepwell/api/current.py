@@ -1,16 +1,20 @@
 """The module-level functions, which act on the current run."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stepwell.api.run import Run
-from stepwell.features.artifacts.artifact import Artifact, FilePath
 from stepwell.features.media.saving import PathLike, save_files
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.storage.location import Location, check_project_name, data_folder
 from stepwell.kernel.tracking import current
+
+if TYPE_CHECKING:
+    from stepwell.features.artifacts.artifact import Artifact, FilePath
 
 current_run: Callable[[], Run | None] = current.current_run
 required_run: Callable[[], Run] = current.required_run

@@ -1,5 +1,6 @@
 """What an exporter reads: a project as it stood at one moment."""
 
+import copy
 import json
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +13,9 @@ from stepwell.api import snapshot_files
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import Status
+from stepwell.kernel.state import registry
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
-from stepwell.kernel.storage.schema import TABLES, quoted
+from stepwell.kernel.storage.schema import JSON_COLUMNS, TABLES, quoted
 from stepwell.reading import payloads
 from stepwell.reading.choice import Choice, check_keys
 from stepwell.reading.definitions import Definitions
@@ -71,6 +73,13 @@ class ProjectSnapshot:
         self._location = reading.location
         self._db = reading.db
         self._choice = choice
+        self._is_published = False
+
+    def published(self) -> "ProjectSnapshot":
+        """Give the same snapshot for anyone to see: without records whose kind is not public."""
+        narrower = copy.copy(self)
+        narrower._is_published = True
+        return narrower
 
     def table(self, name: str) -> "pa.RecordBatchReader":
         """Every row of a table, in batches. Metrics and configs get one column per key."""
@@ -161,7 +170,7 @@ class ProjectSnapshot:
         """How many rows a table has."""
         if name not in TABLES:
             raise not_found("table", name, TABLES)
-        condition, arguments = self._choice.condition(name)
+        condition, arguments = self._condition(name)
         query = f"SELECT count(*) FROM {name} WHERE {condition}"
         return int(self._db.execute(query, arguments).fetchone()[0])
 
@@ -176,14 +185,22 @@ class ProjectSnapshot:
         """The files of artifacts, by their SHA-256."""
         return snapshot_files.blobs(self._location, self.rows)
 
+    def _condition(self, name: str) -> tuple[str, dict[str, str]]:
+        condition, arguments = self._choice.condition(name)
+        if name == "stepwell_records" and self._is_published:
+            public = [kind.name for kind in registry.kinds.values() if kind.public]
+            condition += " AND kind IN (SELECT value FROM json_each(:public))"
+            arguments["public"] = json.dumps(public)
+        return condition, arguments
+
     def _select(self, name: str, containing: str = "") -> tuple[dict[str, str], sqlite3.Cursor]:
         """The declared type of each column, and the chosen rows."""
         if name not in TABLES:
             raise not_found("table", name, TABLES)
         columns = {row[1]: row[2] for row in self._db.execute(f"PRAGMA table_info({name})")}
-        condition, arguments = self._choice.condition(name)
+        condition, arguments = self._condition(name)
         if containing:
-            searched = [each for each in payloads.JSON_COLUMNS[name] if each in columns]
+            searched = [each for each in JSON_COLUMNS[name] if each in columns]
             found = " OR ".join(f"instr(CAST({each} AS TEXT), :text)" for each in searched)
             condition += f" AND ({found})"
         if columns.get("id") == "INTEGER":

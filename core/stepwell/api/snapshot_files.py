@@ -10,10 +10,11 @@ from typing import Any
 from stepwell.features.media.folder import SAVED_FILES, file_within, media_folder, media_values
 from stepwell.kernel.notices import notify
 from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.schema import JSON_COLUMNS
 
 ReadRows = Callable[[str, str], Iterable[dict[str, Any]]]
 
-_TABLES_WITH_MEDIA = ("metrics", "system_metrics", "configs", "traces", "stepwell_runs")
+_TABLES_WITH_MEDIA = [name for name in JSON_COLUMNS if name != "artifact_versions"]
 
 
 def media(location: Location, read: ReadRows, saved: bool) -> dict[str, Path]:

@@ -4,10 +4,11 @@ A feature's `records` module tells the kernel how its records are stored, sent a
 """
 
 from stepwell.features.artifacts import records as artifacts_records
+from stepwell.features.housekeeping import records as housekeeping_records
 from stepwell.features.media import records as media_records
 from stepwell.features.traces import records as traces_records
 from stepwell.kernel.state.registry import register
 
 # Media comes first, to see the files inside traces before those leave their rows.
-for _module in (media_records, traces_records, artifacts_records):
+for _module in (media_records, traces_records, artifacts_records, housekeeping_records):
     register(_module.FEATURE)

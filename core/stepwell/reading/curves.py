@@ -148,9 +148,14 @@ class Curves:
             elif len((own := own.where(own.tags != cells.OTHER)).rows):
                 yield key, self.rows.numbers("step", own.rows), own.values
 
-    def hidden(self) -> tuple[list[int], list[tuple[int, str]]]:
-        """List the ids of rows that are hidden whole, and the id and key of replaced values."""
-        timeline, ids, keys = self._timelines[0][0], self.rows.numbers("id"), self.keys.addresses
+    def hidden(self, layer: Layer | None = None) -> tuple[list[int], list[tuple[int, str]]]:
+        """List the ids of rows that are hidden whole, and the id and key of replaced values.
+
+        With a `layer` that one of the runs inherits, as that run sees it.
+        """
+        whole = layer and layer._replace(last_step=None)
+        timeline = Timeline(self.rows, [whole]) if whole else self._timelines[0][0]
+        ids, keys = self.rows.numbers("id"), self.keys.addresses
         values: list[tuple[int, str]] = []
         for start, stored in self.rows.batches(keys) if timeline.may_replace else ():
             codes, rows = timeline.replaced(stored)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.registry import NO_RUN
-from stepwell.kernel.state.runs import DEFINITIONS
+from stepwell.kernel.state.sections import DEFINITIONS
 from stepwell.reading.expressions import Node, is_expression, parse, references
 from stepwell.reading.globs import is_glob, matcher
 

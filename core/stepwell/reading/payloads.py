@@ -6,16 +6,7 @@ from typing import Any
 
 from stepwell.kernel.errors import StoreError
 from stepwell.kernel.records.decoding import parse
-
-JSON_COLUMNS = {
-    "metrics": ("metrics",),
-    "system_metrics": ("metrics",),
-    "configs": ("config",),
-    "traces": ("messages", "metadata", "spans"),
-    "artifact_versions": ("manifest", "metadata"),
-    "stepwell_runs": ("tags", "summary"),
-    "stepwell_attempts": ("provenance",),
-}
+from stepwell.kernel.storage.schema import JSON_COLUMNS
 
 
 def parsed_rows(

@@ -13,7 +13,8 @@ import orjson
 
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.model import Status
-from stepwell.kernel.state.runs import DEFINITIONS, StoredRun
+from stepwell.kernel.state.runs import StoredRun
+from stepwell.kernel.state.sections import DEFINITIONS
 from stepwell.reading.cache.manifest import Entry
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.definitions import Definitions, project_definitions

@@ -130,7 +130,9 @@ class RunView:
         self.parent_id = stored.parent_id
         self.created_at = stored.created_at
         self.attempts = stored.attempts
-        self.error = stored.attempts[-1].error if stored.attempts else None
+        self.error = stored.error
+        self.notes = stored.notes
+        self.fork_step = stored.fork_step
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from stepwell.features.media.records import queue_saved_files
-from stepwell.kernel.state import descriptions, registry, rows
+from stepwell.kernel.state import registry, rows
 from stepwell.kernel.state.apply import direct_to_server, enqueue
 from stepwell.kernel.state.registry import Target
 from stepwell.kernel.state.runs import StoredRun, run_condition
+from stepwell.kernel.state.stored_state import stored_state
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 
@@ -50,7 +51,7 @@ def _mark_all(target: Target, run: StoredRun) -> None:
     for table in rows.TABLES:
         query = f"UPDATE {table} SET space_id = ? WHERE {condition}"
         db.execute(query, [target.destination, *arguments])
-    for records in list(descriptions.stored_state(db, run.id)):
+    for records in list(stored_state(db, run.id)):
         enqueue(target, records)
     db.execute(
         """INSERT INTO stepwell_outbox (space_id, run_id, kind, log_id, step, timestamp, payload)

@@ -17,9 +17,9 @@ from stepwell.kernel.records.decoding import dump, parse
 from stepwell.kernel.records.labels import checked_kind, fingerprint
 from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, METRICS, SYSTEM_METRICS, Records
 from stepwell.kernel.state import registry, sections
-from stepwell.kernel.state.delivery import Addressee
-from stepwell.kernel.state.descriptions import Description
 from stepwell.transfer import checked_records
+from stepwell.transfer.delivery import Addressee
+from stepwell.transfer.descriptions import Description
 from stepwell.transfer.spool import Held, Spool
 from stepwell.validation import Document, Time
 

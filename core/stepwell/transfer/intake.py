@@ -17,13 +17,13 @@ from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import parse
 from stepwell.kernel.records.labels import checked_kind, fingerprint
 from stepwell.kernel.records.stream import Records
-from stepwell.kernel.state import delivery, sections
-from stepwell.kernel.state.delivery import Addressee
-from stepwell.kernel.state.descriptions import Description
+from stepwell.kernel.state import sections
 from stepwell.kernel.state.registry import NO_RUN, Receipt
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Folder, Location, check_project_name, data_folder
-from stepwell.transfer import sources
+from stepwell.transfer import delivery, sources
+from stepwell.transfer.delivery import Addressee
+from stepwell.transfer.descriptions import Description
 from stepwell.transfer.incoming_run import Holding, IncomingRun
 from stepwell.transfer.spool import Held, Spool
 from stepwell.validation import Document, Time

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from stepwell.kernel.state.delivery import Item, as_line, from_line
+from stepwell.transfer.delivery import Item, as_line, from_line
 
 _MEMORY = 48 << 20
 

@@ -17,6 +17,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
 
     from stepwell_integrations.dashboard.site import single_page
 
+    snapshot = snapshot.published()
     file = Path(to).expanduser()
     if "://" in to or file.suffix.lower() not in (".html", ".htm") or file.is_dir():
         file = folders.destination(to, "html") / f"{snapshot.name}.html"

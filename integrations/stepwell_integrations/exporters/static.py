@@ -47,11 +47,13 @@ def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
     """The layout as a web site, with the dashboard."""
     from stepwell_integrations.dashboard.site import made_safe, site_files
 
+    snapshot = snapshot.published()
     return _layout(snapshot, scratch, made_safe(stored_files(snapshot))) | site_files(snapshot)
 
 
 def dataset(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
     """The layout with data only."""
+    snapshot = snapshot.published()
     return _layout(snapshot, scratch, stored_files(snapshot))
 
 

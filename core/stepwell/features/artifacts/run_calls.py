@@ -1,12 +1,16 @@
 """The calls by which a run makes and uses artifacts."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from stepwell.features.artifacts.artifact import Artifact, FilePath
-from stepwell.features.artifacts.logging import RunArtifacts
-from stepwell.features.artifacts.sources import as_artifact
 from stepwell.kernel.tracking.live_run import LiveRun
+
+if TYPE_CHECKING:  # most runs have no artifacts, and do not wait for these
+    from stepwell.features.artifacts.artifact import Artifact, FilePath
+    from stepwell.features.artifacts.logging import RunArtifacts
 
 
 class ArtifactCalls(LiveRun):
@@ -19,6 +23,8 @@ class ArtifactCalls(LiveRun):
         overwrite: bool = False,
     ) -> Artifact:
         """Store files as a version that this run made. `overwrite` removes the earlier versions."""
+        from stepwell.features.artifacts.sources import as_artifact
+
         artifact = as_artifact(artifact_or_path, name, type)
         return self._artifacts.log(artifact, aliases or (), overwrite)
 
@@ -36,10 +42,13 @@ class ArtifactCalls(LiveRun):
 
     @cached_property
     def _artifacts(self) -> RunArtifacts:
+        from stepwell.features.artifacts.logging import RunArtifacts
+
         return RunArtifacts(self._inner)
 
     def _before_end(self, timeout: float) -> None:
-        self._artifacts.settle(timeout)
+        if "_artifacts" in vars(self):
+            self._artifacts.settle(timeout)
         super()._before_end(timeout)
 
     def _after_fork(self) -> None:

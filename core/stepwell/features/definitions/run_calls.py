@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepwell.kernel.errors import NotFoundError, StoreError
-from stepwell.kernel.state.runs import DEFINITIONS
-from stepwell.kernel.tracking.current import required_run
+from stepwell.kernel.notices import notify
+from stepwell.kernel.state.sections import DEFINITIONS
+from stepwell.kernel.tracking.current import current_run
 from stepwell.kernel.tracking.live_run import LiveRun
 from stepwell.kernel.tracking.summary import Summary
 
@@ -130,5 +131,8 @@ class _DeclaredSummary(Summary):
 
 def define_metric(name: str, *arguments: Any, **options: Any) -> Metric:
     """Call `define_metric` on the current run."""
-    run: DefinitionCalls = required_run()
+    run: DefinitionCalls | None = current_run()
+    if run is None:
+        notify(f"Ignoring define_metric({name!r}), since no run is open. Call it after init().")
+        return Metric(name)
     return run.define_metric(name, *arguments, **options)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from stepwell.features.housekeeping import edits
 from stepwell.features.housekeeping.runs import find_exactly
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.labels import checked_label, checked_tags
-from stepwell.kernel.state import edits
 from stepwell.kernel.state.sections import LABELS, TAGS
 from stepwell.kernel.storage import database
 from stepwell.reading.source import Source

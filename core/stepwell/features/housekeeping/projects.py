@@ -8,7 +8,6 @@ from stepwell.features.housekeeping.removals import Approve, Removal, counted, o
 from stepwell.features.media.folder import media_folder
 from stepwell.kernel.errors import StoreError, UsageError
 from stepwell.kernel.journal.found import live_writers
-from stepwell.kernel.state import delivery
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
@@ -20,7 +19,9 @@ def delete_project(source: Source, approve: Approve) -> list[Removal]:
     with suppress(StoreError), source.open() as reading:  # a damaged project can go too
         runs = reading.runs
     _refuse_if_live(location, runs or [])
-    if runs is not None and delivery.is_under_way(location):  # reading finished any abandoned one
+    if runs is not None and any(
+        name.endswith(".import") for name in location.deliveries()
+    ):  # reading finished any abandoned one
         raise UsageError(f"An import into {location.project!r} is running. Let it finish first.")
     removals = [
         _describe(location, runs),

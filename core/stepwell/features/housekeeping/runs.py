@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from stepwell.features.housekeeping import media
+from stepwell.features.housekeeping import edits, inheritance, media
 from stepwell.features.housekeeping.activity import live_runs, refuse_live
 from stepwell.features.housekeeping.project_files import remove_folder
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.features.media.folder import media_folder
 from stepwell.kernel.errors import UsageError
-from stepwell.kernel.state import edits, replay
+from stepwell.kernel.state import replay
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
@@ -33,6 +33,7 @@ def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list
         runs = {run.id: run for run in (find_exactly(reading, each) for each in wanted)}
         refuse_live(live_runs(location, reading.runs), runs)
         removals = [_describe(reading.db, run) for run in runs.values()]
+        heirs = inheritance.heirs_of(reading, runs)
         files = _media_of(location, reading.db, runs) + _trackios_files(location, runs)
     removals += of_files("media", files)
     if not (runs and approve(removals)):
@@ -42,6 +43,9 @@ def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list
         refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
         target.expect_large_statements()
         with target.transaction() as db:
+            inheritance.hand_over(db, location, heirs, runs)
+            if heirs:  # their copies may name some of the files
+                files = _media_of(location, db, runs) + _trackios_files(location, runs)
             for run in runs.values():
                 edits.delete(db, location, run)
     media.remove(location, files)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -68,3 +68,17 @@ def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
     for key, value in values.items():
         if key not in nested:
             yield prefix + key, value
+
+
+def without_addresses(
+    values: Mapping[str, Any], addresses: Collection[str], prefix: str = ""
+) -> dict[str, Any]:
+    """Copy values, less those at these `a/b` addresses."""
+    kept = {}
+    for key, value in values.items():
+        if prefix + key not in addresses:
+            if type(value) is not dict or not value:
+                kept[key] = value
+            elif rest := without_addresses(value, addresses, f"{prefix}{key}/"):
+                kept[key] = rest
+    return kept

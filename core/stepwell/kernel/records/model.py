@@ -1,5 +1,6 @@
 """The shapes that users and plugins see, and how times are written."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -63,14 +64,14 @@ class Attempt(NamedTuple):
 
 def timestamp(seconds: float | None = None) -> str:
     """A UTC time, by default now, in ISO form. Always with six decimals, to sort as text."""
-    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    moment = datetime.fromtimestamp(time.time() if seconds is None else seconds, UTC)
     return moment.isoformat(timespec="microseconds")
 
 
 def parse_time(text: str) -> datetime:
     """An ISO date or time. One without a zone is UTC, like every stored time."""
-    time = datetime.fromisoformat(text)
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def microseconds(text: str) -> int:

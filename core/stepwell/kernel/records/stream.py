@@ -13,7 +13,6 @@ SYSTEM_METRICS = "system_metrics"
 ALERTS = "alerts"
 ATTEMPT = "attempt"
 CHANGE = "change"
-DELETION = "deletion"
 
 SEQUENCE_FORMAT = "%012d"
 

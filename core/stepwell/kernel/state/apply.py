@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from stepwell.kernel.records.stream import ATTEMPT, CHANGE, DELETION, Records
-from stepwell.kernel.state import attempts, deletion, registry, rows, sections
+from stepwell.kernel.records.stream import ATTEMPT, CHANGE, Records
+from stepwell.kernel.state import attempts, registry, rows, sections
 from stepwell.kernel.state.registry import Feature, Kind, Target
 from stepwell.kernel.storage.bulk import insert_columns
 
@@ -16,7 +16,6 @@ registry.register(
             *(Kind(name, store=rows.store, queued=False) for name in rows.TABLES),
             Kind(ATTEMPT, store=attempts.store),
             Kind(CHANGE, store=sections.store),
-            Kind(DELETION, store=deletion.store, queued=False),  # it frees this disk only
         ]
     )
 )

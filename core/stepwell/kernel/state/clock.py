@@ -8,13 +8,15 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from stepwell.kernel.journal.format import Header
 from stepwell.kernel.records.model import Status, microseconds
 from stepwell.kernel.state import sections
-from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.storage.location import Location
+
+if TYPE_CHECKING:
+    from stepwell.kernel.state.runs import StoredRun
 
 _COARSENESS = 2_000_000  # of a file's time
 _STALENESS = 40_000_000  # of the last heartbeat that a server has had
@@ -46,7 +48,7 @@ def folder_lag(location: Location) -> int:
 
 
 def read_clock(
-    db: sqlite3.Connection, location: Location, run: StoredRun, live: Iterable[Header]
+    db: sqlite3.Connection, location: Location, run: "StoredRun", live: Iterable[Header]
 ) -> ClockReading:
     """Read a stored run's clock. `live` are the headers of its live journals."""
     query = "SELECT stamps FROM stepwell_sections WHERE run_id IN (?, '')"

@@ -1,17 +1,15 @@
-"""Reads what format 1 stored: its databases, its journals and its unfinished imports."""
+"""Reads what format 1 stored: its databases and its journals."""
 
 import sqlite3
-from collections.abc import Iterator
 from typing import Any
 
 from stepwell.kernel.records.decoding import dump, parse
 from stepwell.kernel.records.model import Attempt, microseconds
 from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, SYSTEM_METRICS, Change, Records
-from stepwell.kernel.state import descriptions
 from stepwell.kernel.state.apply import enqueue
-from stepwell.kernel.state.delivery import Addressee, Item
-from stepwell.kernel.state.registry import NO_RUN, Target
+from stepwell.kernel.state.registry import Target
 from stepwell.kernel.state.sections import CONFIG, LABELS, SUMMARY, TAGS
+from stepwell.kernel.state.stored_state import stored_state
 from stepwell.kernel.storage.location import Location
 from stepwell.kernel.storage.schema import TABLES
 
@@ -35,7 +33,7 @@ def upgrade_database(db: sqlite3.Connection, location: Location) -> None:
         )
     query = "SELECT run_id, space_id FROM stepwell_destinations WHERE revision > sent_revision"
     for run_id, destination in db.execute(query).fetchall():
-        for records in list(descriptions.stored_state(db, run_id)):
+        for records in list(stored_state(db, run_id)):
             enqueue(Target(db, location, run_id, "", destination), records)
     for statement in (
         """INSERT INTO stepwell_outbox (space_id, run_id, kind, log_id, step, timestamp, payload)
@@ -74,38 +72,3 @@ def _payload(attempt: Attempt, letter: str, time: str, old: Any) -> Any:
     values, unset = ({"name": old}, []) if letter == "n" else old
     values = dict.fromkeys(values, True) if letter == "t" else values
     return Change(section=_SECTIONS[letter], set=values, unset=unset, clock=microseconds(time))
-
-
-def upgrade_import(kind: str, content: Any) -> Iterator[Item]:
-    """The items for one line of an import that was cut short."""
-    if kind == "run":
-        yield from _run(content)
-    elif kind == "artifact":
-        yield Addressee(NO_RUN)
-        yield Records.one("artifact_versions", content)
-    elif kind == "record":
-        yield Records("artifact", [content[2]], [0], [content[0]], [content[1]])
-    elif kind == "metrics":
-        yield Records(kind, content[0], content[2], content[1], content[3])
-    elif kind == SYSTEM_METRICS:
-        yield Records(kind, content[0], [0] * len(content[0]), content[1], content[2])
-    else:
-        for log_id, time, step, *rest in zip(*content, strict=True):
-            if kind == ALERTS:
-                level, text, title = rest
-                payload = {"title": title, "text": text, "level": level, "step": step}
-            else:
-                parts = zip(("messages", "metadata", "spans"), rest[3:6], strict=True)
-                payload = {name: parse(text.encode()) for name, text in parts}
-                payload |= dict(zip(("log_id", "key", "index"), rest, strict=False))
-            yield Records(kind, [log_id], [step if kind != ALERTS else 0], [time], [dump(payload)])
-
-
-def _run(run: Any) -> Iterator[Item]:
-    values = {name: parse((run[name] or "{}").encode()) for name in (CONFIG, SUMMARY)}
-    values[LABELS] = {name: run[name] for name in ("group", "parent_id") if run[name]}
-    values[TAGS] = dict.fromkeys(run["tags"], True)
-    found: Any = [{**a, "provenance": parse(a["provenance"].encode())} for a in run["attempts"]]
-    ids = [attempt["id"] for attempt in found]
-    yield Addressee(run["id"], run["name"], run["created_at"], ids, run["restore"], run["replace"])
-    yield from descriptions.Description(values, attempts=found, replace=run["replace"]).records()

@@ -24,18 +24,24 @@ class Receipt:
     notes: list[str] = field(default_factory=list)  # what was skipped or changed, and why
 
 
-@dataclass
 class Target:
     """The run that records are applied to, in an open transaction."""
 
-    db: sqlite3.Connection
-    location: Location
-    run_id: str
-    run_name: str
-    destination: str | None = None  # the server that they must go on to
-    is_live: bool = False  # the run has sent them itself, just now, from elsewhere
-    receipt: Receipt = field(default_factory=Receipt)
-    seen: Counter[int] = field(default_factory=Counter)  # rows without an id, by their hash
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        location: Location,
+        run_id: str,
+        run_name: str,
+        destination: str | None = None,
+        is_live: bool = False,
+        receipt: Receipt | None = None,
+    ) -> None:
+        self.db, self.location, self.run_id, self.run_name = db, location, run_id, run_name
+        self.destination = destination  # the server that they must go on to
+        self.is_live = is_live  # the run has sent them itself, just now, from elsewhere
+        self.receipt = receipt or Receipt()
+        self.seen: Counter[int] = Counter()  # rows without an id, by their hash
 
     @property
     def waiting(self) -> dict[str, str | None]:
@@ -61,6 +67,7 @@ class Feature(NamedTuple):
     before_commit: Callable[[], None] | None = None
     before_send: Callable[[Target, Records, int], Records] | None = None  # may cut them, to a size
     on_arrival: Callable[[Target, str, int, int], None] | None = None  # of a table's span of ids
+    on_replay: Callable[[Location], None] | None = None  # before abandoned journals are stored
     on_rename: Callable[[Target], None] | None = None
     on_delete: Callable[[Target], None] | None = None
     on_resend: Callable[[Target], None] | None = None  # marks all that the run holds as unsent

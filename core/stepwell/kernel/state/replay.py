@@ -8,8 +8,7 @@ from stepwell.kernel.journal.format import Header
 from stepwell.kernel.journal.found import FoundJournal, find_journals
 from stepwell.kernel.journal.ownership import Liveness
 from stepwell.kernel.notices import Warnings, notify
-from stepwell.kernel.state import commit
-from stepwell.kernel.state.delivery import resume_deliveries
+from stepwell.kernel.state import commit, registry
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.database import WritableDatabase
 from stepwell.kernel.storage.lease import LEASE_SECONDS
@@ -28,7 +27,8 @@ def abandoned_journals(location: Location) -> list[FoundJournal]:
 
 def replay(location: Location) -> None:
     """Raises StoreError or OSError if the database cannot take the rows; they then stay put."""
-    resume_deliveries(location)
+    for hook in registry.hooks(lambda feature: feature.on_replay):
+        hook(location)
     deadline = time.monotonic() + (_NETWORK_WAIT if location.on_network else _WAIT)
     while journals := abandoned_journals(location):
         try:

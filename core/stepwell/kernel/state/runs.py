@@ -14,12 +14,11 @@ from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.records.model import Status, timestamp
 from stepwell.kernel.state import succession
 from stepwell.kernel.state.attempts import DELETED, ENDINGS
-from stepwell.kernel.state.sections import SUMMARY, Stamps, in_order, read_stamps
+from stepwell.kernel.state.sections import DEFINITIONS, SUMMARY, Stamps, in_order, read_stamps
 from stepwell.kernel.state.succession import Outlook, StoredAttempt
 from stepwell.kernel.storage.schema import columns_of, quoted
 
 SILENCE = 120.0  # seconds without a word, after which a run elsewhere counts as crashed
-DEFINITIONS = "definitions"  # the section that `define_metric` writes
 # What Trackio adds to a config.
 _INTERNAL_KEYS = ("_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username")
 

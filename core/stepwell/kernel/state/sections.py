@@ -17,6 +17,7 @@ from stepwell.kernel.state.registry import NO_RUN, Target
 from stepwell.kernel.storage.schema import own_rows, tables_with
 
 CONFIG, SUMMARY, LABELS, TAGS = "config", "summary", "labels", "tags"
+DEFINITIONS = "definitions"  # what `define_metric` has declared
 _LABELS = "name created_at group parent_id fork_step notes".split()  # noqa: SIM905
 
 Values = dict[str, Any]

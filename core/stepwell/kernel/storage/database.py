@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from stepwell.kernel.errors import BusyError, StoreError
+from stepwell.kernel.errors import BusyError, FormatError, StoreError
 from stepwell.kernel.storage import fencing, fork_safety, lease, locks, schema
 from stepwell.kernel.storage.location import Location, share_with_group
 
@@ -113,6 +113,17 @@ def size_on_disk(location: Location) -> int:
         with suppress(FileNotFoundError):
             total += file.stat().st_size
     return total
+
+
+def refuse_newer_format(location: Location) -> None:
+    try:
+        if location.database.exists():
+            with reading(location, timeout=0.1, as_stored=True):
+                pass
+    except FormatError:
+        raise
+    except (StoreError, OSError):
+        pass  # the writer thread waits for a locked database and reports a damaged one
 
 
 def upgrade(location: Location) -> None:

@@ -14,6 +14,7 @@ from stepwell.kernel.storage import mounts
 
 Folder = str | os.PathLike[str] | None
 
+DELIVERY_SUFFIXES = (".import", ".draft")  # of a long import, whole and half written
 _MAX_NAME_BYTES = 200
 _GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP
 _WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
@@ -148,6 +149,10 @@ class Location:
     def writable(self) -> bool:
         paths = [self.folder, *([self.database] if self.database.exists() else [])]
         return all(os.access(path, os.W_OK) for path in paths)
+
+    def deliveries(self) -> list[str]:
+        """List the files of long imports, which lie among the journals."""
+        return [name for name in list_folder(self.journals) if name.endswith(DELIVERY_SUFFIXES)]
 
     def create_folders(self) -> None:
         make_folder(self.journals)

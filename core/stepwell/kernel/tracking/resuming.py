@@ -5,26 +5,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
-from stepwell.kernel.errors import FormatError, StoreError
+from stepwell.kernel.errors import StoreError
 from stepwell.kernel.journal.format import Header
-from stepwell.kernel.journal.found import FoundJournal, readable_journals
+from stepwell.kernel.journal.found import FoundJournal, live_headers, readable_journals
 from stepwell.kernel.journal.ownership import Liveness, is_lock_visible
 from stepwell.kernel.records.decoding import restore_floats
 from stepwell.kernel.records.stream import ATTEMPT, CHANGE, METRICS, Records
-from stepwell.kernel.state import (
-    attempts,
-    clock,
-    commit,
-    descriptions,
-    replay,
-    runs,
-    sections,
-    succession,
-)
+from stepwell.kernel.state import attempts, clock, commit, replay, runs, sections, succession
 from stepwell.kernel.state.apply import apply
 from stepwell.kernel.state.clock import ClockReading
 from stepwell.kernel.state.registry import Target
 from stepwell.kernel.state.runs import StoredRun
+from stepwell.kernel.state.stored_state import stored_state
 from stepwell.kernel.storage import database, schema
 from stepwell.kernel.storage.location import Location
 
@@ -44,17 +36,6 @@ class EarlierRun(NamedTuple):
     latest: Sequence[str] | None = None  # those that none has taken over from
     alive: Sequence[str] = ()  # those that certainly are
     clock: ClockReading = ClockReading()
-
-
-def refuse_newer_format(location: Location) -> None:
-    try:
-        if location.database.exists():
-            with database.reading(location, timeout=0.1, as_stored=True):
-                pass
-    except FormatError:
-        raise
-    except (StoreError, OSError):
-        pass  # the writer thread waits for a locked database and reports a damaged one
 
 
 def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun | None:
@@ -86,6 +67,16 @@ def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun
     )
 
 
+def make_known(location: Location, attempt_ids: Sequence[str]) -> None:
+    """Store live attempts that have yet to commit, or a short one beside them would end the run."""
+    with suppress(StoreError, OSError):
+        with database.reading(location) as db:
+            unknown = {each for each in attempt_ids if not attempts.status_of(db, each)}
+        for header in (h for h in live_headers(location) if h.writer_id in unknown):
+            with database.writing(location, 1.0) as target, target.transaction() as db:
+                commit.apply_batches(db, location, header, [])
+
+
 def _latest_called(db: sqlite3.Connection, journals: Journals, name: str | None) -> str | None:
     found = db.execute(
         "SELECT created_at, run_id FROM configs WHERE run_name = ?", [name]
@@ -110,7 +101,7 @@ def _rehearse(
     scratch.executescript(schema.creation_script(scratch))
     if run:
         sections.create_run(scratch, run.id, run.name, run.created_at)
-        for records in descriptions.stored_state(db, run.id):
+        for records in stored_state(db, run.id):
             apply(Target(scratch, location, run.id, run.name), records)
     for journal, header in journals:
         if attempts.status_of(db, header.attempt.id) != attempts.DELETED:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from stepwell.kernel.errors import NotFoundError, StepwellError, UsageError
 from stepwell.kernel.hooks.hookspecs import Remote
@@ -13,11 +13,14 @@ from stepwell.kernel.hooks.host import Plugin
 from stepwell.kernel.notices import notify
 from stepwell.kernel.records.model import Attempt, timestamp
 from stepwell.kernel.state import clock, sections
+from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location, user_folder
-from stepwell.kernel.tracking import current, endings, resuming
+from stepwell.kernel.tracking import current, endings
 from stepwell.kernel.tracking.live_run import LiveRun, Progress
 from stepwell.kernel.tracking.names import is_generated_id, new_run_id, new_run_name, new_writer_id
-from stepwell.kernel.tracking.resuming import EarlierRun
+
+if TYPE_CHECKING:
+    from stepwell.kernel.tracking.resuming import EarlierRun
 
 SomeRun = TypeVar("SomeRun", bound=LiveRun)
 
@@ -44,13 +47,13 @@ class Request(NamedTuple):
 
 
 class _Found(NamedTuple):
-    run: EarlierRun | None = None
+    run: "EarlierRun | None" = None
     is_sure: bool = True  # False if the folder or the server could not be asked
 
 
 def start_run(run_class: type[SomeRun], request: Request) -> SomeRun:
     """Start the run, and make it the current one."""
-    resuming.refuse_newer_format(request.location)
+    database.refuse_newer_format(request.location)
     is_follower = _is_follower()
     if is_follower and request.id and request.resume == "never":  # its leader may have started it
         request = request._replace(resume="allow")
@@ -98,7 +101,7 @@ def _fresh(request: Request) -> tuple[Attempt, Progress]:
     )
 
 
-def _resumed(request: Request, earlier: EarlierRun) -> tuple[Attempt, Progress]:
+def _resumed(request: Request, earlier: "EarlierRun") -> tuple[Attempt, Progress]:
     attempt = _attempt(request, earlier.id, earlier.name)._replace(
         group=request.group or earlier.group,
         tags=tuple(earlier.tags),
@@ -111,7 +114,11 @@ def _resumed(request: Request, earlier: EarlierRun) -> tuple[Attempt, Progress]:
     return attempt, Progress(next_step, earlier.config, earlier.summary, earlier.notes, True)
 
 
-def _set_up(run: LiveRun, request: Request, earlier: EarlierRun | None) -> None:
+def _set_up(run: LiveRun, request: Request, earlier: "EarlierRun | None") -> None:
+    if earlier and earlier.alive:
+        from stepwell.kernel.tracking.resuming import make_known
+
+        make_known(request.location, earlier.alive)
     if earlier and request.remote:
         run._inherit_config(earlier.config)
     run.config.update(request.config)
@@ -158,6 +165,8 @@ def _earlier_run(request: Request) -> _Found:
 def _look_up(
     location: Location, remote: Remote | None, id: str | None, name: str | None
 ) -> tuple[_Found, Exception | None]:
+    from stepwell.kernel.tracking import resuming
+
     here = None
     try:
         here = resuming.find_run(location, id, name)

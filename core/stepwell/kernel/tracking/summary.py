@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
 from typing import Any
 
-from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.records.decoding import decode, leaves, without_addresses
 from stepwell.kernel.state import registry
 
 _MAX_KEY_SETS = 256
@@ -44,7 +44,7 @@ class Summary(MutableMapping[str, Any]):
             for payload in self._undecoded.pop(keys, ()):
                 row = dict(leaves(registry.as_stored(decode(payload))))
                 self._logged.update(row)
-                self._chosen = _without(self._chosen, row)
+                self._chosen = without_addresses(self._chosen, row)
 
     def _values(self) -> dict[str, Any]:
         self._decode_rows()
@@ -52,7 +52,12 @@ class Summary(MutableMapping[str, Any]):
             self._earlier, self._load_earlier = load(), None
         nested = {key: value for key, value in self._set_earlier.items() if type(value) is dict}
         logged = {**self._earlier, **self._logged}
-        values = {**self._set_earlier, **logged, **_without(nested, self._logged), **self._chosen}
+        values = {
+            **self._set_earlier,
+            **logged,
+            **without_addresses(nested, self._logged),
+            **self._chosen,
+        }
         return values | {key: value for key, value in leaves(self._chosen) if key in logged}
 
     def __getattr__(self, name: str) -> Any:
@@ -70,7 +75,7 @@ class Summary(MutableMapping[str, Any]):
     def update(self, values: Any = (), /, **more: Any) -> None:
         self._decode_rows()
         chosen = decode(self._store(dict(values, **more), ()))
-        self._chosen = _without(self._chosen, dict(leaves(chosen))) | chosen
+        self._chosen = without_addresses(self._chosen, dict(leaves(chosen))) | chosen
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update({key: value})
@@ -96,15 +101,3 @@ class Summary(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(self._values())
-
-
-def _without(chosen: Mapping[str, Any], later: Collection[str], prefix: str = "") -> dict[str, Any]:
-    """What was set, less the values at these `a/b` addresses."""
-    kept = {}
-    for key, value in chosen.items():
-        if prefix + key not in later:
-            if type(value) is not dict or not value:
-                kept[key] = value
-            elif rest := _without(value, later, f"{prefix}{key}/"):
-                kept[key] = rest
-    return kept

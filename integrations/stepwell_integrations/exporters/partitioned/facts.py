@@ -61,7 +61,7 @@ def _states(snapshot: "stepwell.ProjectSnapshot") -> Iterator[tuple[str, int, Ro
             "status": str(run.status),
             "run_group": run.group,
             "parent_id": run.parent_id,
-            "error": run.attempts[-1].error if run.attempts else None,
+            "error": run.error,
             "tags": run.tags,
             "created_at": datetime.fromisoformat(run.created_at),
             "attempts": len(run.attempts),

@@ -1,13 +1,11 @@
-"""Turns all that is known of a run, but its rows, into the records that would make it again."""
+"""Turns what an outside source says of a run, but its rows, into records."""
 
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from stepwell.kernel.records.model import microseconds
 from stepwell.kernel.records.stream import ATTEMPT, CHANGE, AttemptNews, Change, Records
-from stepwell.kernel.state import attempts, sections
-from stepwell.kernel.state.registry import NO_RUN
+from stepwell.kernel.state import sections
 from stepwell.kernel.state.sections import CONFIG, FILLS_GAPS, LABELS, SUMMARY, Stamps, Values
 
 
@@ -43,12 +41,3 @@ class Description:
         if section == SUMMARY:  # which follows the last row
             return max(clocks, default=FILLS_GAPS) + 1
         return max(clocks, default=FILLS_GAPS) if section == CONFIG else FILLS_GAPS
-
-
-def stored_state(db: sqlite3.Connection, run_id: str) -> Iterator[Records]:
-    """A stored run's attempts and sections, and the project's own sections."""
-    for news in attempts.news_of(db, run_id):
-        yield Records.one(ATTEMPT, news)
-    for owner in (run_id, NO_RUN):
-        for name in sections.names(db, owner):
-            yield from sections.as_records(name, *sections.load(db, owner, name), owner == NO_RUN)

@@ -5,8 +5,9 @@ import sqlite3
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from stepwell.features.housekeeping.records import DELETION
 from stepwell.kernel.journal.format import Header
-from stepwell.kernel.records.stream import CHANGE, DELETION, Change, Records
+from stepwell.kernel.records.stream import CHANGE, Change, Records
 from stepwell.kernel.state import clock, sections
 from stepwell.kernel.state.apply import apply, destination_of
 from stepwell.kernel.state.registry import Target
@@ -28,15 +29,15 @@ def change(
     own = [header for header in live if header.attempt.run_id == run.id]
     now = clock.read_clock(db, location, run, own).shift + clock.now()
     edit = Change(section=section, set=values, unset=list(unset), clock=now)
-    apply(_target(db, location, run), Records.one(CHANGE, edit, os.urandom(8).hex()))
+    apply(target_of(db, location, run), Records.one(CHANGE, edit, os.urandom(8).hex()))
 
 
 def delete(db: sqlite3.Connection, location: Location, run: StoredRun) -> None:
-    apply(_target(db, location, run), Records.one(DELETION, {}))
+    apply(target_of(db, location, run), Records.one(DELETION, {}))
 
 
-def _target(db: sqlite3.Connection, location: Location, run: StoredRun) -> Target:
-    """Under the name that the run has now, which may not be the one that it was listed with."""
+def target_of(db: sqlite3.Connection, location: Location, run: StoredRun) -> Target:
+    """Address the run by the name that it has now, which may not be the one it was listed with."""
     query = "SELECT run_name FROM configs WHERE run_id = ?"
     (name,) = db.execute(query, [run.id]).fetchone() or [run.name]
     return Target(db, location, run.id, name, destination_of(db, run.id))

@@ -1,18 +1,16 @@
 """Removes a run from the database, for good."""
 
-import sqlite3
-from collections.abc import Collection
-
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import registry
 from stepwell.kernel.state.attempts import DELETED
-from stepwell.kernel.state.registry import Target
+from stepwell.kernel.state.registry import Feature, Kind, Target
 from stepwell.kernel.storage.schema import own_rows, tables_with
 
+DELETION = "deletion"
 _INDEXED_BY_NAME = ("metrics", "system_metrics", "alerts")
 
 
-def store(target: Target, records: Records) -> None:
+def _delete(target: Target, records: Records) -> None:
     db = target.db
     values = {"id": target.run_id, "project": target.location.project, "deleted": DELETED}
     for hook in registry.hooks(lambda feature: feature.on_delete):
@@ -38,20 +36,4 @@ def store(target: Target, records: Records) -> None:
     )
 
 
-def was_deleted(
-    db: sqlite3.Connection, run_id: str, attempt_ids: Collection[str], may_restart: bool
-) -> bool:
-    """Whether records that come with these attempts are for a run that was deleted here.
-
-    An attempt that is new here starts the run again. So may a client that names no attempts.
-    """
-    query = "SELECT attempt_id FROM stepwell_attempts WHERE run_id = ? AND status = ?"
-    deleted = {attempt_id for (attempt_id,) in db.execute(query, [run_id, DELETED])}
-    if may_restart:
-        deleted.discard(f"{DELETED}:{run_id}")
-    if (
-        not attempt_ids
-        and db.execute("SELECT 1 FROM configs WHERE run_id = ?", [run_id]).fetchone()
-    ):
-        return False
-    return bool(deleted) and deleted.issuperset(attempt_ids)
+FEATURE = Feature([Kind(DELETION, store=_delete, queued=False)])  # it frees this disk only

@@ -16,17 +16,17 @@ import orjson
 
 from stepwell.kernel.errors import StoreError
 from stepwell.kernel.records.stream import Records
-from stepwell.kernel.state import deletion, sections
+from stepwell.kernel.state import sections
 from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.attempts import DELETED
 from stepwell.kernel.state.registry import NO_RUN, Receipt, Target
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.fork_safety import PrivateFile
-from stepwell.kernel.storage.location import Location, list_folder
+from stepwell.kernel.storage.location import DELIVERY_SUFFIXES, Location
 from stepwell.kernel.storage.locks import try_lock
 
 _READ_BUFFER = 4 << 20  # an item is a line of megabytes
-_SUFFIX = ".import"
-_DRAFT_SUFFIX = ".draft"
+_SUFFIX, _DRAFT_SUFFIX = DELIVERY_SUFFIXES
 _DRAFT_LIFE = 3600
 _LONGEST_TURN = 1.0
 _GROWTH = 3  # from records to rows with their indexes, and the log that they pass through
@@ -54,7 +54,7 @@ def as_line(item: Item) -> bytes:
 def from_line(line: bytes) -> Iterator[Item]:
     fields = orjson.loads(line)
     if type(fields) is list:
-        from stepwell.kernel.state import format1
+        from stepwell.transfer import format1
 
         yield from format1.upgrade_import(*fields)
     else:
@@ -84,7 +84,7 @@ class _Recipient:
         self._target = Target(db, self._location, run.id, "", is_live=run.is_live, receipt=receipt)
         if run.id == NO_RUN:
             return
-        if not run.restore and deletion.was_deleted(db, run.id, run.attempt_ids, run.may_restart):
+        if not run.restore and _was_deleted(db, run):
             self._target = None
             receipt.notes.append(
                 f"Skipped the run {run.name!r}, deleted here earlier. --restore brings it back."
@@ -100,6 +100,23 @@ class _Recipient:
             target.run_name = row[0]
         elif target.run_id != NO_RUN:
             self._target = None
+
+
+def _was_deleted(db: sqlite3.Connection, run: Addressee) -> bool:
+    """Whether records that come with these attempts are for a run that was deleted here.
+
+    An attempt that is new here starts the run again. So may a client that names no attempts.
+    """
+    query = "SELECT attempt_id FROM stepwell_attempts WHERE run_id = ? AND status = ?"
+    deleted = {attempt_id for (attempt_id,) in db.execute(query, [run.id, DELETED])}
+    if run.may_restart:
+        deleted.discard(f"{DELETED}:{run.id}")
+    if (
+        not run.attempt_ids
+        and db.execute("SELECT 1 FROM configs WHERE run_id = ?", [run.id]).fetchone()
+    ):
+        return False
+    return bool(deleted) and deleted.issuperset(run.attempt_ids)
 
 
 def deliver_at_once(location: Location, items: Iterable[Item], receipt: Receipt) -> None:
@@ -142,7 +159,7 @@ def _check_room(location: Location, size: int) -> None:
 
 def resume_deliveries(location: Location) -> None:
     """Where locks cannot be seen this may help a live import, which does no harm."""
-    for name in list_folder(location.journals):
+    for name in location.deliveries():
         path = location.journals / name
         with suppress(FileNotFoundError):
             if name.endswith(_DRAFT_SUFFIX) and time.time() - path.stat().st_mtime > _DRAFT_LIFE:
@@ -153,10 +170,6 @@ def resume_deliveries(location: Location) -> None:
                         continue
                     _store_file(location, path, Receipt(), lambda share: None)
                 path.unlink()
-
-
-def is_under_way(location: Location) -> bool:
-    return any(name.endswith(_SUFFIX) for name in list_folder(location.journals))
 
 
 def _claim(file: PrivateFile) -> bool:

@@ -1,0 +1,102 @@
+"""Gives forks their own copy of the rows that they inherit, before an ancestor is deleted."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from stepwell.features.housekeeping import edits
+from stepwell.kernel.errors import BusyError
+from stepwell.kernel.journal.found import live_headers
+from stepwell.kernel.records.decoding import dump, parse, without_addresses
+from stepwell.kernel.records.labels import fingerprint
+from stepwell.kernel.records.stream import ATTEMPT, METRICS, AttemptNews, Records
+from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.runs import StoredRun, configured_runs, run_condition
+from stepwell.kernel.state.sections import LABELS
+from stepwell.kernel.storage.location import Location
+from stepwell.reading.forks import Layer
+from stepwell.reading.source import Reading
+
+_BATCH_ROWS = 1000
+
+
+class _Share(NamedTuple):
+    """An ancestor's rows, and what the fork does not show of them."""
+
+    layer: Layer
+    hidden_rows: set[int]
+    hidden_keys: dict[int, set[str]]  # by row
+
+
+class Heir(NamedTuple):
+    run: StoredRun
+    shares: list[_Share]
+
+
+def heirs_of(reading: Reading, doomed: Collection[str]) -> list[Heir]:
+    """Find the forks that stay while their parents go, and what they inherit."""
+    forks = [run for run in reading.runs if _is_heir(run.id, run.parent_id, run.fork_step, doomed)]
+    return [Heir(run, list(_shares(reading, run))) for run in forks]
+
+
+def _is_heir(run_id: str, parent: str | None, step: int | None, doomed: Collection[str]) -> bool:
+    return step is not None and parent in doomed and run_id not in doomed
+
+
+def _shares(reading: Reading, run: StoredRun) -> Iterator[_Share]:
+    reader = reading.metrics()
+    curves = reader.curves([run])
+    for layer in reader.layers(run)[:-1]:
+        rows, values = curves.hidden(layer)
+        keys = defaultdict(set)
+        for row_id, key in values:
+            keys[row_id].add(key)
+        yield _Share(layer, set(rows), keys)
+
+
+def hand_over(
+    db: sqlite3.Connection, location: Location, heirs: list[Heir], doomed: Collection[str]
+) -> None:
+    """Make the heirs ordinary runs with the same curves, in the open transaction."""
+    live = live_headers(location)
+    _refuse_new_forks(db, location, {heir.run.id for heir in heirs}, doomed)
+    for run, shares in heirs:
+        target = edits.target_of(db, location, run)
+        for share in shares:
+            for records in _copies(db, run, share):
+                apply(target, records)
+        for first in run.attempts[:1]:  # it never replaced what it inherited
+            news = AttemptNews(id=first.id, keeps_points=True)
+            apply(target, Records.one(ATTEMPT, news, time=first.started_at))
+        edits.change(db, location, run, live, LABELS, {}, ["fork_step"])
+
+
+def _refuse_new_forks(
+    db: sqlite3.Connection, location: Location, known: set[str], doomed: Collection[str]
+) -> None:
+    stored = configured_runs(db, set())
+    forks = [(run.id, run.parent_id, run.fork_step) for run in stored.values()]
+    starting = (header.attempt for header in live_headers(location))
+    forks += [(a.run_id, a.parent_id, a.fork_step) for a in starting if a.run_id not in stored]
+    if any(_is_heir(*fork, doomed) and fork[0] not in known for fork in forks):
+        raise BusyError("A fork of that run is just starting. Try again in a moment.")
+
+
+def _copies(db: sqlite3.Connection, heir: StoredRun, share: _Share) -> Iterator[Records]:
+    """Each has the same id wherever it is made, so a server that does likewise doubles none."""
+    condition, arguments = run_condition(share.layer.run)
+    query = f"SELECT id FROM metrics WHERE {condition} AND step <= ? ORDER BY timestamp, id"
+    found = db.execute(query, [*arguments, share.layer.last_step])
+    ids = [row_id for (row_id,) in found if row_id not in share.hidden_rows]
+    query = """SELECT stored.id, log_id, step, timestamp, CAST(metrics AS TEXT)
+        FROM json_each(?) each CROSS JOIN metrics stored ON stored.id = each.value"""
+    for start in range(0, len(ids), _BATCH_ROWS):
+        rows = []
+        for row_id, log_id, step, time, text in db.execute(
+            query, [dump(ids[start : start + _BATCH_ROWS])]
+        ):
+            if keys := share.hidden_keys.get(row_id):
+                text = dump(without_addresses(parse(text.encode()), keys))
+            rows.append((log_id and fingerprint(heir.id, log_id), step, time, text))
+        yield Records._make([METRICS, *map(list, zip(*rows, strict=True)), ""])
