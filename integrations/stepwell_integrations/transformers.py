@@ -12,9 +12,10 @@ from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 import stepwell
+from stepwell_integrations.frameworks.callers import caller
 from stepwell_integrations.frameworks.checkpoints import Checkpoints
 from stepwell_integrations.frameworks.faults import guarded
-from stepwell_integrations.frameworks.link import RunLink
+from stepwell_integrations.frameworks.link import Bookmark, RunLink
 from stepwell_integrations.frameworks.trainer_keys import key_for
 
 __all__ = ["StepwellCallback"]
@@ -50,7 +51,7 @@ class StepwellCallback(TrainerCallback):
         self._unlogged: tuple[str, dict[str, Any], str | None] | None = None
         self._project, self._name, self._group = project, name, options.get("group")
         self._search_group = self._group or name or f"search-{self.link.id[:8]}"
-        self._bookmark: dict[str, Any] | None = None  # set while training
+        self._bookmark: Bookmark | None = None  # set while training
         self._described_id: str | None = None
         self._superseded = False
 
@@ -76,15 +77,14 @@ class StepwellCallback(TrainerCallback):
         link, bookmark = self.link, state.stateful_callbacks.get(_STATE_KEY)
         is_retry = self._bookmark is not None and args.auto_find_batch_size
         _fail_unfinished(threading.get_ident())
-        if not bookmark and (state.is_hyper_param_search or (link.has_trained and not is_retry)):
+        if not bookmark and state.is_hyper_param_search:
             link.renew()
         self._choose_labels(args, state)
         if bookmark:
-            link.continue_from(bookmark, state.global_step + 1)
-        link.open()
-        link.has_trained = True
+            link.continue_from(bookmark | {"step": state.global_step})
+        link.begin_training(from_start=not (bookmark or is_retry))
         _unfinished[threading.get_ident()] = (link, getattr(sys, "last_value", None))
-        self._bookmark = state.stateful_callbacks[_STATE_KEY] = link.bookmark()
+        self._bookmark = state.stateful_callbacks[_STATE_KEY] = link.bookmark(state.global_step)
         self._describe(args, state, keywords.get("model"))
         self._unlogged = None
         if self._checkpoints.enabled:
@@ -98,7 +98,7 @@ class StepwellCallback(TrainerCallback):
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
         if control.should_save and self._bookmark is not None:
-            self._bookmark.update(self.link.bookmark())
+            self._bookmark.update(self.link.bookmark(state.global_step))
 
     @guarded
     def on_save(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
@@ -138,7 +138,8 @@ class StepwellCallback(TrainerCallback):
             self._log_checkpoint()
             if self.link.is_open:
                 self._checkpoints.prune(self.link.open())
-            self.link.close()
+            # Only a pruned trial is ended from there.
+            self.link.close(stopped="pruned" if caller("_report_to_hp_search") else None)
 
     def _should_log(self, state: Any) -> bool:
         return bool(state.is_world_process_zero) and not self._superseded
@@ -149,15 +150,15 @@ class StepwellCallback(TrainerCallback):
             return
         row = {key_for(key): value for key, value in logs.items()}
         if self._bookmark is not None:
-            run = self.link.open()
-            run.log(row, state.global_step)
-            self._bookmark["next_step"] = run.step
+            self.link.log(row, state.global_step)
+            self._bookmark["next_step"] = self.link.open().step
         elif self._should_log(state):  # `evaluate` or `predict`, outside `train`
+            self.link.begin_evaluation()
             if self._described_id is None:
                 self._choose_labels(args, state)
             if self.link.open().id != self._described_id:
                 self._describe(args, state, model)
-            self.link.open().log(row, state.global_step)
+            self.link.log(row, state.global_step)
             self.link.close()
 
     def _choose_labels(self, args: Any, state: Any) -> None:

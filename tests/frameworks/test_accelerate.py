@@ -4,7 +4,7 @@ from accelerate import Accelerator
 
 import stepwell
 from stepwell_integrations.accelerate import StepwellTracker
-from tests.frameworks.stored import only_run, points
+from tests.frameworks.stored import only_run, points, runs
 
 
 def test_by_name():
@@ -43,3 +43,17 @@ def test_the_users_run_is_left_open():
     accelerator.end_training()
     assert run.flush()
     assert (only_run().status, only_run().summary) == ("running", {"loss": 1.0})
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+@pytest.mark.parametrize("ends", [True, False])
+def test_folds_with_one_accelerator_get_a_run_each(by_name, ends):
+    accelerator = Accelerator(cpu=True, log_with="stepwell" if by_name else StepwellTracker("p"))
+    for fold in range(3):
+        accelerator.init_trackers("p", {"fold": fold})
+        for step in range(2):
+            accelerator.log({"loss": fold}, step=step)
+        if ends or fold == 2:
+            accelerator.end_training()
+    found = [(run.status, run.config["fold"], points(run, "loss")) for run in runs()]
+    assert found == [("finished", fold, [(0, fold), (1, fold)]) for fold in range(3)]

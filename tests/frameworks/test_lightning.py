@@ -5,11 +5,13 @@ import pickle
 import signal
 import sys
 import time
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
 import lightning
+import optuna
 import pytest
 import torch
 
@@ -101,22 +103,123 @@ def test_an_exception_fails_the_run_and_raises_one_alert(both):
     assert steps(run, "mark_step") == [0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("number", "cause"),
-    [(signal.SIGINT, "KeyboardInterrupt"), (signal.SIGTERM, "SIGTERMException")],
-)
-def test_a_signal_fails_the_run(one, number, cause):
-    class Signalled(one.Model):
+def signalled(kit, *numbers, **options):
+    class Signalled(kit.Model):
         def on_train_batch_end(self, *arguments):
-            signal.raise_signal(number)
+            for number in numbers:
+                signal.raise_signal(number)
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(SystemExit):
-            one.trainer().fit(Signalled())
+            kit.trainer(**options).fit(Signalled())
     finally:
         signal.signal(signal.SIGINT, handler)
-    assert (only_run().status, alerts()[0].title) == ("failed", f"Stopped by {cause}")
+
+
+def test_ctrl_c_fails_the_run(one):
+    signalled(one, signal.SIGINT)
+    assert (only_run().status, alerts()[0].title) == ("failed", "Stopped by KeyboardInterrupt")
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_sigterm_stops_the_run(both, plain):
+    signalled(both, signal.SIGTERM, plain=plain)
+    assert (only_run().status, only_run().error, alerts()) == ("stopped", "pre-empted", [])
+
+
+def test_a_requeued_job_is_stopped_and_then_goes_on(one, monkeypatch):
+    Path("scontrol").write_text("#!/bin/sh\n")
+    Path("scontrol").chmod(0o755)
+    monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    monkeypatch.setenv("SLURM_PROCID", "0")
+    monkeypatch.setenv("SLURM_LOCALID", "0")
+    signalled(one, signal.SIGUSR1, signal.SIGTERM)
+    assert (only_run().status, only_run().error, alerts()) == ("stopped", "requeued", [])
+    one.trainer().fit(one.Model(), ckpt_path="hpc")
+    assert [attempt.status for attempt in only_run().attempts] == ["stopped", "finished"]
+
+
+@pytest.mark.parametrize("way", ["no trainer", "callback", "logger", "own run"])
+def test_a_pruned_trial_is_stopped(one, way):
+    class Hopeless(one.Model):
+        def on_train_epoch_end(self):
+            raise optuna.TrialPruned
+
+    def objective(trial):
+        with stepwell.init("p") if way in ("no trainer", "own run") else nullcontext():
+            if way == "no trainer":
+                raise optuna.TrialPruned
+            one.trainer(plain=way == "logger").fit(Hopeless())
+
+    optuna.create_study().optimize(objective, n_trials=2)
+    assert ([(run.status, run.error) for run in runs()], alerts()) == (
+        [("stopped", "pruned")] * 2,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"plain": True}, {"enable_autolog_hparams": False}], ids=str
+)
+def test_folds_with_one_logger_get_a_run_each(one, options):
+    logger = one.Logger("p", "folds")
+    for fold in range(3):
+        trainer = one.trainer(logger, **options)
+        trainer.fit(one.Model(mark=fold))
+        trainer.test(one.Model(mark=fold), verbose=False)
+        logger.log_metrics({"score": fold})
+        assert Path(trainer.checkpoint_callback.best_model_path).parts[-3] == logger.version
+    logger.finalize("success")
+    assert [run.status for run in runs()] == ["finished"] * 3
+    for fold, run in enumerate(runs()):
+        assert points(run, "mark_step") == points(run, "val_step") == list(enumerate([fold] * 4))
+        assert run.summary["test_epoch"] == run.summary["score"] == fold
+        assert run.config.get("mark") == (None if "enable_autolog_hparams" in options else fold)
+
+
+def test_folds_in_the_users_run_get_curves_of_their_own(one):
+    with stepwell.init("p"):
+        for fold in range(3):
+            one.trainer().fit(one.Model(mark=fold))
+    for fold, key in enumerate(["mark_step", "fit2/mark_step", "fit3/mark_step"]):
+        assert points(only_run(), key) == list(enumerate([fold] * 4))
+
+
+def test_fitting_further_stays_in_the_run(one):
+    trainer = one.trainer(max_epochs=1)
+    trainer.fit(one.Model())
+    trainer.fit_loop.max_epochs = 2
+    trainer.fit(one.Model(mark=2))
+    assert points(only_run(), "mark_step") == list(enumerate([1, 1, 2, 2]))
+
+
+def test_later_evaluations_replace_no_point(one):
+    trainer = one.trainer(max_steps=3, max_epochs=None, val_check_interval=1)
+    trainer.fit(one.Model())
+    before = points(only_run(), "val_epoch")
+    assert before == [(0, 1), (1, 1), (2, 1)]
+    trainer.validate(one.Model(mark=2), verbose=False)
+    one.trainer(trainer.logger).validate(one.Model(mark=3), verbose=False)
+    one.trainer(one.Logger("p", id=only_run().id)).validate(one.Model(mark=4), verbose=False)
+    for mark in (5, 6):
+        trainer.test(one.Model(mark=mark), verbose=False)
+    assert sorted(points(only_run(), "val_epoch")) == sorted([*before, (3, 2), (0, 3), (0, 4)])
+    assert points(only_run(), "test_epoch") == [(3, 5), (3, 6)]
+
+
+@pytest.mark.parametrize("finalizes", [False, True])
+def test_folds_under_fabric_get_a_run_each(one, finalizes):
+    fabric = lightning.Fabric(accelerator="cpu", loggers=one.Logger("p"))
+    for fold in range(3):
+        for step in range(4):
+            fabric.log("loss", fold, step=step)
+            fabric.log("by_batch", fold, step=step % 2)
+        if finalizes or fold == 2:
+            fabric.logger.finalize("success")
+    assert [points(run, "loss") for run in runs()] == [list(enumerate([n] * 4)) for n in range(3)]
 
 
 def test_a_slurm_requeue_does_not_end_the_run(one):
@@ -194,21 +297,25 @@ def test_a_resume_keeps_points_on_the_users_own_step_axis(one):
     assert points(only_run(), "mark_step") == [(100, 1), (200, 1), (300, 2), (400, 2)]
 
 
-def test_another_name_branches_from_the_checkpoints_run(both):
-    checkpoint = first_epoch_checkpoint(both, both.Logger("p", "base"))
+@pytest.mark.parametrize("validation_batches", [1, 5])
+def test_another_name_forks_the_checkpoints_run(both, validation_batches):
+    model = both.Model(validation_batches=validation_batches)
+    checkpoint = first_epoch_checkpoint(both, both.Logger("p", "base"), model)
     both.trainer(both.Logger("p", "branch")).fit(both.Model(mark=2), ckpt_path=checkpoint)
     base, branch = runs()
     assert (branch.name, branch.parent_id) == ("branch", base.id)
-    assert (steps(base, "mark_step"), steps(branch, "mark_step")) == ([0, 1, 2, 3], [2, 3])
+    assert points(base, "mark_step") == list(enumerate([1, 1, 1, 1]))
+    assert points(branch, "mark_step") == list(enumerate([1, 1, 2, 2]))
 
 
-def test_a_live_run_is_branched_from(one):
+def test_a_live_run_is_forked(one):
     logger = one.Logger("p")
     checkpoint = first_epoch_checkpoint(one, logger)
     logger.experiment.flush()  # reopens it
     one.trainer().fit(one.Model(), ckpt_path=checkpoint)
     base, branch = runs()
     assert (base.status, branch.parent_id) == ("running", base.id)
+    assert steps(branch, "mark_step") == [0, 1, 2, 3]
 
 
 def test_testing_a_checkpoint_with_a_new_logger_leaves_its_run_alone(one):

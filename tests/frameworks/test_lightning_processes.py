@@ -33,6 +33,9 @@ RESUME_THEN_TEST = """
     second = trainer(strategy, 4)
     second.fit(Chatty(mark=2), ckpt_path=first.checkpoint_callback.best_model_path)
     second.test(Chatty(mark=3))
+    if strategy == "ddp":  # every rank runs the script
+        with stepwell.init("mine"):
+            trainer(strategy, 1, "mine").fit(Model())
 """
 
 
@@ -50,7 +53,9 @@ def test_two_processes_make_one_run_through_a_resume_and_a_test(strategy, folder
     assert run.summary["test_epoch"] == 3
     rows = programs.stored_rows(folder / "p.db")
     assert [step for step, values in rows if "mark_step" in values] == [0, 1, 2, 3]
-    assert {path.parts[1] for path in Path().rglob("*.ckpt")} == {run.id}
+    assert {path.parts[1] for path in Path("p").rglob("*.ckpt")} == {run.id}
+    if strategy == "ddp":
+        assert steps(only_run("mine"), "mark_step", "mine") == [0]
 
 
 def test_workers_report_a_failure_once_and_leave_the_users_run_open():
@@ -61,11 +66,17 @@ def test_workers_report_a_failure_once_and_leave_the_users_run_open():
         trainer("ddp_fork", 2).fit(Model(fail_at=1))
     except Exception:
         pass
+    logger = StepwellLogger("folds")
+    for fold in range(3):
+        forking = Trainer(logger=logger, strategy="ddp_fork", devices=2, max_epochs=2, **QUIET)
+        forking.fit(Model(mark=fold))
     with stepwell.init("mine") as run:
         trainer("ddp_spawn", 2, "mine").fit(Model())
         assert stepwell.Project("mine").run(run.id).status == "running"
 """
     )
     assert (only_run().status, [alert.level for alert in alerts()]) == ("failed", ["error"])
+    folds = [points(run, "mark_step", "folds") for run in runs("folds")]
+    assert folds == [[(0, fold), (1, fold)] for fold in range(3)]
     [mine] = runs("mine")
     assert (mine.status, steps(mine, "mark_step", "mine")) == ("finished", [0, 1])

@@ -1,5 +1,8 @@
 import os
 import pickle
+import socket
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +15,7 @@ import stepwell
 from stepwell.testing import RecordingPlugin
 from stepwell_integrations.transformers import StepwellCallback
 from tests import programs
-from tests.frameworks.stored import only_run, points, runs, steps
+from tests.frameworks.stored import alerts, only_run, points, runs, steps
 from tests.frameworks.transformers_models import ROWS, CrashAfter, model, trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -90,15 +93,59 @@ def test_a_checkpoint_written_without_the_callback():
     assert steps(only_run(), "train/loss") == [5, 6, 7, 8]
 
 
-def test_another_name_or_a_live_run_is_branched_from():
+def test_another_name_or_a_live_run_is_forked():
     callback = StepwellCallback("p", "base")
     trainer(callback).train()
     trainer(StepwellCallback("p"), run_name="branch", output_dir="b").train("out/checkpoint-2")
     callback.link.open().flush()
     trainer(StepwellCallback("p"), output_dir="c").train("out/checkpoint-2")
     base, *branches = runs()
-    assert [run.parent_id for run in branches] == [base.id, base.id]
-    assert [steps(run, "train/loss") for run in runs()] == [[1, 2, 3, 4], [3, 4], [3, 4]]
+    assert [run.parent_id for run in branches] == [base.id] * 2
+    for run in branches:
+        assert steps(run, "train/loss") == [1, 2, 3, 4]
+        assert points(run, "train/loss")[:2] == points(base, "train/loss")[:2]
+
+
+def test_later_evaluations_leave_the_last_validation_point():
+    subject = trainer(StepwellCallback("p"), eval_strategy="steps", eval_steps=2)
+    subject.train()
+    before = points(only_run(), "eval/loss")
+    later = [(4, subject.evaluate(ROWS[:count])["eval_loss"]) for count in (1, 3)]
+    assert points(only_run(), "eval/loss") == [*before, *later]
+    assert [step for step, _ in before] == [2, 4]
+
+
+def test_training_again_in_the_users_run_makes_other_curves():
+    with stepwell.init("p"):
+        for count in (4, 2):
+            trainer(StepwellCallback(), max_steps=count).train()
+    assert steps(only_run(), "train/loss") == [1, 2, 3, 4]
+    assert steps(only_run(), "fit2/train/loss") == [1, 2]
+
+
+def test_the_ranks_of_torchrun_leave_no_empty_run_and_lose_no_row(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+    Path("train.py").write_text("""if True:
+        import os, stepwell, stepwell_integrations.transformers
+        from tests.frameworks.transformers_models import trainer
+
+        rank = int(os.environ["RANK"])
+        with stepwell.init("p", name="bert"):
+            trainer(report_to="stepwell", ddp_backend="gloo", save_strategy="no").train()
+        with stepwell.init("apart") as run:
+            run.log({"rank": rank})
+        with stepwell.init("joined", id="job", resume="allow") as run:
+            run.log({f"rank{rank}": rank})
+    """)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = (
+        f"-m torch.distributed.run --nproc-per-node=2 --master-addr=127.0.0.1 --master-port={port}"
+    )
+    subprocess.run([sys.executable, *launch.split(), "train.py"], check=True, timeout=200)
+    assert (only_run().status, steps("bert", "train/loss")) == ("finished", [1, 2, 3, 4])
+    assert sorted(run.summary["rank"] for run in runs("apart")) == [0, 1]
+    assert only_run("joined").summary == {"rank0": 0, "rank1": 1}
 
 
 def test_training_again_from_the_start_is_a_new_run():
@@ -165,9 +212,9 @@ def test_a_search_makes_a_run_per_trial_even_when_pruned():
         )
     search, *trials = runs()
     assert search.row_count == 0
-    assert [(run.name, run.status) for run in trials] == [
-        (f"trial-{number}", "finished") for number in range(3)
-    ]
+    assert [run.name for run in trials] == ["trial-0", "trial-1", "trial-2"]
+    endings = [(run.status, run.error) for run in trials]
+    assert (endings, alerts()) == ([("finished", None), *[("stopped", "pruned")] * 2], [])
     assert len({run.config["learning_rate"] for run in trials}) == 3
     assert len({run.group for run in trials} - {None}) == 1
     assert [steps(run, "train/loss") for run in trials] == [[1, 2, 3, 4], [1, 2], [1, 2]]

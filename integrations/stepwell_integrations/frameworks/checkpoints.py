@@ -61,7 +61,7 @@ class Checkpoints:
 
     @_harmless
     def log(self, run: Run, path: str, facts: Mapping[str, Any], best: str | None) -> None:
-        """`best` is the path of the best checkpoint so far, which may be this one."""
+        """Store a checkpoint. `best` is the path of the best so far, which may be this one."""
         self.take_up(run)
         path, best = _absolute(path), best and _absolute(best)
         if best and best != path and best not in self._digests and os.path.exists(best):
@@ -73,7 +73,7 @@ class Checkpoints:
         self.prune(run)
 
     def skip(self, run: Run, path: str) -> None:
-        """This file now repeats the checkpoint that was just logged."""
+        """Note that this file now repeats the checkpoint that was just logged."""
         if replaced := self._digests.pop(path := _absolute(path), None):
             self._seen.discard(path)
             self._replaced.add(replaced)
@@ -81,6 +81,7 @@ class Checkpoints:
 
     @_harmless
     def prune(self, run: Run) -> None:
+        """Discard the versions whose files the framework has removed or replaced."""
         if not self._prunes or run.id != self._run_id:
             return
         for path in [path for path in self._seen if not os.path.exists(path)]:

@@ -1,12 +1,15 @@
 """The Lightning callback, for whichever of the two Lightning packages supplies the base class."""
 
-import os
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import stepwell
 from stepwell_integrations.frameworks.faults import guarded
-from stepwell_integrations.frameworks.lightning_logger import LightningLogger
+from stepwell_integrations.frameworks.lightning_logger import (
+    LightningLogger,
+    is_a,
+    move_checkpoints,
+    step_of,
+)
 from stepwell_integrations.frameworks.throughput import Throughput
 
 CHECKPOINT_KEY = "stepwell"
@@ -29,6 +32,7 @@ class LightningCallback:
         self._names_a_run = bool(project or name)
         self._throughput = Throughput()
         self._next_step = 0
+        self._folder = ""  # for checkpoints, as the stage was set up
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         logger = _logger_of(trainer)
@@ -37,14 +41,30 @@ class LightningCallback:
         elif self._names_a_run and logger not in (None, self._spare_logger):
             self._names_a_run = False
             stepwell.notify("StepwellCallback follows the StepwellLogger, not its own arguments.")
+        self._folder = (logger or self._spare_logger).checkpoint_folder
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        if logger := _logger_of(trainer):
+            self._begin(trainer, logger)
+            self._follow_run(trainer, logger)
+
+    def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
+        if trainer.state.fn != "fit" and (logger := _logger_of(trainer)):
+            self._begin(trainer, logger)
+
+    on_test_start = on_predict_start = on_validation_start
 
     @guarded
-    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+    def _begin(self, trainer: Any, logger: LightningLogger) -> None:
         self._throughput = Throughput()
-        self._next_step = _step_of(trainer)
-        if trainer.is_global_zero and (logger := _logger_of(trainer)):
-            logger.link.open()
-            logger.link.has_trained = True
+        self._next_step = step_of(trainer)
+        if trainer.is_global_zero:
+            logger.begin_stage(trainer)
+
+    def _follow_run(self, trainer: Any, logger: LightningLogger) -> None:
+        """Give every rank the checkpoint folder of the run that rank 0 has now."""
+        old, self._folder = trainer.strategy.broadcast((self._folder, logger.checkpoint_folder))
+        move_checkpoints(trainer, old, self._folder)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._throughput.skip_pause()
@@ -56,7 +76,7 @@ class LightningCallback:
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        step, interval = _step_of(trainer), trainer.log_every_n_steps
+        step, interval = step_of(trainer), trainer.log_every_n_steps
         self._next_step = step + 1
         self._throughput.count(batch)
         if interval and self._next_step % interval == 0 and not _is_accumulating(trainer):
@@ -67,30 +87,26 @@ class LightningCallback:
     @guarded
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         if trainer.is_global_zero and not trainer.fast_dev_run:
-            link = (_logger_of(trainer) or self._spare_logger).link
-            title = f"Stopped by {type(exception).__name__}"
-            link.open().alert(title, stepwell.describe_error(exception), "error")
-            link.close(exception)
+            logger = _logger_of(trainer) or self._spare_logger
+            run = logger.link.open()
+            if not is_a(exception, "SIGTERMException", "TrialPruned"):
+                title = f"Stopped by {type(exception).__name__}"
+                run.alert(title, stepwell.describe_error(exception), "error")
+            logger.end_stage(exception)
 
     @guarded
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         if logger := _logger_of(trainer):
-            bookmark = logger.link.bookmark(self._next_step)
+            bookmark = logger.link.bookmark(max(self._next_step - 1, logger.last_step))
             checkpoint[CHECKPOINT_KEY] = {**bookmark, "batch_counts": dict(logger.batch_counts)}
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         logger, bookmark = _logger_of(trainer), checkpoint.get(CHECKPOINT_KEY)
         if logger is None or bookmark is None:
             return
-        earlier_folder = _checkpoint_folder(logger)
         if trainer.is_global_zero:
             _take_up(logger, bookmark, is_fit=trainer.state.fn == "fit")
-        # The checkpoint folder was chosen before the run was known.
-        old, new = trainer.strategy.broadcast((earlier_folder, _checkpoint_folder(logger)))
-        for callback in trainer.checkpoint_callbacks:
-            folder = str(getattr(callback, "dirpath", None))
-            if folder.endswith(old):
-                callback.dirpath = folder.removesuffix(old) + new
+        self._follow_run(trainer, logger)
 
     @classmethod
     def attach(cls, trainer: Any, run: stepwell.Run | None) -> "LightningCallback":
@@ -104,7 +120,7 @@ class LightningCallback:
 
 
 @guarded
-def _take_up(logger: LightningLogger, bookmark: Mapping[str, Any], is_fit: bool) -> None:
+def _take_up(logger: LightningLogger, bookmark: Any, is_fit: bool) -> None:
     if is_fit:
         logger.link.continue_from(bookmark)
         logger.batch_counts = dict(bookmark["batch_counts"])
@@ -120,15 +136,5 @@ def _logger_of(trainer: Any) -> LightningLogger | None:
     return None
 
 
-def _step_of(trainer: Any) -> int:
-    """The step that loggers are given. `global_step` counts each optimizer, and is one ahead."""
-    step: int = trainer.fit_loop.epoch_loop._batches_that_stepped
-    return step
-
-
 def _is_accumulating(trainer: Any) -> bool:
     return trainer.accumulate_grad_batches > 1 and bool(trainer.fit_loop._should_accumulate())
-
-
-def _checkpoint_folder(logger: LightningLogger) -> str:
-    return os.path.join(logger.version, "checkpoints")

@@ -5,11 +5,11 @@ import re
 import sys
 from collections.abc import Mapping
 from functools import partial
-from types import FrameType
 from typing import Any, Literal, Self
 
 from lightning_utilities.core.rank_zero import rank_zero_only
 
+from stepwell_integrations.frameworks.callers import caller
 from stepwell_integrations.frameworks.checkpoints import Checkpoints
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.link import RunLink
@@ -50,6 +50,8 @@ class LightningLogger:
         self.link = RunLink(project, name, id, config, group=group, tags=tags, dir=dir, **options)
         self.batch_counts: dict[str, int] = {}
         self._batch_offsets: dict[str, int] = {}
+        self.last_step = -1  # of any row but an evaluation batch's
+        self._has_begun = self._is_requeued = False
         self._save_dir = None if save_dir is None else os.fspath(save_dir)
 
     @property
@@ -61,11 +63,15 @@ class LightningLogger:
         return _folder_name(self.link.id)
 
     @property
+    def checkpoint_folder(self) -> str:
+        return os.path.join(self.version, "checkpoints")
+
+    @property
     def save_dir(self) -> str | None:
         # Lightning reads this for two things. For checkpoints it must be the root, where None
         # defers to `default_root_dir`. For `trainer.log_dir` it must be the run's own folder, or
         # LightningCLI cannot save its config.
-        if (frame := _caller("log_dir")) and hasattr(frame.f_locals.get("self"), "loggers"):
+        if (frame := caller("log_dir")) and hasattr(frame.f_locals.get("self"), "loggers"):
             root = self._save_dir or frame.f_locals["self"].default_root_dir
             return os.path.join(root, self.name, self.version)
         return self._save_dir
@@ -78,28 +84,54 @@ class LightningLogger:
     @guarded
     def log_hyperparams(self, params: Any, *arguments: Any, **keywords: Any) -> None:
         if is_rank_zero():
+            if frame := caller("_log_hyperparams"):  # they may be those of the next fold
+                self._begin_if_known(frame.f_locals["trainer"])
             self.link.configure(params)
 
     @guarded
     def log_graph(self, model: Any, input_array: Any = None) -> None:
-        """A stage begins. The run can start, unless the checkpoint has yet to be read."""
-        trainer = getattr(model, "_trainer", None)
-        if is_rank_zero() and trainer and not trainer.strategy.restore_checkpoint_after_setup:
+        """Take note that a stage begins."""
+        if is_rank_zero() and (trainer := getattr(model, "_trainer", None)):
+            self._begin_if_known(trainer)
+
+    def _begin_if_known(self, trainer: Any) -> None:
+        if not trainer.strategy.restore_checkpoint_after_setup:  # which may name the run
+            self.begin_stage(trainer)
+
+    def begin_stage(self, trainer: Any) -> None:
+        """Open the run for this stage, once. A fit from the start gets curves of its own."""
+        if self._has_begun:
+            return
+        self._has_begun, folder = True, self.checkpoint_folder
+        if trainer.state.fn != "fit":
+            self.link.begin_evaluation()
             self.link.open()
+            return
+        from_start = not (step_of(trainer) or trainer._checkpoint_connector._loaded_checkpoint)
+        self.link.begin_training(from_start)
+        self.last_step = -1
+        if self.checkpoint_folder != folder:
+            self.batch_counts = {}
+            if trainer.world_size == 1:  # otherwise the callback tells every rank
+                move_checkpoints(trainer, folder, self.checkpoint_folder)
 
     @guarded
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
-        if is_rank_zero() and metrics:
-            run = self.link.open()
-            if "epoch" not in metrics and step is not None and _caller("update_eval_step_metrics"):
-                step = self._continue_batch_count(metrics, step)
-            run.log(metrics, step)
+        if not (is_rank_zero() and metrics):
+            return
+        if "epoch" not in metrics and step is not None and caller("update_eval_step_metrics"):
+            step = self._continue_batch_count(metrics, step)
+        elif step is not None:
+            self.last_step = max(self.last_step, int(step))
+            if not self._has_begun:  # as under Fabric
+                self.link.notice_restart(metrics, step)
+        self.link.log(metrics, step)
 
     @guarded
     def after_save_checkpoint(self, checkpoint_callback: Any) -> None:
         if not (self._checkpoints.enabled and is_rank_zero()):
             return
-        saver, frame = checkpoint_callback, _caller("_save_checkpoint")
+        saver, frame = checkpoint_callback, caller("_save_checkpoint")
         trainer = frame and frame.f_locals.get("trainer")
         path, save = saver._last_checkpoint_saved, (saver.state_key, saver._last_global_step_saved)
         if path == saver.last_model_path and save == self._last_save:  # `save_last`'s second copy
@@ -119,14 +151,20 @@ class LightningLogger:
 
     @guarded
     def finalize(self, status: str) -> None:
-        # "finished" comes from SLURM's signal handler, and training goes on after it.
-        if is_rank_zero() and status != "finished":
+        if status == "finished":  # from SLURM's signal handler, and training goes on after it
+            self._is_requeued = True
+        elif is_rank_zero():
             self._batch_offsets.clear()
-            self._last_save = None
+            self._last_save, self._has_begun = None, False
             failed = status == "failed"
             if self.link.is_open and not failed:  # Lightning prunes after it has told us of a save
                 self._checkpoints.prune(self.link.open())
-            self.link.close((sys.exception() or "Training failed") if failed else None)
+            self.end_stage((sys.exception() or "Training failed") if failed else None)
+
+    def end_stage(self, error: BaseException | str | None) -> None:
+        """End the run, unless it is the user's."""
+        requeued = self._is_requeued and is_a(error, "SIGTERMException")
+        self.link.close(error, "requeued" if requeued else None)
 
     def _continue_batch_count(self, metrics: Mapping[str, Any], count: int) -> int:
         """Lightning counts evaluation batches from 0 in each stage and after each resume. Stored
@@ -160,14 +198,22 @@ def _best_path(saver: Any, trainer: Any) -> str | None:
     return next((each.best_model_path for each in savers if getattr(each, "monitor", None)), None)
 
 
-def _caller(function: str) -> FrameType | None:
-    """The frame of a function that led to this call, allowing for a subclass's override."""
-    frame: FrameType | None = sys._getframe(2)
-    for _ in range(5):
-        if frame is None or frame.f_code.co_name == function:
-            return frame
-        frame = frame.f_back
-    return None
+def step_of(trainer: Any) -> int:
+    """Read the step that loggers get. `global_step` counts each optimizer, and is one ahead."""
+    step: int = trainer.fit_loop.epoch_loop._batches_that_stepped
+    return step
+
+
+def is_a(error: object, *class_names: str) -> bool:
+    return any(each.__name__ in class_names for each in type(error).__mro__)
+
+
+def move_checkpoints(trainer: Any, old: str, new: str) -> None:
+    """Point the checkpoint folder, which was chosen before the run was known, at that run's."""
+    for callback in trainer.checkpoint_callbacks:
+        folder = str(getattr(callback, "dirpath", None))
+        if folder.endswith(old):
+            callback.dirpath = folder.removesuffix(old) + new
 
 
 def _folder_name(label: str) -> str:

@@ -7,14 +7,24 @@ from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.context import get_spawning_popen
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 from weakref import WeakSet
 
 import stepwell
 from stepwell import Run, RunView, Status
+from stepwell_integrations.frameworks.restarts import Restarts
 
 _RUNNING = Status.RUNNING
 _adapters_runs: WeakSet[Run] = WeakSet()
+_trainings: dict[str, int] = {}  # how many each of the user's own runs holds, by its id
+
+
+class Bookmark(TypedDict):
+    """A run's place, kept in a checkpoint."""
+
+    run_id: str
+    next_step: int | None  # nothing logged so far is at or beyond it
+    step: NotRequired[int]  # of the training; earlier versions' checkpoints lack it
 
 
 class RunLink:
@@ -41,9 +51,12 @@ class RunLink:
         self.inherited = False  # the run holds rows that did not pass through this link
         self._asked = {"project": project, "name": name, "id": id}
         self._first_id = self._id = id or stepwell.new_run_id()
+        self._adapter_id = stepwell.new_run_id()  # shared with its copies in workers
         self._config = config
         self._pending_config: list[object] = []
         self._from_step: int | None = None
+        self._keeps_points = False
+        self._restarts = Restarts()
         self._offered = run
         self._run: Run | None = None
 
@@ -58,6 +71,7 @@ class RunLink:
         return self._run is not None and self._run.status is _RUNNING
 
     def open(self) -> Run:
+        """Return the run, starting or resuming it if need be."""
         run = self._run
         if run is not None and run.status is _RUNNING:
             return run
@@ -79,33 +93,72 @@ class RunLink:
         else:
             self._pending_config.append(copy.copy(settings))
 
-    def close(self, error: BaseException | str | None = None) -> None:
-        """End the run, unless it is the user's."""
+    def begin_training(self, from_start: bool = True) -> None:
+        """Open the run for a training. One that starts afresh never shares another's curves."""
+        self._restarts = Restarts()
+        if self._keeps_points and self.is_open:
+            self.close()
+        self._keeps_points = False
+        is_users = self._run not in _adapters_runs if self.is_open else self._users_run()
+        if from_start and not is_users and (self.has_trained or self._latest_with("trained_by")):
+            self.renew()
+        run, self.has_trained = self.open(), True
+        if not is_users:
+            run.record_provenance({"trained_by": self._adapter_id})
+        elif from_start or run.id not in _trainings:
+            _trainings[run.id] = count = _trainings.get(run.id, 0) + 1
+            if count > 1:
+                stepwell.notify(f"Run {run.name!r} has trained before. Keys now begin fit{count}/.")
+
+    def begin_evaluation(self) -> None:
+        """Let what is logged next stand beside the run's earlier points, and replace none."""
+        self._restarts, self._keeps_points = Restarts(), True
+
+    def notice_restart(self, metrics: Mapping[str, Any], step: Any) -> None:
+        """Begin another training if this row's step shows that the loop has started again."""
+        if self._restarts.is_restart(metrics, step):
+            stepwell.notify(f"The step is back at {step}, which is taken for a new training.")
+            self.has_trained = True
+            _trainings.setdefault(self.id, 1)
+            self.begin_training()
+            self._restarts.is_restart(metrics, step)
+
+    def log(self, metrics: Mapping[str, Any], step: Any = None, **options: Any) -> None:
+        """Log a row to the run."""
+        run = self.open()
+        if (count := _trainings.get(run.id, 1)) > 1:
+            metrics = {f"fit{count}/{key}": value for key, value in metrics.items()}
+        run.log(metrics, step, **options)
+
+    def close(self, error: BaseException | str | None = None, stopped: str | None = None) -> None:
+        """End the run as `Run.finish` does, unless it is the user's."""
         run = self.open() if self._pending_config else self._run
         if run is not None and run in _adapters_runs:
-            run.finish(error=error)
+            run.finish(error=error, stopped=stopped)
+            self._keeps_points = True
 
     def renew(self) -> None:
         """Move on to a new run."""
         self._switch(stepwell.new_run_id())
         self._asked["id"] = None
         self.has_trained = False
-        for option in ("parent", "resume"):
+        for option in ("parent", "fork_from", "resume"):
             self.options.pop(option, None)
 
-    def bookmark(self, next_step: int = 0) -> dict[str, Any]:
-        """What a checkpoint holds. Nothing logged so far is at or beyond its `next_step`."""
-        step = max(self._run.step, next_step) if self._run else None
-        return {"run_id": self.id, "next_step": step}
+    def bookmark(self, step: int) -> Bookmark:
+        """Make what a checkpoint holds. `step` is the last that its training has done."""
+        next_step = max(self._run.step, step + 1) if self._run else None
+        return {"run_id": self.id, "next_step": next_step, "step": step}
 
-    def continue_from(self, bookmark: Mapping[str, Any], next_step: int = 0) -> None:
-        """Continue a checkpoint's run, or branch from it if it is live or has another name."""
+    def continue_from(self, bookmark: Bookmark) -> None:
+        """Continue a checkpoint's run, or fork it if it is live or has another name."""
         if self._users_run() or (self.is_open and self._run not in _adapters_runs):
             return
         run_id = bookmark["run_id"]
         if self.is_open:
             self.close()
-        stored = self._stored(run_id)
+        self._keeps_points = False
+        stored, next_step = self._stored(run_id), bookmark["next_step"]
         if stored is None and run_id == self._id:  # a tuner's checkpoint, from before any row
             return
         if (
@@ -116,14 +169,17 @@ class RunLink:
         ):
             self._switch(run_id)
             self.options.pop("resume", None)
-            if bookmark["next_step"] is not None:
-                self._from_step = max(bookmark["next_step"], next_step)
+            if next_step is not None:
+                self._from_step = max(next_step, bookmark.get("step", -1) + 1)
             return
         if self.has_trained or run_id == self._id:
             self.renew()
-        self.options["parent"] = run_id
+        if stored is None or next_step is None:
+            self.options["parent"] = run_id
+        else:
+            self.options["fork_from"] = (run_id, bookmark.get("step", next_step - 1))
 
-    def descend_from(self, bookmark: Mapping[str, Any]) -> None:
+    def descend_from(self, bookmark: Bookmark) -> None:
         """Make a checkpoint's run the parent of a run that has yet to start."""
         if self._run is None and bookmark["run_id"] != self._current_id():
             self.options.setdefault("parent", bookmark["run_id"])
@@ -157,7 +213,8 @@ class RunLink:
         return run if fits and folder == run.data_dir else None
 
     def _start(self) -> Run:
-        options = {"id": self._current_id(), "resume": "allow", **self.options}
+        own = {"id": self._current_id(), "resume": "allow", "keep_points": self._keeps_points}
+        options: dict[str, Any] = own | self.options
         by_name = self.options.get("resume") in ("allow", "must", "auto", True) and self.name
         if by_name and self._id == self._first_id and not self._asked["id"]:
             options["id"] = None
@@ -166,25 +223,29 @@ class RunLink:
         run = stepwell.init(self.project, self.name, **options)
         _adapters_runs.add(run)
         self._from_step = None
-        for option in ("from_step", "resume"):  # these are about the first attempt
+        for option in ("from_step", "fork_from", "resume"):  # these are about the first attempt
             self.options.pop(option, None)
         if run.id != self._first_id:
-            run.record_provenance({"adapter_id": self._first_id})
+            run.record_provenance({"adapter_id": self._adapter_id})
         return run
 
     def _current_id(self) -> str:
-        """A spawned worker may have moved to a checkpoint's run, and only the store can tell."""
-        if self._run is None and self._id == self._first_id and not self._asked["id"]:
-            literal = self._id.replace("'", "''")
-            query = f"""SELECT run_id FROM stepwell_attempts
-                WHERE json_extract(provenance, '$.adapter_id') = '{literal}'
-                ORDER BY started_at DESC LIMIT 1"""
-            with (
-                suppress(stepwell.StepwellError, OSError),
-                self._project().query_rows(query) as (_, rows),
-            ):
-                (self._id,) = next(rows, (self._id,))
+        """Find the run to log to. A worker may have moved on, and only the store can tell."""
+        if self._run is None and self._id == self._first_id:
+            self._id = self._latest_with("adapter_id") or self._id
         return self._id
+
+    def _latest_with(self, mark: str) -> str | None:
+        """Find the last run whose provenance this link, or a worker's copy, has marked so."""
+        query = f"""SELECT run_id FROM stepwell_attempts
+            WHERE json_extract(provenance, '$.{mark}') = '{self._adapter_id}'
+            ORDER BY started_at DESC LIMIT 1"""
+        with (
+            suppress(stepwell.StepwellError, OSError),
+            self._project().query_rows(query) as (_, rows),
+        ):
+            return next((str(run_id) for (run_id,) in rows), None)
+        return None
 
     def _stored(self, run_id: str) -> RunView | None:
         with suppress(stepwell.StepwellError, OSError):

@@ -1,0 +1,14 @@
+"""Finds out what a framework does not tell its loggers, from the calls that led here."""
+
+import sys
+from types import FrameType
+
+
+def caller(function: str) -> FrameType | None:
+    """Find the frame of a function that led to this call, allowing for a subclass's override."""
+    frame: FrameType | None = sys._getframe(2)
+    for _ in range(5):
+        if frame is None or frame.f_code.co_name == function:
+            return frame
+        frame = frame.f_back
+    return None
