@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -193,3 +194,23 @@ def test_gc_and_deleting_beside_running_jobs_lose_nothing(folder):
     assert shown == pages(folder) == sorted(f"{n} {i}" for n in "ab" for i in range(counts[n]))
     for name in "ab":
         assert project.artifact(name).download(f"{name}-last")
+
+
+@pytest.mark.parametrize("then", ["nothing", "new run", "new run, no owners", "backup"])
+def test_gc_refuses_a_database_that_the_files_do_not_belong_to(folder, tmp_path, then):
+    stepwell.init("p", "early").finish()
+    sql(folder / "p.db", "VACUUM INTO ?", str(tmp_path / "backup.db"))
+    full_run("a")
+    for file in folder.glob("p.db*"):
+        file.rename(tmp_path / file.name)
+    if then == "new run, no owners":  # as earlier versions left their files
+        shutil.rmtree(folder / "artifacts/p/owners")
+    if then == "backup":
+        shutil.copy(tmp_path / "backup.db", folder / "p.db")
+    elif then != "nothing":
+        full_run("b")
+    files = read_tree(folder / "media"), read_tree(folder / "artifacts")
+    for dry_run in (True, False):
+        with pytest.raises(stepwell.StepwellError, match=r"gc cannot tell|No project"):
+            Project("p").gc(dry_run=dry_run, older_than=0)
+    assert (read_tree(folder / "media"), read_tree(folder / "artifacts")) == files

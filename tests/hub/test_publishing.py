@@ -58,11 +58,11 @@ def test_a_second_sync_uploads_only_what_changed(hub, key, where):
     stepwell.sync("p", **where)
     assert {method for method, _ in hub.requests} <= {"GET", "HEAD"}
     log_more()
-    Path("weights.txt").write_text("w2")  # of the same size
-    stepwell.save("weights.txt", project="p")
+    saved = f"files/{stepwell.Project('p').run('base').id}/weights.txt"
+    Path(stepwell.Project("p").dir, "media/p", saved).write_text("w2")  # of the same size
     stepwell.sync("p", **where)
     assert {name for name in repo.commits[-1] if not name.startswith("dashboard/")} == {
-        *("metrics.parquet", "runs.json", "media/files/weights.txt"),
+        *("metrics.parquet", "runs.json", f"media/{saved}"),
         *("aux/stepwell_attempts.parquet", "aux/stepwell_writers.parquet"),
     }
     assert repo.files["README.md"] == b"edited on the Hub"

@@ -132,9 +132,8 @@ def test_artifact_versions_are_renumbered_and_aliases_stay_consistent(folder):
 
 def test_a_saved_file_here_is_not_overwritten(folder):
     for place in (folder, "cluster"):
-        Path("notes.txt").write_text(str(place))
-        with start(place, "a"):
-            stepwell.save("notes.txt")
+        with start(place, "a") as run:
+            Path(run.dir, "../notes.txt").write_text(str(place))
     assert "notes.txt" in imported("cluster").notes[0]
     assert (folder / "media/p/files/notes.txt").read_text() == str(folder)
 

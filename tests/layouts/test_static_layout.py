@@ -28,9 +28,8 @@ def test_the_layout_holds_tables_documents_media_and_blobs(project):
     [picture] = pq.read_table("site/metrics.parquet")["picture"].drop_null().to_pylist()
     copy = Path("site/media", picture["file_path"].removeprefix("p/"))
     assert copy.read_bytes() == (project.dir / "media" / picture["file_path"]).read_bytes()
-    assert (
-        Path("site", BLOB).read_text() == Path("site/media/files/weights.txt").read_text() == "w1"
-    )
+    saved = Path("site/media/files", project.run("base").id, "weights.txt")
+    assert Path("site", BLOB).read_text() == saved.read_text() == "w1"
     Path("site", BLOB).write_text("edited")
     assert Path(project.artifact("model").download("got"), "weights.txt").read_text() == "w1"
 

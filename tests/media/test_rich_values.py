@@ -272,7 +272,7 @@ def test_save_copies_files_under_their_relative_names(folder, tmp_path, monkeypa
         (tmp_path / name).write_text(name)
     monkeypatch.chdir(tmp_path / "work")
     stepwell.save("a[1].txt", project="p")
-    with stepwell.init("p"):
+    with stepwell.init("p", id="r"):
         stepwell.save("deep")
         stepwell.save("../other/**/*.txt")
         (tmp_path / "work/deep/b.txt").write_text("newer")
@@ -281,9 +281,9 @@ def test_save_copies_files_under_their_relative_names(folder, tmp_path, monkeypa
     files = folder / "media/p/files"
     assert {str(path.relative_to(files)): path.read_text() for path in files.rglob("*.txt")} == {
         "a[1].txt": "work/a[1].txt",
-        "deep/b.txt": "newer",
-        "x/c.txt": "other/x/c.txt",
-        "y/c.txt": "other/y/c.txt",
+        "r/deep/b.txt": "newer",
+        "r/x/c.txt": "other/x/c.txt",
+        "r/y/c.txt": "other/y/c.txt",
     }
     assert "no file that matches '*.absent'" in capsys.readouterr().err
 

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from stepwell.features.artifacts import copying, references
 from stepwell.features.artifacts.folders import files_under
 from stepwell.features.artifacts.manifests import MAX_FILES, Entry, check_name, check_path
+from stepwell.features.artifacts.shapes import Version
+from stepwell.features.artifacts.snapshots import Snapshots
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.hooks.hookspecs import Remote
 from stepwell.kernel.storage.location import Folder, Location, data_folder
 
 FilePath = str | os.PathLike[str]
-Fields = dict[str, Any]
 
 WAIT = 30.0
 
@@ -32,44 +33,53 @@ class Artifact:
         self.description = description
         self.metadata = dict(metadata or {})
         self._files: dict[str, str] = {}
+        self._snapshots = Snapshots()
         self._references: dict[str, Entry] = {}
         self._location: Location | None = None
-        self._look_up: Callable[[float | None], Fields] | None = None
-        self._stored: Fields | None = None
+        self._look_up: Callable[[float | None], Version] | None = None
+        self._stored: Version | None = None
         self._remote: Remote | None = None  # has the files that are not here
         self._digest: str | None = None
 
     @classmethod
-    def _from_store(cls, location: Location, stored: Fields) -> Self:
+    def _from_store(cls, location: Location, stored: Version) -> Self:
         artifact = cls(stored["name"], stored["type"], stored["description"], stored["metadata"])
         artifact._location, artifact._stored = location, stored
         return artifact
 
     @classmethod
-    def on_server(cls, remote: Remote, project: str, facts: Fields, dir: Folder = None) -> Self:
-        """A version whose files come from `remote`, unless the data folder has them too."""
-        artifact = cls._from_store(Location(data_folder(dir), project), facts)
+    def on_server(
+        cls, remote: Remote, project: str, facts: Mapping[str, Any], dir: Folder = None
+    ) -> Self:
+        """Make a version whose files come from `remote`, unless the data folder has them too."""
+        artifact = cls._from_store(Location(data_folder(dir), project), cast(Version, facts))
         artifact._remote = remote
         return artifact
 
     def add_file(self, local_path: FilePath, name: str | None = None) -> None:
-        """Add a file, under its own name or the path `name`. It is read when logged."""
+        """Add a file as it is now, under its own name or the path `name`."""
         source = _absolute(local_path)
         if not os.path.isfile(source):
             raise UsageError(f"There is no file at {source}. For a folder, use add_dir().")
-        self._add({name or os.path.basename(source): source}, self._files)
+        self._add_files({name or os.path.basename(source): source})
 
     def add_dir(self, local_path: FilePath, name: str | None = None) -> None:
-        """Add the files that are now in a folder, at the top or under the path `name`."""
+        """Add a folder's files as they are now, at the top or under the path `name`."""
         folder = _absolute(local_path)
         if not os.path.isdir(folder):
             raise UsageError(f"There is no folder at {folder}. For a file, use add_file().")
-        prefix = f"{name.rstrip('/')}/" if name else ""
+        self._add_files(self._files_in(folder, f"{name.rstrip('/')}/" if name else ""))
+
+    def _files_in(self, folder: str, prefix: str) -> dict[str, str]:
         files = {}
         for within, source in files_under(folder):
             files[prefix + within] = source
             self._check_count(len(files))
+        return files
+
+    def _add_files(self, files: dict[str, str]) -> None:
         self._add(files, self._files)
+        self._snapshots.take(files, self.name)
 
     def add_reference(
         self,
@@ -111,10 +121,10 @@ class Artifact:
 
     def _field(self, name: str) -> Any:
         stored = (self.wait() if self._location else self)._stored
-        return stored and stored[name]
+        return stored and stored.get(name)
 
     @property
-    def facts(self) -> Fields:
+    def facts(self) -> dict[str, Any]:
         """All that is stored about this version, as `stepwell get artifact --json` prints it."""
         return dict(self.wait()._stored or {})
 

@@ -1,12 +1,13 @@
 """The contents of artifacts' files, each stored once under its SHA-256."""
 
+import itertools
 import os
 import stat
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from stepwell.features.artifacts import reservations
 from stepwell.features.artifacts.manifests import SHA256
@@ -18,6 +19,15 @@ _CHUNK = 4 << 20
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 Advance = Callable[[int], None]
+_published: "set[Staging]" = set()  # by this process, and not yet closed
+
+
+class Copy(NamedTuple):
+    """A file in a `Staging`."""
+
+    file: str
+    digest: str
+    size: int
 
 
 def blob_path(location: Location, digest: str) -> str:
@@ -68,7 +78,7 @@ def copy_to_new_file(source: BinaryIO, path: str, advance: Advance) -> tuple[str
 
 
 def holds(path: str, digest: str, size: int) -> bool:
-    """Whether there is a plain file at `path` with this content."""
+    """Tell whether there is a plain file at `path` with this content."""
     if not os.access(path, os.R_OK):  # the usual answer, without the cost of an exception
         return False
     with suppress(OSError):
@@ -79,43 +89,56 @@ def holds(path: str, digest: str, size: int) -> bool:
     return False
 
 
-def sync(location: Location, digests: Iterable[str]) -> None:
-    for digest in digests:
-        with suppress(FileNotFoundError), open(blob_path(location, digest), "rb+") as blob:
-            os.fsync(blob.fileno())
+def is_staged(location: Location, digest: str) -> bool:
+    """Tell whether this process has just put that blob in the store."""
+    return any(
+        digest in each.digests and each.location.artifacts == location.artifacts
+        for each in _published.copy()
+    )
 
 
 class Staging:
     """Copies on their way into the store. From `publish` to `close` none of them is removed."""
 
     def __init__(self, location: Location) -> None:
-        self._location = location
-        self._copies: dict[str, tuple[str, int]] = {}
+        self.location = location
+        self._copies: dict[str, Copy] = {}
+        self.digests = self._copies.keys()
         self._claim = reservations.Claim(location)
+        self._names = (f"{self._claim.folder}/{number}" for number in itertools.count())
 
-    def add(self, source: BinaryIO, advance: Advance) -> tuple[str, int]:
-        copy = f"{self._claim.folder}/{len(self._copies)}"
-        digest, size = copy_to_new_file(source, copy, advance)
+    def add(self, source: BinaryIO, advance: Advance) -> Copy:
+        file = next(self._names)
+        digest, size = copy_to_new_file(source, file, advance)
         if digest in self._copies:
-            os.unlink(copy)
-        self._copies.setdefault(digest, (copy, size))
-        return digest, size
+            os.unlink(file)
+        return self._copies.setdefault(digest, Copy(file, digest, size))
+
+    def adopt(self, copy: Copy) -> None:
+        """Add another staging's copy, without reading it where a link will do."""
+        if copy.digest in self._copies:
+            return
+        try:
+            os.link(copy.file, file := next(self._names))
+            self._copies[copy.digest] = copy._replace(file=file)
+        except OSError:  # another file system, or one without links
+            with open(copy.file, "rb", buffering=0) as source:
+                self.add(source, lambda size: None)
 
     def publish(self) -> None:
-        """A damaged blob is replaced. A sound one stays: unlike our copy, it may be synced."""
+        """Move the copies into the store. A sound blob stays: unlike ours, it may be synced."""
         self._claim.name(self._copies)
         for digest in {digest[:2]: digest for digest in self._copies}.values():
-            make_folder(Path(blob_path(self._location, digest)).parent)
-        for digest, (copy, size) in self._copies.items():
-            if holds(blob := blob_path(self._location, digest), digest, size):
-                os.unlink(copy)
+            make_folder(Path(blob_path(self.location, digest)).parent)
+        for file, digest, size in self._copies.values():
+            if holds(blob := blob_path(self.location, digest), digest, size):
+                os.unlink(file)
             else:
-                os.replace(copy, blob)
-
-    def sync(self) -> None:
-        sync(self._location, self._copies)
+                os.replace(file, blob)
+        _published.add(self)
 
     def close(self) -> None:
+        _published.discard(self)
         self._claim.release()
 
 

@@ -6,7 +6,14 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from stepwell.features.artifacts import references
-from stepwell.features.artifacts.blobs import Advance, Staging, blob_path, copy_to_new_file, holds
+from stepwell.features.artifacts.blobs import (
+    Advance,
+    Copy,
+    Staging,
+    blob_path,
+    copy_to_new_file,
+    holds,
+)
 from stepwell.features.artifacts.manifests import Entry, check_path
 from stepwell.kernel.errors import StoreError, UsageError
 from stepwell.kernel.hooks.hookspecs import Remote
@@ -17,15 +24,15 @@ _FILE_WEIGHT = 64 << 10  # opening a file takes as long as copying this many byt
 _SHOWN_FROM = 64 << 20
 
 
-def copy_in(staging: Staging, files: Mapping[str, str], total: int, name: str) -> list[Entry]:
-    entries: list[Entry] = []
+def copy_in(staging: Staging, files: Mapping[str, str], name: str) -> dict[str, Copy]:
+    copies = {}
+    total = sum(map(os.path.getsize, files.values()))
     with _progress(f"Storing {name}", total, len(files)) as advance:
         for path, source in files.items():
             with open(source, "rb", buffering=0) as file:
-                digest, size = staging.add(file, advance)
-            entries.append({"path": path, "digest": digest, "size": size})
+                copies[path] = staging.add(file, advance)
             advance(_FILE_WEIGHT)
-    return entries
+    return copies
 
 
 def copy_out(
@@ -51,7 +58,7 @@ def _make_folder(root: str, folder: str) -> None:
 def _fetch(
     location: Location, remote: Remote | None, entry: Entry, target: str, advance: Advance
 ) -> None:
-    """A copy, never a link, so that editing it is safe. It appears only once it is verified."""
+    """Make a copy, never a link, so that editing it is safe. It appears once it is verified."""
     expected = references.known_sha256(entry) if "ref" in entry else entry["digest"]
     if expected and holds(target, expected, entry["size"]):
         return advance(entry["size"])

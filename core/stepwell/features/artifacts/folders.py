@@ -7,7 +7,7 @@ from stepwell.kernel.errors import UsageError
 
 
 def files_under(folder: str) -> Iterator[tuple[str, str]]:
-    """Each file's `/`-separated path within `folder`, and its path on disk.
+    """Yield each file's `/`-separated path within `folder`, and its path on disk.
 
     Links are followed: a model in the Hugging Face cache consists of nothing else.
     """

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from stepwell.features.artifacts import blobs, reservations
+from stepwell.features.artifacts import blobs, durability, reservations
 from stepwell.features.artifacts.lookup import stored_blobs
 from stepwell.features.artifacts.manifests import SHA256
 from stepwell.features.media.incoming import is_kept
@@ -26,25 +26,25 @@ class IncomingBlobs:
         return bool(SHA256.fullmatch(digest)) and is_kept(blobs.blob_path(self._location, digest))
 
     def add_blobs(self, sources: dict[str, Path]) -> None:
-        """Until `close`, they are safe from whoever removes unused blobs."""
+        """Store blobs, which until `close` are safe from whoever removes unused ones."""
         if not sources:
             return
         self._staged.append(staging := blobs.Staging(self._location))
         for digest, path in sources.items():
             with path.open("rb") as file:
-                if staging.add(file, lambda size: None)[0] != digest:
+                if staging.add(file, lambda size: None).digest != digest:
                     raise UsageError(f"The blob {digest} does not have that SHA-256.")
         staging.publish()
-        staging.sync()
+        durability.sync(self._location, staging.digests)
         self._receipt.added["files"] += len(sources)
 
     def keep_blobs(self, digests: Iterable[str]) -> None:
-        """Until `close`, whether or not a version names them."""
+        """Keep blobs until `close`, whether or not a version names them."""
         self._claims.append(claim := reservations.Claim(self._location))
         claim.name(digests)
 
     def release_blobs(self, artifact: str) -> None:
-        """At `close`, remove those of this artifact's blobs that no version holds any more."""
+        """Have `close` remove those of this artifact's blobs that no version holds any more."""
         self._released |= self._stored_blobs(artifact)
 
     def _stored_blobs(self, artifact: str | None = None) -> set[str]:

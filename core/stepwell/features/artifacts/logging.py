@@ -4,18 +4,18 @@ Files are copied at once, because the caller may change them next. The version t
 journal like a row, so a locked database holds up nothing and a kill loses nothing.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import orjson
 
-from stepwell.features.artifacts import blobs, copying, manifests, on_server, sources
+from stepwell.features.artifacts import blobs, copying, manifests, on_server, snapshots, sources
 from stepwell.features.artifacts.artifact import WAIT, Artifact
 from stepwell.features.artifacts.lookup import find_version, stored_blobs, stored_type
 from stepwell.features.artifacts.records import ARTIFACT
+from stepwell.features.artifacts.shapes import ArtifactRecord, Version
+from stepwell.features.media.owners import note_owner
 from stepwell.kernel.errors import BusyError, StoreError, UsageError
 from stepwell.kernel.hooks.remotes import remote_at
 from stepwell.kernel.notices import notify
@@ -30,8 +30,6 @@ from stepwell.kernel.tracking.live_run import LiveRun
 
 _PATIENCE = 1.0  # the longest that training waits for the database at one point
 
-Fields = dict[str, Any]
-
 
 class RunArtifacts:
     def __init__(self, run: LiveRun) -> None:
@@ -41,16 +39,15 @@ class RunArtifacts:
         self._unsettled: list[blobs.Staging] = []
         self._released: set[str] = set()
         self._alias_moved = False
-        self._unsynced: dict[str, set[str]] = defaultdict(set)
 
     def log(self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool) -> Artifact:
         record = self._describe(artifact, aliases, overwrite)
-        files = sources.without_own_files(artifact._files, self._location)
-        size = sources.checked_size(artifact, files)
+        files = snapshots.without_own_files(artifact._files, self._location)
+        sources.check_paths(artifact, files)
         with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
             _check_type(artifact.name, stored_type(db, artifact.name), artifact.type)
         try:
-            staging, manifest = self._store_files(artifact, files, size, overwrite)
+            staging, manifest = self._store_files(artifact, files)
         except OSError as error:
             message = f"The artifact {artifact.name!r} was NOT stored: {error}. Log it again."
             artifact._look_up = partial(_fail, message)
@@ -62,6 +59,7 @@ class RunArtifacts:
         self._record({**record, "manifest": manifest, "digest": digest})
         self._unsettled.append(staging)
         self._released |= replaced
+        artifact._snapshots = snapshots.Snapshots()
         artifact._location, artifact._digest = self._location, digest
         artifact._look_up = partial(self._look_up, f"{artifact.name}:{digest}")
         if self.settle(_PATIENCE):
@@ -70,21 +68,19 @@ class RunArtifacts:
         return artifact
 
     def alias(self, version: Artifact | str, alias: str) -> None:
-        change = {"change": "alias", "alias": manifests.check_alias(alias)}
-        self._record({**change, **self._identify(version)})
+        alias = manifests.check_alias(alias)
+        self._record({"change": "alias", "alias": alias, **self._identify(version)})
         self._alias_moved = True
 
     def discard(self, version: Artifact | str) -> None:
         identity = self._identify(version)
-        recent = self._unsynced.pop(identity["name"], set())
-        blobs.sync(self._location, recent)  # or a power cut could take its successor too
-        released = recent | self._blobs_of(identity["name"])
+        released = self._blobs_of(identity["name"]).union(*(s.digests for s in self._unsettled))
         self._record({"change": "discard", **identity})
         self._released |= released
         self.settle(_PATIENCE)
 
-    def _identify(self, version: Artifact | str) -> Fields:
-        """An Artifact, or `name:digest`, needs no look at the database."""
+    def _identify(self, version: Artifact | str) -> ArtifactRecord:
+        """Find a version's name and digest. An Artifact or `name:digest` needs no database."""
         if not isinstance(version, Artifact):
             name, _, label = str(version).partition(":")
             if manifests.SHA256.fullmatch(label):
@@ -93,11 +89,11 @@ class RunArtifacts:
         location = version._location or version.wait()._location
         if not location or location.database != self._location.database:
             raise UsageError(f"{version.name!r} belongs to another project. Use a run there.")
-        return {"name": version.name, "digest": version.digest}
+        return {"name": version.name, "digest": str(version.digest)}
 
     def _describe(
         self, artifact: Artifact, aliases: Iterable[str] | str, overwrite: bool
-    ) -> Fields:
+    ) -> ArtifactRecord:
         if artifact._location:
             raise UsageError(f"{artifact.name!r} is already logged. Make a new Artifact.")
         names = [aliases] if isinstance(aliases, str) else aliases
@@ -117,19 +113,26 @@ class RunArtifacts:
         return set()  # gc finds them later
 
     def _store_files(
-        self, artifact: Artifact, files: dict[str, str], size: int, durably: bool
+        self, artifact: Artifact, files: dict[str, str]
     ) -> tuple[blobs.Staging, list[manifests.Entry]]:
+        if fault := artifact._snapshots.fault:
+            raise fault
+        copies = {path: copy for path, copy in artifact._snapshots.copies.items() if path in files}
         staging = blobs.Staging(self._location)
         try:
-            entries = copying.copy_in(staging, files, size, artifact.name)
+            for copy in copies.values():
+                staging.adopt(copy)
+            others = {path: source for path, source in files.items() if path not in copies}
+            copies |= copying.copy_in(staging, others, artifact.name)
+            note_owner(self._location, self._run._attempt.id)
             staging.publish()
-            if durably:  # or a power cut could take the new version after the old has gone
-                staging.sync()
-            else:
-                self._unsynced[artifact.name] |= manifests.blob_digests(entries)
         except BaseException:
             staging.close()
             raise
+        entries = [
+            manifests.Entry(path=path, digest=copy.digest, size=copy.size)
+            for path, copy in copies.items()
+        ]
         entries += artifact._references.values()
         return staging, sorted(entries, key=lambda entry: entry["path"])
 
@@ -160,7 +163,7 @@ class RunArtifacts:
                 "They are safe in the journal. Try again later."
             )
 
-    def _look_up(self, spec: str, timeout: float | None) -> Fields:
+    def _look_up(self, spec: str, timeout: float | None) -> Version:
         self._require_settled(timeout)
         if self._run._recorder is None:
             self._replay(self._location)
@@ -170,12 +173,12 @@ class RunArtifacts:
     def use(self, wanted: Artifact | str, type: str | None) -> Artifact:
         artifact = wanted.wait() if isinstance(wanted, Artifact) else self._find(wanted)
         _check_type(artifact.name, artifact.type, type or artifact.type)
-        record = {"direction": "input", "name": artifact.name, "digest": artifact.digest}
+        record = ArtifactRecord(direction="input", name=artifact.name, digest=str(artifact.digest))
         assert artifact._location
         if artifact._location.database == self._location.database:
             self._record(record)
         elif artifact._remote:
-            self._record({**record, "project": artifact.project})
+            self._record({**record, "project": artifact._location.project})
         else:
             self._link_elsewhere(artifact._location, record)
         return artifact
@@ -197,10 +200,10 @@ class RunArtifacts:
         with suppress(StoreError, OSError):
             replay.replay(location)
 
-    def _record(self, record: Fields) -> None:
+    def _record(self, record: ArtifactRecord) -> None:
         self._run._record(ARTIFACT, orjson.dumps(record))
 
-    def _link_elsewhere(self, location: Location, record: Fields) -> None:
+    def _link_elsewhere(self, location: Location, record: ArtifactRecord) -> None:
         run = self._run
         try:
             with database.writing(location, 5 * _PATIENCE) as target, target.transaction() as db:
@@ -215,5 +218,5 @@ def _check_type(name: str, stored: str | None, wanted: str) -> None:
         raise UsageError(f"The artifact {name!r} has the type {stored!r}, not {wanted!r}.")
 
 
-def _fail(message: str, timeout: float | None) -> Fields:
+def _fail(message: str, timeout: float | None) -> Version:
     raise StoreError(message)

@@ -3,21 +3,20 @@
 import sqlite3
 from collections import defaultdict, deque
 from collections.abc import Container
-from typing import Any
+from typing import Any, cast
 
 from stepwell.features.artifacts.manifests import LATEST, blob_digests
+from stepwell.features.artifacts.shapes import Link, Version
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import decode, parse
 from stepwell.kernel.storage.dict_rows import named_rows
-
-Fields = dict[str, Any]
 
 _VERSIONS = "artifact_versions v JOIN artifacts a ON a.id = v.artifact_id"
 _ABOUT_VERSION = """a.id AS artifact_id, v.id AS version_id, version, name, type, description,
     manifest_digest, metadata, size_bytes, producer_run_id, producer_run_name, v.created_at"""
 
 
-def list_artifacts(db: sqlite3.Connection) -> list[Fields]:
+def list_artifacts(db: sqlite3.Connection) -> list[dict[str, Any]]:
     by_artifact = defaultdict(list)
     for version in versions_of(db):
         by_artifact[version["artifact_id"]].append(version)
@@ -34,8 +33,8 @@ def list_artifacts(db: sqlite3.Connection) -> list[Fields]:
     return sorted(found, key=lambda artifact: artifact["name"])
 
 
-def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Fields]:
-    """Oldest first, without their manifests."""
+def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Version]:
+    """List versions, oldest first, without their manifests."""
     aliases = defaultdict(list)
     for key, alias in db.execute("SELECT artifact_version_id, alias FROM artifact_aliases"):
         aliases[key].append(alias)
@@ -47,11 +46,11 @@ def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Fields]
     for each in versions:
         each["aliases"] = sorted(aliases[each["version_id"]])
         each["metadata"] = each["metadata"] and decode(each["metadata"])
-    return versions
+    return cast(list[Version], versions)
 
 
-def find_version(db: sqlite3.Connection, spec: str) -> Fields:
-    """The version that `name`, `name:v3`, `name:alias` or `name:digest` stands for."""
+def find_version(db: sqlite3.Connection, spec: str) -> Version:
+    """Find the version that `name`, `name:v3`, `name:alias` or `name:digest` stands for."""
     name, colon, label = spec.partition(":")
     versions = versions_of(db, name)
     labelled = {alias: each for each in versions for alias in each["aliases"]}
@@ -75,14 +74,19 @@ def stored_type(db: sqlite3.Connection, name: str) -> str | None:
 def stored_blobs(
     db: sqlite3.Connection, name: str | None = None, without: Container[int] = ()
 ) -> set[str]:
-    """The blobs that the versions of an artifact, or of all, hold, leaving out some version ids."""
+    """Find the blobs of an artifact's versions, or of all, leaving out some version ids."""
     query = f"SELECT v.id, CAST(manifest AS BLOB) FROM {_VERSIONS} WHERE name = coalesce(?, name)"
     manifests = (parse(text) for key, text in db.execute(query, [name]) if key not in without)
     return {digest for manifest in manifests for digest in blob_digests(manifest)}
 
 
-def links(db: sqlite3.Connection) -> list[Fields]:
-    """Which run used (`input`) or made (`output`) which version, oldest first."""
+def links(db: sqlite3.Connection) -> list[dict[str, Any]]:
+    """List the links as `Project` gives them."""
+    return list(map(dict, stored_links(db)))
+
+
+def stored_links(db: sqlite3.Connection) -> list[Link]:
+    """List which run used (`input`) or made (`output`) which version, oldest first."""
     query = f"""SELECT l.*, name || ':v' || version AS artifact, type
         FROM {_VERSIONS} JOIN run_artifact_links l ON l.artifact_version_id = v.id ORDER BY l.id"""
     return [
@@ -90,15 +94,18 @@ def links(db: sqlite3.Connection) -> list[Fields]:
             "run": link["run_name"],
             "run_id": link["run_id"] or link["run_name"],
             "run_project": link.get("run_project"),
-            **{field: link[field] for field in ("direction", "artifact", "type", "created_at")},
+            "direction": link["direction"],
+            "artifact": link["artifact"],
+            "type": link["type"],
+            "created_at": link["created_at"],
         }
         for link in named_rows(db, query)
     ]
 
 
-def lineage(db: sqlite3.Connection, spec: str) -> Fields:
-    """The links that led to a version and those that follow from it, nearest first."""
-    version, every = find_version(db, spec), links(db)
+def lineage(db: sqlite3.Connection, spec: str) -> dict[str, Any]:
+    """List the links that led to a version and those that follow from it, nearest first."""
+    version, every = find_version(db, spec), stored_links(db)
     start = f"{version['name']}:v{version['version']}"
     return {
         "artifact": start,
@@ -107,13 +114,14 @@ def lineage(db: sqlite3.Connection, spec: str) -> Fields:
     }
 
 
-def _follow(every: list[Fields], start: str, to_run: str) -> list[Fields]:
+def _follow(every: list[Link], start: str, to_run: str) -> list[Link]:
     onward = defaultdict(list)
     for link in every:
         ends = [("artifact", link["artifact"]), ("run", link["run_id"])]
         here, there = ends if link["direction"] == to_run else ends[::-1]
         onward[here].append((link, there))
-    found, queue = [], deque([(("artifact", start), 1)])
+    found: list[Link] = []
+    queue = deque([(("artifact", start), 1)])
     while queue:
         here, depth = queue.popleft()
         for link, there in onward.pop(here, ()):  # each is left once, so a cycle ends

@@ -11,7 +11,7 @@ Fields = dict[str, Any]
 
 
 def merge_artifact(db: sqlite3.Connection, artifact: Fields, notes: list[str]) -> int:
-    """Returns how many versions were new. Whatever came out differently goes into `notes`."""
+    """Merge versions, and count the new. Whatever came out differently goes into `notes`."""
     name = artifact["name"]
     query = "SELECT id, type FROM artifacts WHERE name = ?"
     if not db.execute(query, [name]).fetchone():
@@ -52,7 +52,7 @@ def _find(db: sqlite3.Connection, version: Fields) -> Any:
 
 
 def _add_version(db: sqlite3.Connection, version: Fields) -> Any:
-    """It keeps its number if that is above all those that have been used here."""
+    """Add a version. It keeps its number if that is above all those that have been used here."""
     db.execute(
         """INSERT INTO artifact_versions (artifact_id, version, manifest_digest, manifest, metadata,
             size_bytes, producer_run_id, producer_run_name, created_at)
@@ -67,7 +67,7 @@ def _add_version(db: sqlite3.Connection, version: Fields) -> Any:
 
 
 def _add_link(db: sqlite3.Connection, link: Fields) -> None:
-    """Not for a run that was deleted here."""
+    """Add a link, unless its run was deleted here."""
     db.execute(
         """INSERT INTO run_artifact_links
             (run_id, run_name, run_project, artifact_version_id, direction, created_at)
@@ -82,8 +82,8 @@ def _add_link(db: sqlite3.Connection, link: Fields) -> None:
 
 
 def _point_aliases(db: sqlite3.Connection, versions: list[Fields]) -> Iterator[str]:
-    """`latest` goes to the newer version. Another alias moves only to a version that has just
-    come, from one that came the same way. Yields those that stay behind."""
+    """Move aliases, and yield those that stay behind. `latest` goes to the newer version. Another
+    moves only to a version that has just come, from one that came the same way."""
     from_there = {(version["id"], version["created_at"]) for version in versions}
     for version in versions:
         for alias in version["aliases"]:

@@ -1,11 +1,11 @@
 """Finds the artifacts that a run with a server asks for. The server's names and numbers count."""
 
 from contextlib import suppress
-from typing import Any
 
 from stepwell.features.artifacts.artifact import Artifact
 from stepwell.features.artifacts.lookup import find_version
 from stepwell.features.artifacts.manifests import LATEST
+from stepwell.features.artifacts.shapes import Version
 from stepwell.kernel.errors import NotFoundError, UsageError
 from stepwell.kernel.hooks.hookspecs import Remote
 from stepwell.kernel.records.decoding import parse
@@ -22,8 +22,8 @@ def find(remote: Remote, here: Location, project: str, spec: str) -> Artifact:
     return Artifact.on_server(remote, project, remote.find_artifact(project, spec), here.folder)
 
 
-def _on_its_way(location: Location, destination: str, spec: str) -> dict[str, Any] | None:
-    """The version that this alias or digest will name once the server has caught up."""
+def _on_its_way(location: Location, destination: str, spec: str) -> Version | None:
+    """Find the version that this alias or digest will name once the server has caught up."""
     name, _, label = spec.partition(":")
     query = """SELECT CAST(json_remove(payload, '$.manifest') AS BLOB) FROM stepwell_outbox
         WHERE space_id = ? AND kind = 'artifact' AND json_extract(payload, '$.name') = ?

@@ -1,12 +1,12 @@
 """How artifacts' records are stored, and how they wait for a server, each after its files."""
 
-from typing import Any
-
-from stepwell.features.artifacts import tables
+from stepwell.features.artifacts import durability, tables
 from stepwell.features.artifacts.blobs import blob_path
 from stepwell.features.artifacts.lookup import find_version
 from stepwell.features.artifacts.manifests import LATEST, blob_digests
+from stepwell.features.artifacts.shapes import ArtifactRecord
 from stepwell.features.media.records import queue_uploads
+from stepwell.kernel.notices import notify
 from stepwell.kernel.records.decoding import parse, spell_floats
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state.apply import enqueue
@@ -23,17 +23,32 @@ def _store(target: Target, records: Records) -> None:
     for log_id, time, payload in zip(records.log_ids, *records.columns[2:], strict=True):
         if records.writer or _is_first_arrival(target, log_id):
             record = parse(payload.encode())
+            if records.writer and not _is_made_durable(target, record):
+                continue
             tables.apply_record(target.db, target.run_id, target.run_name, time, record)
             _queue_blobs(target, record)
 
 
+def _is_made_durable(target: Target, record: ArtifactRecord) -> bool:
+    """Sync the files of a journal's version, unless they were lost before they could be."""
+    manifest = record.get("manifest", [])
+    if path := durability.damaged_file(target.location, manifest):
+        notify(
+            f"A version of {record['name']!r} from run {target.run_name!r} is left out: "
+            f"its file {path!r} never reached the disk. Log it again."
+        )
+        return False
+    durability.sync(target.location, blob_digests(manifest))
+    return True
+
+
 def _is_first_arrival(target: Target, log_id: str | None) -> bool:
-    """A second time, a record could move an alias back."""
+    """Note a record's arrival. Applied a second time, it could move an alias back."""
     query = "INSERT OR IGNORE INTO stepwell_received_records VALUES (?, ?)"
     return log_id is None or bool(target.db.execute(query, [log_id, target.run_id]).rowcount)
 
 
-def _queue_blobs(target: Target, record: dict[str, Any]) -> None:
+def _queue_blobs(target: Target, record: ArtifactRecord) -> None:
     if target.destination:
         digests = sorted(blob_digests(record.get("manifest", ())))
         queue_uploads(target, UPLOAD, [(blob_path(target.location, d), None, d) for d in digests])
@@ -68,12 +83,15 @@ def _resend(target: Target) -> None:
         JOIN artifacts a ON a.id = artifact_id WHERE l.run_id = ? ORDER BY l.created_at, l.id""",
         [target.run_id],
     ):
-        record = {name: link[name] for name in ("direction", "name", "digest")}
+        record = ArtifactRecord(
+            direction=link["direction"], name=link["name"], digest=link["digest"]
+        )
         # The same id each time, so that sending the run again moves no alias back.
-        parts = [target.run_id, *record.values()]
+        parts = [target.run_id, link["direction"], link["name"], link["digest"]]
         if link["direction"] == "output":
             version = find_version(target.db, f"{link['name']}:{link['digest']}")
-            record |= {name: version[name] for name in ("type", "description", "manifest")}
+            record["type"], record["description"] = version["type"], version["description"]
+            record["manifest"] = version["manifest"]
             record["metadata"] = spell_floats(version["metadata"] or {})
             record["aliases"] = [alias for alias in version["aliases"] if alias != LATEST]
             record["overwrite"] = False

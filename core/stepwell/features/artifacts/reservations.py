@@ -45,7 +45,7 @@ def claimed(location: Location, ignoring: Iterable[Path] = ()) -> set[str]:
 
 
 def abandoned(location: Location) -> list[Path]:
-    """The folders of processes that have died."""
+    """List the folders of processes that have died."""
     return [folder for folder in _folders(location) if _is_abandoned(location, folder)]
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from stepwell.features.artifacts.manifests import LATEST
+from stepwell.features.artifacts.shapes import ArtifactRecord
 from stepwell.kernel.records.decoding import dump
-
-Fields = dict[str, Any]
 
 _VERSION_ID = """SELECT v.id, artifact_id FROM artifact_versions v
     JOIN artifacts a ON a.id = artifact_id WHERE a.name = :name AND v.manifest_digest = :digest"""
@@ -21,7 +20,7 @@ _NEXT_NUMBER_KEY = "stepwell_next_version:"
 
 
 def apply_record(
-    db: sqlite3.Connection, run_id: str, run_name: str, time: str, record: Fields
+    db: sqlite3.Connection, run_id: str, run_name: str, time: str, record: ArtifactRecord
 ) -> None:
     """Store that a run made, used, labelled or let go of the version with this name and digest."""
     fields = {"run_project": None, **record, "run_id": run_id, "run_name": run_name, "time": time}
@@ -40,7 +39,7 @@ def apply_record(
     )
 
 
-def _change_version(db: sqlite3.Connection, fields: Fields) -> None:
+def _change_version(db: sqlite3.Connection, fields: dict[str, Any]) -> None:
     if not (found := db.execute(_VERSION_ID, fields).fetchone()):
         return
     fields["version_id"], fields["artifact_id"] = found
@@ -50,7 +49,7 @@ def _change_version(db: sqlite3.Connection, fields: Fields) -> None:
         remove_versions(db, [fields["version_id"]])
 
 
-def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
+def _add_version(db: sqlite3.Connection, fields: dict[str, Any]) -> None:
     db.execute(
         """INSERT INTO artifacts (name, type, description, created_at)
         VALUES (:name, :type, :description, :time)
@@ -86,7 +85,7 @@ def _add_version(db: sqlite3.Connection, fields: Fields) -> None:
 # Both of these leave alone a version from after the record's time: the record may be a late replay.
 
 
-def _point_alias(db: sqlite3.Connection, fields: Fields) -> None:
+def _point_alias(db: sqlite3.Connection, fields: dict[str, Any]) -> None:
     db.execute(
         """INSERT INTO artifact_aliases (artifact_id, alias, artifact_version_id)
         VALUES (:artifact_id, :alias, :version_id)
@@ -99,14 +98,14 @@ def _point_alias(db: sqlite3.Connection, fields: Fields) -> None:
     )
 
 
-def _remove_earlier_versions(db: sqlite3.Connection, fields: Fields) -> None:
+def _remove_earlier_versions(db: sqlite3.Connection, fields: dict[str, Any]) -> None:
     earlier = """SELECT id FROM artifact_versions
         WHERE artifact_id = :artifact_id AND id != :version_id AND created_at <= :time"""
     remove_versions(db, [key for (key,) in db.execute(earlier, fields)])
 
 
 def remove_versions(db: sqlite3.Connection, version_ids: Iterable[int]) -> None:
-    """With their aliases and links. `latest` falls back to the highest version that is left."""
+    """Remove versions, aliases and links. `latest` falls back to the highest that is left."""
     values = {"ids": dump(list(version_ids)), "key": _NEXT_NUMBER_KEY, "latest": LATEST}
     chosen = "IN (SELECT value FROM json_each(:ids))"
     owners = f"SELECT DISTINCT artifact_id FROM artifact_versions WHERE id {chosen}"

@@ -13,14 +13,14 @@ from stepwell.kernel.storage.location import Location
 
 
 def open_attempts(location: Location, only_alive: bool = False) -> list[Attempt]:
-    """Those with a journal, which may hold rows that the database lacks."""
+    """List the attempts with a journal, which may hold rows that the database lacks."""
     journals = find_journals(location)
     headers = (j.header() for j in journals if j.liveness is Liveness.ALIVE or not only_alive)
     return [header.attempt for header in headers if header]
 
 
 def live_runs(location: Location, stored: Collection[StoredRun] = ()) -> dict[str, str]:
-    """Names by id. A run's forked child counts, and so does a run with nothing committed yet."""
+    """Name the live runs, by id. A forked child counts, as does a run with nothing committed."""
     live = {each.run_id: each.run_name for each in open_attempts(location, only_alive=True)}
     running = (run for run in stored if any(a.status is Status.RUNNING for a in run.attempts))
     return live | {run.id: run.name for run in running}
@@ -32,7 +32,7 @@ def refuse_live(live: dict[str, str], run_ids: Collection[str | None]) -> None:
 
 
 def drop_dead_claims(location: Location) -> None:
-    """Only once the versions in their owners' journals are in the database."""
+    """Remove dead processes' claims, once the versions in their journals are stored."""
     if dead := reservations.abandoned(location):
         open_attempts(location)  # raises if a journal cannot be read, which a replay would skip
         replay.replay(location)

@@ -15,6 +15,7 @@ from stepwell.features.artifacts import blobs, reservations
 from stepwell.features.artifacts.manifests import SHA256
 from stepwell.features.housekeeping import compaction, media, project_files
 from stepwell.features.housekeeping.activity import drop_dead_claims
+from stepwell.features.housekeeping.belonging import refuse_other_database
 from stepwell.features.housekeeping.removals import Removal, of_files
 from stepwell.features.housekeeping.versions import needed_blobs
 from stepwell.features.media.folder import media_folder
@@ -47,7 +48,7 @@ def collect(location: Location, dry_run: bool, older_than: float) -> list[Remova
 
 
 def collect_deleted_projects(folder: Path, dry_run: bool) -> list[Removal]:
-    """What an interrupted deletion has left."""
+    """Remove what an interrupted deletion has left."""
     doomed = project_files.doomed_folders(folder)
     removals = of_files(
         "leftovers", project_files.files_in(*(f for f in doomed if not f.is_symlink()))
@@ -63,7 +64,9 @@ def _media(location: Location, dry_run: bool, only_old: OnlyOld) -> list[Removal
         return []
     with database.reading(location) as db:
         _, named = media.keys_by_owner(db)
-    unused = only_old([path for path in idle if media.key_of(path) not in named])
+    unnamed = [path for path in idle if media.key_of(path) not in named]
+    refuse_other_database(location, unnamed)
+    unused = only_old(unnamed)
     removals = of_files("media", unused)
     if not dry_run:
         media.remove(location, unused)
@@ -71,7 +74,7 @@ def _media(location: Location, dry_run: bool, only_old: OnlyOld) -> list[Removal
 
 
 def _leftovers(location: Location, dry_run: bool, only_old: OnlyOld) -> list[Removal]:
-    """The copies of processes that died, and `save()`'s."""
+    """Remove the copies of processes that died, and `save()`'s."""
     unsaved = [] if media.busy_folders(location) else media_folder(location).glob(".*.partial")
     partial_files = only_old(list(map(str, unsaved)))
     removals = of_files(
@@ -95,7 +98,9 @@ def _blobs(location: Location, dry_run: bool, only_old: OnlyOld) -> list[Removal
     # A process that died while removing blobs may have set a needed one aside.
     aside = {name for name in found if blobs.SET_ASIDE in name and name[:64] in needed}
     ours = (name for name in found if SHA256.fullmatch(name) or ".partial." in name)
-    unused = only_old([found[name] for name in ours if name not in needed and name not in aside])
+    unnamed = [found[name] for name in ours if name not in needed and name not in aside]
+    refuse_other_database(location, unnamed)
+    unused = only_old(unnamed)
     removals = of_files("blobs", unused)
     if not dry_run:
         for name in aside:

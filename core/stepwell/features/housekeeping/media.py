@@ -21,7 +21,7 @@ _STEP = re.compile(r"-?[0-9]+")
 
 
 def logged_files(location: Location) -> list[str]:
-    """Those in a step's folder. No row names a file from `save()` or Trackio's console logs."""
+    """List the files in steps' folders. No row names saved files or Trackio's console logs."""
     root = media_folder(location)
     runs = [root / name for name in list_folder(root) if name != SAVED_FILES]
     files = files_in(*(folder for folder in runs if not folder.is_symlink()))
@@ -36,7 +36,7 @@ def logged_files(location: Location) -> list[str]:
 def keys_by_owner(
     db: sqlite3.Connection, run_ids: Collection[str] = ()
 ) -> tuple[set[str], set[str]]:
-    """The keys of the files that these runs refer to, and of those that anything else does."""
+    """Find the keys of the files that these runs name, and of those that anything else does."""
     theirs: set[str] = set()
     others: set[str] = set()
     for table, columns in JSON_COLUMNS.items():
@@ -54,13 +54,13 @@ def keys_by_owner(
 
 
 def busy_folders(location: Location) -> tuple[str, ...]:
-    """The folders of runs whose journals may name files that the database does not yet."""
+    """List the folders of runs whose journals may name files that the database does not yet."""
     names = {run_folder_name(attempt.run_name) for attempt in open_attempts(location)}
     return tuple(f"{media_folder(location) / name}{os.sep}" for name in names)
 
 
 def remove(location: Location, paths: Iterable[str]) -> None:
-    """With the folders that this empties, unless a run may be about to write there."""
+    """Remove files, and the folders that this empties unless a run may be about to use them."""
     paths = list(paths)
     remove_files(paths)
     busy, steps = busy_folders(location), set(map(os.path.dirname, paths))
@@ -72,5 +72,5 @@ def remove(location: Location, paths: Iterable[str]) -> None:
 
 
 def key_of(path: str) -> str:
-    """The run's folder, step and file name, however this or another system spells them."""
+    """Reduce a path to its run's folder, step and name, however a system spells them."""
     return folded_name("/".join(path.replace("\\", "/").split("/")[-3:]))

@@ -2,12 +2,12 @@
 
 import sqlite3
 from functools import partial
-from typing import Any
 
 from stepwell.features.artifacts import blobs
-from stepwell.features.artifacts.lookup import find_version, links, stored_blobs, versions_of
+from stepwell.features.artifacts.lookup import find_version, stored_blobs, stored_links, versions_of
 from stepwell.features.artifacts.manifests import SHA256
 from stepwell.features.artifacts.records import REMOVAL
+from stepwell.features.artifacts.shapes import Version
 from stepwell.features.housekeeping.activity import drop_dead_claims, live_runs, refuse_live
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.kernel.errors import UsageError
@@ -18,15 +18,13 @@ from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 from stepwell.reading.source import Source
 
-Fields = dict[str, Any]
-
 
 def delete_versions(source: Source, specs: list[str], approve: Approve) -> list[Removal]:
     location = source.location
     with source.open() as reading:
         db = reading.db
         versions = {each["version_id"]: each for spec in specs for each in _meant(db, spec)}
-        uses = [link for link in links(db) if link["direction"] == "input"]
+        uses = [link for link in stored_links(db) if link["direction"] == "input"]
         live, removals = live_runs(location, reading.runs), []
         for version in versions.values():
             label = f"{version['name']}:v{version['version']}"
@@ -45,13 +43,13 @@ def delete_versions(source: Source, specs: list[str], approve: Approve) -> list[
 
 
 def needed_blobs(location: Location) -> set[str]:
-    """Those of every version, and those that are waiting to be sent to a server."""
+    """Find the blobs of every version, and those that are waiting to be sent to a server."""
     with database.reading(location) as db:
         waiting = db.execute("SELECT file_path FROM pending_uploads")
         return stored_blobs(db) | {path[-64:] for (path,) in waiting}
 
 
-def _meant(db: sqlite3.Connection, spec: str) -> list[Fields]:
+def _meant(db: sqlite3.Connection, spec: str) -> list[Version]:
     name, colon, label = spec.partition(":")
     if label == "*":
         return versions_of(db, name)

@@ -10,6 +10,7 @@ import orjson
 
 from stepwell.features.media.base import RichValue, Save
 from stepwell.features.media.folder import media_folder, store_media
+from stepwell.features.media.owners import note_owner
 from stepwell.features.media.records import SAVED
 from stepwell.features.media.saving import PathLike, own_folder, save_files
 from stepwell.features.media.table import Table
@@ -26,8 +27,8 @@ class MediaCalls(LiveRun):
     def save(
         self, glob_str: PathLike, base_path: PathLike | None = None, policy: str = "now"
     ) -> list[str]:
-        """Copy the matching files, as they are now, into the project. Returns the copies."""
-        copies = save_files(self._location, glob_str, base_path)
+        """Copy the matching files, as they are now, into `dir`. Returns the copies."""
+        copies = save_files(self._location, glob_str, base_path, self.id)
         if self._attempt.destination:
             root = media_folder(self._location)
             names = [Path(copy).relative_to(root).as_posix() for copy in copies]
@@ -41,7 +42,8 @@ class MediaCalls(LiveRun):
 
     @cached_property
     def _store_media(self) -> Callable[[int, bytes | Path, str], str]:
-        """Under the run's first name, by which `gc` knows the folder of a live run."""
+        """Store under the run's first name, by which `gc` knows the folder of a live run."""
+        note_owner(self._location, self._attempt.id)
         return partial(store_media, self._location, self._attempt.run_name)
 
 
@@ -50,7 +52,7 @@ def _stored(save: Save, value: RichValue) -> dict[str, Any]:
 
 
 def _stored_quickly(save: Save, value: RichValue) -> dict[str, Any]:
-    """A table's ordinary rows skip the walk over each cell."""
+    """Store a value, sparing a table's ordinary rows the walk over each cell."""
     fields = value.stored(save)
     if isinstance(value, Table):
         fields["_value"] = [

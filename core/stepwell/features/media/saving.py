@@ -21,26 +21,34 @@ def own_folder(location: Location, run_id: str) -> Path:
     return folder
 
 
-def save_files(location: Location, pattern: PathLike, base_path: PathLike | None) -> list[str]:
-    """Returns the copies. A file that cannot be copied gives a warning, not an error."""
+def save_files(
+    location: Location, pattern: PathLike, base_path: PathLike | None, run_id: str | None = None
+) -> list[str]:
+    """Copy files to a run's own folder, or else the project's. A failure is only a warning."""
+    own = run_folder_name(run_id) if run_id else ""
     base = Path(os.path.abspath(os.path.expanduser(base_path or ".")))
     files = _matching(os.path.expanduser(pattern), location)
     if not files:
         notify(f"save() found no file that matches {os.fspath(pattern)!r}.")
     # Files outside the base keep the part of their path that tells them apart.
-    outside = [file.parent for file in files if not file.is_relative_to(base)]
+    outside = [file.parent for file in files if not _is_below(file, base, location)]
     other_base = Path(os.path.commonpath(outside)) if outside else base
     copies = []
     for file in files:
-        if _is_saved(file, location):
+        if file.is_relative_to(_media_root(location) / SAVED_FILES / own):
             copies.append(str(media_folder(location) / file.relative_to(_media_root(location))))
             continue
-        name = file.relative_to(base if file.is_relative_to(base) else other_base)
+        name = file.relative_to(base if _is_below(file, base, location) else other_base)
         try:
-            copies.append(str(store_saved_file(location, file, name)))
+            copies.append(str(store_saved_file(location, file, own / name)))
         except OSError as error:
             notify(f"Cannot save {file}: {error}.")
     return copies
+
+
+def _is_below(file: Path, base: Path, location: Location) -> bool:
+    """Tell whether a file is named from `base`. Another run's is not named by the store's path."""
+    return file.is_relative_to(base) and _is_saved(file, location) == _is_saved(base, location)
 
 
 def _media_root(location: Location) -> Path:
