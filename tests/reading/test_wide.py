@@ -78,9 +78,9 @@ def test_a_key_of_the_same_length_is_not_mistaken_for_another():
 
 def test_one_curve_reads_little_more_than_its_own_values(folder, monkeypatch):
     row = {f"k{number}": number + 0.5 for number in range(3000)}
-    project, sizes, checksums = logged([row] * 100), [], segment._checksums
+    project, sizes, checksums = logged([row] * 100), [], segment.checksums_of
     project.keys()
     assert sum(path.stat().st_size for path in (folder / "cache").rglob("*")) < 12 * 300_000
-    monkeypatch.setattr(segment, "_checksums", lambda d: sizes.append(len(d)) or checksums(d))
+    monkeypatch.setattr(segment, "checksums_of", lambda d: sizes.append(len(d)) or checksums(d))
     assert project.series("r", "k1500")["value"].to_pylist() == [1500.5] * 100
     assert 0 < sum(sizes) < 150_000

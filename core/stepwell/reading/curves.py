@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 ByRun = dict[str, Column]  # a key's curve in each run that has one, by the run's id
 _Source = tuple[str, tuple[str, ...]]  # a run's id, and the attempts that are left out
 
+_ONLY = np.zeros(1, np.int64)  # the number of the one group in a curve's cells
+
 
 class Curves:
     """The curves of some runs.
@@ -185,9 +187,6 @@ class _Inputs:
 
     def numbers(self, key: str) -> Column | None:
         return numbers_in(self._read[key][self.run_id]) if key in self else None
-
-
-_ONLY = np.zeros(1, np.int64)
 
 
 def _source(layer: Layer) -> _Source:

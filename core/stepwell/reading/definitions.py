@@ -46,6 +46,9 @@ class Definitions:
                 self._fields[name] = self._fields.pop(name, {}) | given
         self._globs = sorted(filter(is_glob, self._fields), key=_literal_length)
 
+    def __repr__(self) -> str:
+        return f"Definitions([{self._fields!r}])"
+
     def __bool__(self) -> bool:
         return bool(self._fields)
 

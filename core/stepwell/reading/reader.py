@@ -14,7 +14,6 @@ import orjson
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.kernel.state.sections import DEFINITIONS
 from stepwell.reading.cache.manifest import Entry
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.definitions import Definitions, project_definitions
@@ -42,10 +41,7 @@ class Reader:
 
     @cached_property
     def definitions(self) -> Definitions:
-        query = "SELECT 1 FROM stepwell_sections WHERE section = ? LIMIT 1"
-        if self.has_steps and self.reading.db.execute(query, [DEFINITIONS]).fetchone():
-            return project_definitions(self.reading)
-        return Definitions()  # without listing what may be thousands of runs
+        return project_definitions(self.reading) if self.has_steps else Definitions()
 
     def layers(self, run: StoredRun) -> list[Layer]:
         """List what the run's curves are made of: what it inherits, then its own rows."""

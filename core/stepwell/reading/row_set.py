@@ -37,6 +37,7 @@ class RowSet:
         self.length = int(self._starts[-1])
         self._numbers: dict[str, Rows] = {}
         self._picks: Counter[str] = Counter()
+        self._last_others: tuple[object, Any] = None, None
         self._writer_codes = {"": 0}
         self._wanted: dict[int, Any] = {}  # by segment that has other runs too: which rows count
         spans = [self._read(at, partial(self._spans, at)) for at in range(len(self._entries))]
@@ -182,7 +183,9 @@ class RowSet:
         """Read the exact values of a key's cells that are tagged LONG or OTHER, in these rows."""
         pieces = []
         for index, places in self._by_segment(rows):
-            column = self._read(index, partial(_other_values, key))
+            if self._last_others[0] != (key, index):  # run after run asks for the same
+                self._last_others = (key, index), self._read(index, partial(_other_values, key))
+            column = self._last_others[1]
             chosen = column.positions().searchsorted(rows[places] - self._starts[index])
             pieces.append((0, picked(column, chosen)._replace(rows=places)))
         every = joined_column(pieces, -1)

@@ -57,7 +57,7 @@ class KeyCatalog:
         chosen = {
             key for run in snapshot.runs for key in snapshot.standing_summary(run, metrics[run.id])
         }
-        declared = ascii([run.definitions for run in snapshot.runs if run.definitions])
+        declared = repr(snapshot.definitions)
         inputs = dict.fromkeys(own.values()), machine, chosen, declared
         if inputs != self._inputs:
             kinds = {each: each.kinds() for each in inputs[0]}

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import orjson
 
-from stepwell.reading.cache import checked_files, segment
+from stepwell.reading.cache import checked_files, segment_writer
 from stepwell.reading.cache.manifest import Entry, anchor_of
 from stepwell.reading.cache.segment import Segment
 from stepwell.reading.columns import arrow_reader, cells, decoder, scan
@@ -115,7 +115,7 @@ class Segments:
         return Entry(name, first, last, rows, size, 0, self._write(name, chunks), values, checksums)
 
     def _write(self, name: str, chunks: Sequence[DecodedChunk], spool: bool = False) -> list[str]:
-        parts, runs = segment.encode(chunks, name)
+        parts, runs = segment_writer.encode(chunks, name)
         if not checked_files.publish(self._folder / name, parts) or spool:
             with self._spool_lock:
                 start = self._spool.seek(0, 2)
