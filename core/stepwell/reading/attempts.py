@@ -1,6 +1,7 @@
 """The rule on attempts: which of a resumed run's values are hidden or replaced."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -77,10 +78,12 @@ class Attempts:
         last = self.firsts[owner] + len(self._layers[owner].run.attempts)
         return any(self.replaces(later, number) for later in range(number + 1, last + 1))
 
-    def _may_evaluate(self, later: int, earlier: int) -> bool:
-        first, second = self._all[earlier], self._all[later]
-        has_finished = first is None or first.status is Status.FINISHED
-        return has_finished and second is not None and second.from_step is None
+    @cached_property
+    def _evaluable(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which attempts a later one can evaluate, and which can be such a later one."""
+        finished = [each is None or each.status is Status.FINISHED for each in self._all]
+        goes_on = [each is not None and each.from_step is None for each in self._all]
+        return np.array(finished), np.array(goes_on)
 
     def contested(self, numbers: Any, steps: Rows) -> NDArray[np.bool_]:
         """Flag the rows at steps that another attempt may have too. These are usually few."""
@@ -132,11 +135,12 @@ class Attempts:
         head_of = is_new.cumsum() - 1
         return order[gone[head_of]], order[(spared & ~gone)[head_of]]
 
-    def _relations(self, later: Rows, earlier: Rows) -> Any:
+    def _relations(self, later: Rows, earlier: Rows) -> tuple[Any, Any]:
+        """For pairs of attempts, tell whether one replaces the other, and may be its evaluation."""
         pairs, places = np.unique(later * len(self._all) + earlier, return_inverse=True)
-        each = (divmod(pair, len(self._all)) for pair in pairs.tolist())
-        found = [(self.replaces(*pair), self._may_evaluate(*pair)) for pair in each]
-        return np.array(found, np.bool_).reshape(-1, 2)[places].T
+        each = (numbers.tolist() for numbers in np.divmod(pairs, len(self._all)))
+        replaces = np.fromiter(map(self.replaces, *each), np.bool_, len(pairs))
+        return replaces[places], self._evaluable[0][earlier] & self._evaluable[1][later]
 
 
 class _StepRanges:

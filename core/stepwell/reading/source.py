@@ -15,6 +15,7 @@ from stepwell.kernel.state.runs import StoredRun, configured_runs, find_run, sto
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 from stepwell.reading.forks import can_hide_rows
+from stepwell.reading.gc_pause import gc_paused
 
 if TYPE_CHECKING:
     from stepwell.reading.reader import Reader
@@ -38,6 +39,7 @@ class Reading:
         )
 
     @cached_property
+    @gc_paused()
     def runs(self) -> list[StoredRun]:
         return stored_runs(self.db, self._live_writers)
 

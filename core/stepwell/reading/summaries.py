@@ -16,6 +16,7 @@ from stepwell.reading.definitions import Definitions
 from stepwell.reading.divergence import has_diverged
 from stepwell.reading.expressions import is_expression
 from stepwell.reading.forks import Layer
+from stepwell.reading.gc_pause import gc_paused
 from stepwell.reading.key_lists import KeyList
 
 if TYPE_CHECKING:
@@ -212,6 +213,7 @@ def noted(
     return found
 
 
+@gc_paused()
 def summaries_of(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, RunSummary]:
     """Summarise runs, by id. Only rows that are new since the last time are read."""
     layers = {run.id: reader.layers(run) for run in runs}
