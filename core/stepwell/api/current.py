@@ -25,9 +25,8 @@ _RUNNING = Status.RUNNING
 def log(metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
     """`Run.log` on the current run."""
     started = _own.get()
-    if started is None or (run := started.run).status is not _RUNNING:
-        run = required_run()
-    run.log(metrics, step, commit)
+    log_row = started.log if started and started.run.status is _RUNNING else required_run().log
+    log_row(metrics, step, commit)
 
 
 def log_system(metrics: Mapping[Any, Any]) -> None:

@@ -99,7 +99,7 @@ class DefinitionCalls(LiveRun):
         from stepwell.reading.source import Source
         from stepwell.reading.views import views_of
 
-        row, clock = self._summary._latest[0], self._clock
+        row, clock = self._summary._own.latest[0], self._clock
         if self._read_back and self._read_back[0] is row and self._read_back[1] == clock:
             return self._read_back[2]
         is_whole = self.flush(_FLUSH_SECONDS)

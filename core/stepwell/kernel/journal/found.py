@@ -44,8 +44,8 @@ class FoundJournal(NamedTuple):
                 return
 
 
-def find_journals(location: Location) -> list[FoundJournal]:
-    states = {writer: _liveness(location, writer) for writer in _list_segments(location)}
+def find_journals(location: Location, but: str = "") -> list[FoundJournal]:
+    states = {w: _liveness(location, w) for w in _list_segments(location) if w != but}
     # Listed again now: a writer that has just died may have added a segment since.
     segments = _list_segments(location) if states else {}
     return [

@@ -65,9 +65,9 @@ class LiveJournal:
         self._memory_used = 0
 
     def append(self, kind: bytes, step: int, payload: bytes) -> None:
-        record = encode_record(kind, step, payload)
+        record, write = encode_record(kind, step, payload), self._write
         try:
-            self._write(record)
+            write(record)
         except (ValueError, OSError):
             if self._closed:
                 raise ClosedJournalError from None

@@ -21,8 +21,8 @@ _NETWORK_WAIT = 2 * LEASE_SECONDS  # the process that died may have held the lea
 _warnings = Warnings()
 
 
-def abandoned_journals(location: Location) -> list[FoundJournal]:
-    return [found for found in find_journals(location) if found.liveness is not Liveness.ALIVE]
+def abandoned_journals(location: Location, but: str = "") -> list[FoundJournal]:
+    return [each for each in find_journals(location, but) if each.liveness is not Liveness.ALIVE]
 
 
 def replay(location: Location) -> None:

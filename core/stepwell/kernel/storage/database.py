@@ -18,6 +18,7 @@ from stepwell.kernel.storage.location import Location, share_with_group
 LOCK_TIMEOUT = 4 * lease.LEASE_SECONDS
 # Short, because a fork waits for open connections. The writer tries again later.
 _WRITE_BUSY_TIMEOUT = 0.25
+_last_written: list[object] = []  # the file as this process left it, whose format needs no look
 
 
 class WritableDatabase:
@@ -68,6 +69,13 @@ def writing(
 
                     format1.upgrade_database(db, location)
         yield database
+    _last_written[:] = [_state_of(location.database)]
+
+
+def _state_of(file: Path) -> tuple[Path, int, int] | None:
+    with suppress(OSError):
+        return file, (status := file.stat()).st_ino, status.st_mtime_ns
+    return None
 
 
 @contextmanager
@@ -117,7 +125,7 @@ def size_on_disk(location: Location) -> int:
 
 def refuse_newer_format(location: Location) -> None:
     try:
-        if location.database.exists():
+        if _state_of(location.database) not in (None, *_last_written):
             with reading(location, timeout=0.1, as_stored=True):
                 pass
     except FormatError:

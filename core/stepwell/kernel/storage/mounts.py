@@ -1,5 +1,6 @@
 """What kind of file system a folder is on."""
 
+from functools import lru_cache
 from pathlib import Path
 
 # WAL needs memory shared between all users of a database, which none of these can give.
@@ -15,12 +16,23 @@ _MAPPABLE = ("ext4", "xfs", "tmpfs", "overlay")
 
 def file_system_of(folder: Path) -> str:
     """The type in the mount table, such as `ext4` or `nfs4`. The folder need not exist yet."""
-    import psutil
-
     path = folder.resolve()
     if path.drive.startswith("\\\\"):
         return "remote"
-    path.exists()  # makes an automounter mount it
+    if path.exists():  # which makes an automounter mount it
+        return _remembered(path, path.stat().st_dev)
+    return _look_up(path)
+
+
+@lru_cache(64)
+def _remembered(path: Path, device: int) -> str:
+    """A sweep starts many runs, and a cluster's mount table is long."""
+    return _look_up(path)
+
+
+def _look_up(path: Path) -> str:
+    import psutil
+
     try:
         table = psutil.disk_partitions(all=True)
     except OSError:

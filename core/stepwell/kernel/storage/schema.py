@@ -128,7 +128,9 @@ _INDEXES = (
 
 def stored_format(db: sqlite3.Connection) -> int:
     """The file's format version: 0 if Stepwell has never written to it."""
-    if not columns_of(db, "project_metadata"):
+    if not db.execute(
+        "SELECT 1 FROM main.sqlite_master WHERE name = 'project_metadata'"
+    ).fetchone():
         return 0
     row = db.execute("SELECT value FROM project_metadata WHERE key = ?", [_FORMAT_KEY]).fetchone()
     version = int(row[0]) if row else 0

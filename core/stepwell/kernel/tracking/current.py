@@ -19,6 +19,7 @@ class _Started:
 
     def __init__(self, run: "LiveRun", below: "_Started | None") -> None:
         self.run = run._inner
+        self.log = run._inner.log  # bound once, for `stepwell.log`
         self.below = below
         self.handle = weakref.ref(run)  # what the program was given
         self.step_when_covered: int | None = None  # by the thread's next run

@@ -83,7 +83,7 @@ class LiveRun:
         self._encoder = ValueEncoder(inner._rich_encoder, inner._load_encoders)
         self._config = Config(without_redacted(progress.config), inner._store_config)
         self._summary = Summary(inner._store_summary, progress.summary, inner._earlier_summary)
-        self._note_row = self._summary._note_row
+        self._own_values = self._summary._own
 
     def _twin(self) -> Self:
         """Another object for the same run."""
@@ -162,10 +162,11 @@ class LiveRun:
             if step >= self._next_step:
                 self._next_step = step if commit is False or step == MAX_STEP else step + 1
             try:
-                self._append(_ROW, step, payload)
+                append = self._append  # quicker than calling it as a method
+                append(_ROW, step, payload)
             except ClosedJournalError:
                 self._record(format.ROW, payload, step)
-            self._note_row(tuple(metrics), payload)
+            self._own_values.note_row(tuple(metrics), payload)
         if snapshot is not None and snapshot.non_finite:
             self._alert_on_first(snapshot.non_finite, step)
 

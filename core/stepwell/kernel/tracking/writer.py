@@ -210,7 +210,8 @@ class Writer:
     def _replay_others(self, target: database.WritableDatabase) -> None:
         if not self._replayed:
             with suppress(OSError):  # another user's journal must not hold up this run
-                replay.replay_into(target, replay.abandoned_journals(self._location))
+                own = self.journal.header.writer_id
+                replay.replay_into(target, replay.abandoned_journals(self._location, own))
             self._replayed = True
 
     def _beat(self) -> None:
