@@ -8,12 +8,11 @@ from stepwell import validation
 from stepwell.features.artifacts import manifests
 from stepwell.features.artifacts.incoming_blobs import IncomingBlobs
 from stepwell.features.artifacts.manifests import Entry
+from stepwell.features.artifacts.shapes import ArtifactRecord, CheckedLink
 from stepwell.features.media.folder import file_within
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import dump, parse
 from stepwell.validation import Document, Time
-
-Fields = dict[str, Any]
 
 
 class IncomingVersion(NamedTuple):
@@ -30,7 +29,9 @@ class IncomingVersion(NamedTuple):
     links: Sequence[Mapping[str, Any]] = ()
 
 
-def checked_version(version: IncomingVersion, files: IncomingBlobs, blobs: Path | None) -> Fields:
+def checked_version(
+    version: IncomingVersion, files: IncomingBlobs, blobs: Path | None
+) -> dict[str, Any]:
     manifest = _checked_manifest(version.manifest)
     fields = {
         "manifest": dump(manifest),
@@ -49,19 +50,20 @@ def checked_version(version: IncomingVersion, files: IncomingBlobs, blobs: Path 
     return fields
 
 
-def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> Fields:
+def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> ArtifactRecord:
     if "change" in record:
         return _checked_change(record)
-    fields: Fields = {
+    fields: ArtifactRecord = {
         "direction": _direction(record),
         "name": manifests.check_name(record.get("name")),
     }
     if fields["direction"] == "input":
-        return fields | {"digest": validation.text(record.get("digest"), "A version's digest")}
+        return {**fields, "digest": validation.text(record.get("digest"), "A version's digest")}
     manifest = _checked_manifest(record.get("manifest"))
     files.keep_blobs(manifests.blob_digests(manifest))
     _fetch(manifest, files, lambda digest: None)
-    return fields | {
+    return {
+        **fields,
         "type": validation.text(record.get("type"), "An artifact's type"),
         "description": validation.optional_text(record.get("description"), "A description"),
         "metadata": parse((validation.settings(record.get("metadata")) or "{}").encode()),
@@ -73,7 +75,7 @@ def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> Fields:
     }
 
 
-def _checked_change(record: Mapping[str, Any]) -> Fields:
+def _checked_change(record: Mapping[str, Any]) -> ArtifactRecord:
     if (change := record["change"]) not in ("alias", "discard"):
         raise UsageError(f"A change is 'alias' or 'discard', not {change!r:.60}.")
     return {
@@ -117,10 +119,11 @@ def _checked_entry(given: object) -> Entry:
     return entry
 
 
-def _checked_link(link: Mapping[str, Any]) -> Fields:
-    names = ("run_id", "run_name", "run_project")
+def _checked_link(link: Mapping[str, Any]) -> CheckedLink:
     return {
-        **{name: validation.optional_text(link.get(name), f"A link's {name}") for name in names},
+        "run_id": validation.optional_text(link.get("run_id"), "A link's run_id"),
+        "run_name": validation.optional_text(link.get("run_name"), "A link's run_name"),
+        "run_project": validation.optional_text(link.get("run_project"), "A link's run_project"),
         "direction": _direction(link),
         "created_at": validation.time(link.get("created_at")),
     }

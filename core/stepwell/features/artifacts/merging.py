@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepwell.features.artifacts.manifests import LATEST
+from stepwell.features.artifacts.shapes import CheckedLink
 from stepwell.features.artifacts.tables import first_unused_number
 
-Fields = dict[str, Any]
 
-
-def merge_artifact(db: sqlite3.Connection, artifact: Fields, notes: list[str]) -> int:
+def merge_artifact(db: sqlite3.Connection, artifact: dict[str, Any], notes: list[str]) -> int:
     """Merge versions, and count the new. Whatever came out differently goes into `notes`."""
     name = artifact["name"]
     query = "SELECT id, type FROM artifacts WHERE name = ?"
@@ -39,19 +38,19 @@ def merge_artifact(db: sqlite3.Connection, artifact: Fields, notes: list[str]) -
                 notes.append(f"{name}:v{version['number']} is {name}:v{found[1]} here.")
         version["id"] = found[0]
         for link in version["links"]:
-            _add_link(db, {**link, "id": version["id"]})
+            _add_link(db, version["id"], link)
     for alias in _point_aliases(db, versions):
         notes.append(f"The alias {name}:{alias} stays on the version that it has here.")
     return added
 
 
-def _find(db: sqlite3.Connection, version: Fields) -> Any:
+def _find(db: sqlite3.Connection, version: dict[str, Any]) -> Any:
     query = """SELECT id, version FROM artifact_versions
         WHERE artifact_id = :artifact_id AND manifest_digest = :digest"""
     return db.execute(query, version).fetchone()
 
 
-def _add_version(db: sqlite3.Connection, version: Fields) -> Any:
+def _add_version(db: sqlite3.Connection, version: dict[str, Any]) -> Any:
     """Add a version. It keeps its number if that is above all those that have been used here."""
     db.execute(
         """INSERT INTO artifact_versions (artifact_id, version, manifest_digest, manifest, metadata,
@@ -66,7 +65,7 @@ def _add_version(db: sqlite3.Connection, version: Fields) -> Any:
     return _find(db, version)
 
 
-def _add_link(db: sqlite3.Connection, link: Fields) -> None:
+def _add_link(db: sqlite3.Connection, version_id: int, link: CheckedLink) -> None:
     """Add a link, unless its run was deleted here."""
     db.execute(
         """INSERT INTO run_artifact_links
@@ -77,11 +76,11 @@ def _add_link(db: sqlite3.Connection, link: Fields) -> None:
                 WHERE run_id IS :run_id AND artifact_version_id = :id AND direction = :direction)
             AND (EXISTS (SELECT 1 FROM configs WHERE run_id = :run_id)
                 OR NOT EXISTS (SELECT 1 FROM stepwell_attempts WHERE run_id = :run_id))""",
-        link,
+        {**link, "id": version_id},
     )
 
 
-def _point_aliases(db: sqlite3.Connection, versions: list[Fields]) -> Iterator[str]:
+def _point_aliases(db: sqlite3.Connection, versions: list[dict[str, Any]]) -> Iterator[str]:
     """Move aliases, and yield those that stay behind. `latest` goes to the newer version. Another
     moves only to a version that has just come, from one that came the same way."""
     from_there = {(version["id"], version["created_at"]) for version in versions}

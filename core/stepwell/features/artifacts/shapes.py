@@ -52,3 +52,13 @@ class Link(TypedDict):
     artifact: str
     type: str
     created_at: str
+
+
+class CheckedLink(TypedDict):
+    """A link from outside."""
+
+    run_id: str | None
+    run_name: str | None
+    run_project: str | None
+    direction: str
+    created_at: str
