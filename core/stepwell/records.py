@@ -3,8 +3,9 @@
 from stepwell.kernel.records.labels import checked_kind
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import registry
+from stepwell.kernel.tracking.endings import stop_reason
 
-__all__ = ["Records", "register_kind"]
+__all__ = ["Records", "register_kind", "stop_reason"]
 
 
 def register_kind(name: str, public: bool = False) -> None:

@@ -3,10 +3,10 @@
 from typing import Any, ClassVar
 
 import stepwell
+from stepwell.records import stop_reason
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.lightning_logger import (
     LightningLogger,
-    is_a,
     move_checkpoints,
     step_of,
 )
@@ -89,7 +89,7 @@ class LightningCallback:
         if trainer.is_global_zero and not trainer.fast_dev_run:
             logger = _logger_of(trainer) or self._spare_logger
             run = logger.link.open()
-            if not is_a(exception, "SIGTERMException", "TrialPruned"):
+            if not stop_reason(exception):
                 title = f"Stopped by {type(exception).__name__}"
                 run.alert(title, stepwell.describe_error(exception), "error")
             logger.end_stage(exception)

@@ -1,16 +1,31 @@
 """Sees that a version's files are on the disk before the commit that names them."""
 
-import os
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections import deque
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from stepwell.features.artifacts import blobs
 from stepwell.features.artifacts.manifests import Entry
+from stepwell.features.media.folder import flush_to_disk
 from stepwell.kernel.storage.location import Location
 
 _MANY = 200  # files, from which one flush of their file system is quicker than one for each
+
+
+_waiting: deque[tuple[Location, Collection[str]]] = deque()
+
+
+def sync_soon(location: Location, digests: Collection[str]) -> None:
+    """Have the writer flush these blobs before it takes the lock, for which other jobs wait."""
+    _waiting.append((location, digests))
+
+
+def sync_waiting() -> None:
+    with suppress(IndexError):
+        while True:
+            sync(*_waiting.popleft())
 
 
 def sync(location: Location, digests: Collection[str]) -> None:
@@ -18,21 +33,12 @@ def sync(location: Location, digests: Collection[str]) -> None:
     if len(digests) >= _MANY and sys.platform == "linux" and not location.on_network:
         import ctypes
 
-        return _flush(location.artifacts, ctypes.CDLL(None).syncfs)
+        return flush_to_disk(location.artifacts, ctypes.CDLL(None).syncfs)
     files = [Path(blobs.blob_path(location, digest)) for digest in digests]
     depth = len(files[0].relative_to(location.folder).parts) if files else 0
     for path in (*files, *{folder for file in files for folder in file.parents[:depth]}):
-        _flush(path, os.fsync)
+        flush_to_disk(path)
     return None
-
-
-def _flush(path: Path, flush: Callable[[int], object]) -> None:
-    with suppress(OSError):  # Windows and some network file systems cannot flush a folder
-        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
-        try:
-            flush(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def damaged_file(location: Location, manifest: Iterable[Entry]) -> str | None:

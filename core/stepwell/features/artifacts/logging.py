@@ -10,7 +10,15 @@ from functools import partial
 
 import orjson
 
-from stepwell.features.artifacts import blobs, copying, manifests, on_server, snapshots, sources
+from stepwell.features.artifacts import (
+    blobs,
+    copying,
+    durability,
+    manifests,
+    on_server,
+    snapshots,
+    sources,
+)
 from stepwell.features.artifacts.artifact import WAIT, Artifact
 from stepwell.features.artifacts.lookup import find_version, stored_blobs, stored_type
 from stepwell.features.artifacts.records import ARTIFACT
@@ -126,6 +134,7 @@ class RunArtifacts:
             copies |= copying.copy_in(staging, others, artifact.name)
             note_owner(self._location, self._run._attempt.id)
             staging.publish()
+            durability.sync_soon(self._location, staging.digests)
         except BaseException:
             staging.close()
             raise

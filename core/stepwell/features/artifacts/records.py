@@ -106,6 +106,7 @@ FEATURE = Feature(
         Kind(VERSIONS, store=_store_versions, queued=False),
         Kind(REMOVAL, store=_remove, queued=False),
     ],
+    before_commit=durability.sync_waiting,
     on_rename=lambda target: _name_producer(target, target.run_id, target.run_name),
     # A deleted run's versions stay, since other runs may depend on them.
     on_delete=lambda target: _name_producer(target, None, None),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -114,9 +114,13 @@ def _make_folder(folder: Path) -> list[Path]:
 
 def _sync(paths: list[Path]) -> None:
     for path in paths:
-        with suppress(OSError):  # Windows and some network file systems cannot sync a folder
-            descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        flush_to_disk(path)
+
+
+def flush_to_disk(path: Path, flush: Callable[[int], object] | None = None) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot flush a folder
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            (flush or os.fsync)(descriptor)
+        finally:
+            os.close(descriptor)

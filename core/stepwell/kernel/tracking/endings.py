@@ -35,10 +35,15 @@ class Ending(NamedTuple):
     reason: str | None = None
 
 
+def stop_reason(error: object) -> str | None:
+    """Tell why a training was stopped, if this exception is a framework's way of doing that."""
+    classes = ((c.__module__.partition(".")[0], c.__name__) for c in type(error).__mro__)
+    return next(filter(None, map(_STOPS.get, classes)), None)
+
+
 def ending_for(error: BaseException | str | None, stopped: str | None = None) -> Ending:
     """How a run ends that met this error, if any, or was stopped for this reason."""
-    classes = ((c.__module__.partition(".")[0], c.__name__) for c in type(error).__mro__)
-    if reason := stopped or next(filter(None, map(_STOPS.get, classes)), None):
+    if reason := stopped or stop_reason(error):
         return Ending(Status.STOPPED, bounded(redact_text(str(reason))))
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return Ending(Status.FINISHED)
