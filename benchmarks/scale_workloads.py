@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import shutil
 import statistics
 import struct
@@ -16,6 +17,7 @@ RUN, KEY = "run-0", "train/m0"
 
 def build_wide(steps, width, irregular=False):
     add_rows(FOLDER, wide_rows(width, irregular), steps)
+    os.sync()  # or the first reader would wait for the disk
 
 
 def build_resumed(runs):

@@ -26,6 +26,8 @@ TEXTS = ("timestamp", "log_id")  # of the table's own columns; the others are nu
 
 PAGE = 16 << 10
 _ROWS = np.arange(cells.MAX_ROWS, dtype=np.uint16)
+_MOST_RECENT = 16
+_recent_keys: dict[str, KeyList] = {}
 
 Read = Callable[[int, int], bytes]  # takes an offset and a size
 
@@ -67,7 +69,12 @@ class Segment:
 
     @cached_property
     def keys(self) -> KeyList:
-        return key_lists.restored(bytes(self._piece("keys")))
+        """Most segments have the keys of the one before, and then these are not read."""
+        if (keys := _recent_keys.get(digest := self._header["keys"])) is None:
+            if len(_recent_keys) >= _MOST_RECENT:
+                _recent_keys.clear()
+            keys = _recent_keys[digest] = key_lists.restored(bytes(self._piece("keys")))
+        return keys
 
     @cached_property
     def spans(self) -> Any:

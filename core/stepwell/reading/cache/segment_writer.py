@@ -1,5 +1,6 @@
 """Lays decoded rows out as a segment's file."""
 
+import hashlib
 import re
 import zlib
 from collections.abc import Sequence
@@ -31,8 +32,9 @@ def encode(chunks: Sequence[DecodedChunk], file: str) -> tuple[list[Any], list[s
     numbers["time"] = _microseconds(times := times_of(own["timestamp"]))
     writers, codes, numbers["sequence"] = _writers(own["log_id"], numbers["id"])
     found, tags = logged.cells, logged.cells.group_tags()
-    pieces = {
+    pieces = {  # with few rows, the first ones share a page
         "spans": np.stack(_spans(to_numpy(runs.indices), codes, numbers)).astype(np.int64),
+        **{name: _offsets(array) for name, array in numbers.items()},
         "keys": logged.keys.stored,
         "key_tags": tags,
         "bounds": found.bounds.astype(np.uint32),
@@ -40,12 +42,12 @@ def encode(chunks: Sequence[DecodedChunk], file: str) -> tuple[list[Any], list[s
         "rows": found.rows if found.counts.sum() < len(tags) * logged.length else b"",
         "tags": found.tags if (tags & (tags - 1)).any() else b"",
         **{name: _serialised(own[name]) for name in TEXTS},
-        **{name: _offsets(array) for name, array in numbers.items()},
     }
     header = {
         "rows": logged.length,
         "runs": runs.dictionary.to_pylist(),
         "writers": writers,
+        "keys": hashlib.sha256(logged.keys.stored).hexdigest(),
         "bases": {name: int(array.min()) for name, array in numbers.items()},
         "untimed": times.null_count,
         "faults": [
