@@ -136,6 +136,14 @@ def stepwell_viewers() -> Mapping[str, Callable[..., Any]] | None:
 
 
 @hookspec
+def stepwell_redirects() -> Mapping[str, Callable[..., None]] | None:
+    """Functions that send a library's calls here, by the name that `stepwell.redirect` takes.
+
+    For `init(sync_tensorboard=True)`, the one named `tensorboard` is called with that run.
+    """
+
+
+@hookspec
 def stepwell_attach(target: Any, run: Run | None) -> object | None:
     """Install logging on `target` and return what was installed, or None if it is not yours."""
 
