@@ -3,11 +3,11 @@
 import json
 import math
 import zlib
-from collections.abc import Collection
 from typing import Any
 
 import stepwell
-from stepwell_integrations.dashboard.key_catalog import TYPE, KeyCatalog
+from stepwell_integrations.dashboard import run_facts
+from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
 Fields = dict[str, Any]
 
@@ -36,7 +36,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, F
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
     return {
-        "runs": {run.id: _run(snapshot, run, metrics[run.id]) for run in snapshot.runs},
+        "runs": {run.id: run_facts.entry(snapshot, run, metrics[run.id]) for run in snapshot.runs},
         "progress": {
             run.id: {
                 "rows": metrics[run.id].rows + metrics[run.id].inherited_rows,
@@ -54,16 +54,6 @@ def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, F
     }
 
 
-def _run(snapshot: stepwell.ProjectSnapshot, run: Any, summary: Any) -> Fields:
-    names = ("id", "name", "status", "group", "tags", "config")
-    return {
-        **{name: getattr(run, name) for name in names},
-        "created": run.created_at,
-        "summary": snapshot.standing_summary(run, summary),
-        "diverged": summary.diverged,
-    }
-
-
 def _alias_checksum(snapshot: stepwell.ProjectSnapshot) -> int:
     """An alias that moves changes no count."""
     return zlib.crc32(repr(list(snapshot.rows("artifact_aliases"))).encode())
@@ -75,27 +65,6 @@ def _last_seen(run: Any) -> str | None:
 
 def _alert(row: Fields) -> Fields:
     return {name: row[name] for name in ("run_id", "title", "text", "level", "step", "timestamp")}
-
-
-def results(snapshot: stepwell.ProjectSnapshot, keys: Collection[str] | None = None) -> Fields:
-    """By run and key: the last, lowest and highest number. For other values, nulls and a count."""
-    found: Fields = {}
-    summaries = snapshot.summaries()
-    for run in snapshot.runs:
-        summary, found[run.id] = summaries[run.id], {}
-        chosen = snapshot.standing_summary(run, summary)
-        for key in (*summary.keys, *summary.derived_keys) if keys is None else keys:
-            is_rich = key + TYPE in summary.keys
-            if stats := summary.stats(key + TYPE if is_rich else key):
-                stats = stats._replace(last=chosen[key]) if key in chosen else stats
-                found[run.id][key.removesuffix(TYPE)] = _result(stats)
-    return found
-
-
-def _result(stats: Any) -> list[Any]:
-    if type(stats.last) in (int, float):
-        return [stats.last, stats.min, stats.max]
-    return [None, stats.min, stats.max, stats.values]
 
 
 def logged(project: stepwell.Project, run: str, key: str, step: int | None) -> list[Fields]:

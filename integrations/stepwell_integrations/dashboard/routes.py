@@ -12,11 +12,12 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import stepwell
-from stepwell_integrations.dashboard import documents, downloads
+from stepwell_integrations.dashboard import documents, downloads, run_facts
 from stepwell_integrations.dashboard.feed import Feed
 from stepwell_integrations.dashboard.frames import frame
 from stepwell_integrations.dashboard.histograms import histograms
 from stepwell_integrations.dashboard.page import page
+from stepwell_integrations.dashboard.questions import QUESTIONS
 from stepwell_integrations.server.limited_sql import limited_query
 
 _MAX_REQUEST_BYTES = 16 << 20
@@ -38,6 +39,7 @@ def routes() -> list[BaseRoute]:
     feeds: dict[str, Feed] = defaultdict(Feed)
     readers: dict[str, Callable[..., Any]] = {
         "catalog": lambda project, cursor="": feeds[project.name].since(project, cursor),
+        "ask": _ask,
         "curves": _curves,
         "histograms": histograms,
         "results": _results,
@@ -100,6 +102,13 @@ def _reply(document: Any) -> Response:
     return Response(documents.encode(document), media_type="application/json")
 
 
+def _ask(project: stepwell.Project, name: str, args: dict[str, Any]) -> Any:
+    if name not in QUESTIONS:
+        raise stepwell.NotFoundError(f"The dashboard answers no question {name!r}.")
+    with project.snapshot() as snapshot:
+        return {"answer": QUESTIONS[name].answer(snapshot, **args)}
+
+
 def _curves(
     project: stepwell.Project, wanted: list[Any], x: Any, points: int | None, system: bool
 ) -> Response:
@@ -109,7 +118,7 @@ def _curves(
 
 def _results(project: stepwell.Project, runs: list[str], keys: list[str] | None) -> Any:
     with project.snapshot(runs) as snapshot:
-        return documents.results(snapshot, keys)
+        return run_facts.results(snapshot, keys)
 
 
 def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.dashboard import active_content, documents, page, plotly
+from stepwell_integrations.dashboard import active_content, documents, page, plotly, run_facts
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
+from stepwell_integrations.dashboard.questions import QUESTIONS
 
 PAGE = "index.html"
 ORIGINAL = ".txt"  # added to the name of markup, so that a host serves it as text
@@ -19,7 +20,13 @@ def overview(snapshot: stepwell.ProjectSnapshot) -> dict[str, bytes]:
     catalog = {"project": snapshot.name, **documents.catalog(snapshot, KeyCatalog(derived=False))}
     return {
         "dashboard/catalog.json": documents.encode(catalog),
-        "dashboard/results.json": documents.encode(documents.results(snapshot)),
+        "dashboard/results.json": documents.encode(run_facts.results(snapshot)),
+        **{
+            f"dashboard/answers/{name}.json": documents.encode(
+                [[args, question.answer(snapshot, **args)] for args in question.foreseen(snapshot)]
+            )
+            for name, question in QUESTIONS.items()
+        },
     }
 
 

@@ -32,6 +32,7 @@ function open(project: string): Source {
       const text = await response.text();
       return text ? JSON.parse(text) : null;
     },
+    ask: async (name, args) => (await read("ask", { name, args })).answer,
     async curves(wanted, question) {
       const response = await request(url("curves"), { wanted, ...question });
       return unpack(await response.arrayBuffer(), wanted);

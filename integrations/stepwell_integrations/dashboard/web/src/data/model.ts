@@ -1,26 +1,13 @@
 // What the pages know of a project, and the one interface through which they read it.
 
+import type { Results, RunFacts, Status } from "./run";
+
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 export type Fields = { [key: string]: Json };
 
-export type Status = "running" | "finished" | "failed" | "crashed";
 export type Kind = "number" | "histogram" | "table" | "report" | "media";
 /** Whether lower or higher is better, as far as a metric's name tells. */
 export type Goal = "min" | "max";
-
-export interface RunFacts {
-  id: string;
-  name: string;
-  status: Status;
-  group: string | null;
-  tags: string[];
-  created: string;
-  config: Fields;
-  /** Only what was set on `run.summary`. */
-  summary: Fields;
-  /** Whether a loss ended on NaN or an infinity. */
-  diverged: boolean;
-}
 
 export interface Progress {
   rows: number;
@@ -56,15 +43,6 @@ export interface Changes {
   alerts?: Section<Alert>;
   counts?: Section<number>;
 }
-
-/** The last, lowest and highest number. One that JSON lacks is spelled out. Others are counted. */
-export type Result = [
-  last: number | string | null,
-  min: number | null,
-  max: number | null,
-  count?: number,
-];
-export type Results = Record<string, Record<string, Result>>;
 
 export interface Question {
   x: "step" | "time" | [key: string];
@@ -166,6 +144,8 @@ export interface SqlResult {
 export interface Source {
   /** Null if nothing has changed since the cursor. */
   changes(cursor: string): Promise<Changes | null>;
+  /** Answers one of questions.py. An export gives null for arguments that it did not foresee. */
+  ask<Answer>(name: string, args: Fields): Promise<Answer | null>;
   curves(wanted: Wanted[], question: Question): Promise<(Curve | null)[]>;
   /** At most `most`, evenly chosen, from the first of `steps` to the last. Null is no limit. */
   histograms(

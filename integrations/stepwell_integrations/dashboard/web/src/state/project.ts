@@ -2,7 +2,8 @@
 
 import { batch, computed, effect, type Signal, signal } from "@preact/signals";
 import { library } from "../data/library";
-import type { Alert, Changes, Goal, Json, Kind, Progress, RunFacts } from "../data/model";
+import type { Alert, Changes, Fields, Goal, Json, Kind, Progress } from "../data/model";
+import type { RunFacts } from "../data/run";
 import { asNumber, flatten, groupBy, seconds } from "../data/values";
 import { change, setting } from "./address";
 import { colourer } from "./colours";
@@ -20,6 +21,9 @@ const IDLE_POLL_MS = 2000;
 export const projects = signal<string[] | null>(null);
 export const project = computed(() => (library.live ? setting("project") : projects.value?.[0]));
 export const source = computed(() => library.open(project.value ?? ""));
+/** Asks the open project one of the questions in questions.py. */
+export const ask = <Answer>(name: string, args: Fields = {}) =>
+  source.value.ask<Answer>(name, args);
 export const loaded = signal(false);
 export const fault = signal<string | null>(null);
 

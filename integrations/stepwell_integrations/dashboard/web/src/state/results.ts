@@ -1,7 +1,8 @@
 // Each run's last, lowest and highest values, fetched for the keys that a page shows.
 
 import { effect, signal } from "@preact/signals";
-import type { Result, Source } from "../data/model";
+import type { Source } from "../data/model";
+import type { Result } from "../data/run";
 import { asNumber } from "../data/values";
 import { fault, markOf, type Run, source } from "./project";
 

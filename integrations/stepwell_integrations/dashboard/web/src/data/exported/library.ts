@@ -1,6 +1,7 @@
 // Reads from `stepwell export --format static` or `--format html`.
 
-import type { ArtifactFile, Changes, Library, Results, Source, Trace } from "../model";
+import type { ArtifactFile, Changes, Fields, Library, Source, Trace } from "../model";
+import type { Results } from "../run";
 import { groupBy, remembered } from "../values";
 import type { Attempt } from "./attempts";
 import type { Files } from "./files";
@@ -9,6 +10,14 @@ import { readRows } from "./parquet";
 import { WideTable } from "./wide";
 
 const MARKUP = /\.(html?|svg)$/i;
+
+/** The same text for the same arguments, in whatever order. */
+const spelling = (args: Fields) =>
+  JSON.stringify(
+    Object.keys(args)
+      .sort()
+      .map((name) => [name, args[name]]),
+  );
 
 export function exported(files: Files): Library {
   const json = remembered((name) => files.json<unknown>(`dashboard/${name}.json`));
@@ -39,8 +48,14 @@ export function exported(files: Files): Library {
   /** Blobs that hold markup are kept as text. Known once a manifest has been read. */
   let moved = new Set<string>();
 
+  const answers = remembered(async (name) => {
+    const pairs = (await json(`answers/${name}`)) as [Fields, unknown][];
+    return new Map(pairs.map(([args, answer]) => [spelling(args), answer]));
+  });
+
   const source: Source = {
     changes: catalog,
+    ask: async (name, args) => ((await answers(name)).get(spelling(args)) ?? null) as never,
     async curves(wanted, question) {
       const history = await histories(question.system ? "aux/system_metrics" : "metrics");
       return Promise.all(wanted.map((each) => history.curve(each, question)));

@@ -1,0 +1,16 @@
+"""The questions that a page can ask Python by name, with `ask(name, args)`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import stepwell
+
+
+class Question(NamedTuple):
+    answer: Callable[..., Any]
+    """Takes a snapshot, and the page's arguments by name. Returns what JSON can hold."""
+    foreseen: Callable[[stepwell.ProjectSnapshot], Iterable[Mapping[str, Any]]]
+    """Lists the arguments whose answers an export carries. For others, `ask` gives null there."""
+
+
+QUESTIONS: dict[str, Question] = {}
