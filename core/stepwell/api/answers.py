@@ -8,6 +8,7 @@ from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.notices import notify
 from stepwell.reading import ranking
 from stepwell.reading.definitions import Goal
+from stepwell.reading.gc_pause import gc_paused
 from stepwell.reading.globs import expand
 from stepwell.reading.goals import unknown_goal
 from stepwell.reading.query import run_query
@@ -55,6 +56,7 @@ class Answers:
 
         return runs_table(self._views(runs), listed(keys))
 
+    @gc_paused()
     def top(
         self,
         metric: str,

@@ -96,7 +96,7 @@ def leaderboard(
         return 0, -standing.value if goal == "max" else standing.value
 
     return [
-        standing._replace(rank=rank) if goal and not place(standing)[0] else standing
+        Standing(*standing[:7], rank) if goal and not place(standing)[0] else standing
         for rank, standing in enumerate(sorted(standings, key=place), 1)
     ]
 

@@ -128,7 +128,9 @@ class RunSummary:
     def diverged(self) -> bool:
         """Whether its main loss ended on NaN or an infinity."""
         losses = _losses(self._records.keys)
-        return has_diverged(losses, lambda key: (stats := self.stats(key)) and stats.last)
+        return bool(losses) and has_diverged(
+            losses, lambda key: (stats := self.stats(key)) and stats.last
+        )
 
 
 @lru_cache(32)

@@ -120,6 +120,7 @@ class RunView:
     def __init__(self, listing: _Listing, stored: StoredRun) -> None:
         self._listing = listing
         self._stored = stored
+        self._standing: Mapping[str, Any] | None = None
         self.project = listing.source.location.project
         self.id = stored.id
         self.name = stored.name
@@ -130,9 +131,13 @@ class RunView:
         self.parent_id = stored.parent_id
         self.created_at = stored.created_at
         self.attempts = stored.attempts
-        self.error = stored.error
         self.notes = stored.notes
         self.fork_step = stored.fork_step
+
+    @property
+    def error(self) -> str | None:
+        """Why it failed or was stopped."""
+        return self._stored.error
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -153,7 +158,7 @@ class RunView:
         """The latest value that was logged for a key, or set on `run.summary`; else None."""
         return last_value(self._stored, self._brief, key)
 
-    @cached_property
+    @property
     def diverged(self) -> bool:
         """Whether its main loss ended on NaN or an infinity."""
         return self._brief.diverged
@@ -168,7 +173,7 @@ class RunView:
 
     def _reduced(self, key: str, kind: Summary) -> Value:
         """Reduce a curve to one value. A key without finite numbers has only its last."""
-        last, stats = self.last(key), self.stats(key)
+        stats = self.stats(key)
         if stats and stats.min is not None:
             if kind == "min":
                 return Value(stats.min, stats.min_step)
@@ -176,15 +181,19 @@ class RunView:
                 return Value(stats.max, stats.max_step)
             if kind in _OF_CURVES:
                 return self._listing.first_and_mean(self, key)[kind]
-        return Value(last, stats.last_step if stats and key not in self._assigned else None)
+        if key in (assigned := self._assigned):
+            return Value(assigned[key])
+        return Value(stats.last, stats.last_step) if stats else Value(None)
 
     @cached_property
     def _declared(self) -> Definitions:
         return Definitions([self._stored.definitions])
 
-    @cached_property
+    @property
     def _assigned(self) -> Mapping[str, Any]:
-        return standing_summary(self._stored, self._brief)
+        if self._standing is None:  # `cached_property` would take a lock, for each of many runs
+            self._standing = standing_summary(self._stored, self._brief)
+        return self._standing
 
     @cached_property
     def settings(self) -> dict[str, Any]:

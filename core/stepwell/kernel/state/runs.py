@@ -20,7 +20,8 @@ from stepwell.kernel.storage.schema import columns_of, quoted
 
 SILENCE = 120.0  # seconds without a word, after which a run elsewhere counts as crashed
 # What Trackio adds to a config.
-_INTERNAL_KEYS = ("_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username")
+_INTERNAL_KEYS = {"_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username"}
+_STATUSES = {status.value: status for status in Status}  # quicker than calling the class
 
 
 class StoredRun(NamedTuple):
@@ -88,12 +89,12 @@ def configured_runs(
         arguments,
     ):
         settings = decode(config)
-        internal = {key: settings.pop(key, None) for key in _INTERNAL_KEYS}
+        internal = {key: settings.pop(key) for key in _INTERNAL_KEYS.intersection(settings)}
         runs[run_id] = StoredRun(
             run_id,
             name,
             created_at,
-            group or internal["_Group"],
+            group or internal.get("_Group"),
             tuple(decode(tags)) if tags else (),
             parent_id,
             settings,
@@ -119,10 +120,10 @@ def _attempts(
         FROM stepwell_attempts WHERE status != :deleted AND {chosen}""",
         arguments,
     ):
-        if status not in ENDINGS:
+        if (status := _STATUSES[status]) not in ENDINGS:
             is_heard = status == Status.RUNNING and (heard_at or "") > lately
             status = Status.RUNNING if is_heard or attempt_id in live_writers else Status.CRASHED
-        attempt = StoredAttempt._make([attempt_id, Status(status), *rest, (), not keeps])
+        attempt = StoredAttempt._make((attempt_id, status, *rest, (), not keeps))
         outlook = Outlook(known and orjson.loads(known), alive and orjson.loads(alive))
         found[run_id].append((attempt, outlook))
     return found

@@ -40,30 +40,28 @@ def in_succession(found: Sequence[tuple[StoredAttempt, Outlook]]) -> list[Stored
     if len(found) < 2:
         return [attempt for attempt, _ in found]
     ordered: list[StoredAttempt] = []
-    latest: list[StoredAttempt] = []
+    latest: dict[str, StoredAttempt] = {}
     joiners: set[str] = set()
-    for attempt, outlook in sorted(found, key=lambda pair: _place(pair[0])):
-        taken = [each for each in latest if not _ran_beside(each, attempt, outlook)]
+    for start, _, attempt, outlook in sorted((a.clock(a.started_at), a.id, a, o) for a, o in found):
+        taken = [i for i, each in latest.items() if not _ran_beside(each, start, outlook)]
         if len(taken) < len(latest):  # beside a live process, it can only revive a lost trainer
-            taken = [e for e in taken if e.id not in joiners and e.status != Status.FINISHED]
+            taken = [i for i in taken if i not in joiners and latest[i].status != Status.FINISHED]
             joiners.update([] if taken else [attempt.id])
-        ids = tuple(each.id for each in taken)
-        saw_them = outlook.known is None or set(ids).issubset(outlook.known)
-        ordered.append(attempt._replace(resumed_from=ids, replaces=attempt.replaces and saw_them))
-        latest = [*(each for each in latest if each.id not in ids), ordered[-1]]
+        if taken:
+            saw_them = outlook.known is None or set(taken).issubset(outlook.known)
+            attempt = StoredAttempt(*attempt[:8], tuple(taken), attempt.replaces and saw_them)
+        for each in taken:
+            del latest[each]
+        ordered.append(latest.setdefault(attempt.id, attempt))
     return ordered
 
 
-def _place(attempt: StoredAttempt) -> tuple[int, str]:
-    return attempt.clock(attempt.started_at), attempt.id
-
-
-def _ran_beside(earlier: StoredAttempt, later: StoredAttempt, outlook: Outlook) -> bool:
+def _ran_beside(earlier: StoredAttempt, start: int, outlook: Outlook) -> bool:
     """A process on another machine may only have seemed alive. What it did next shows."""
     if outlook.alive is None:
         return False
     last_sign = earlier.clock(earlier.finished_at or earlier.heartbeat_at)
-    return earlier.id in outlook.alive or last_sign > later.clock(later.started_at)
+    return earlier.id in outlook.alive or last_sign > start
 
 
 def latest_of(attempts: Sequence[StoredAttempt]) -> list[StoredAttempt]:
@@ -76,8 +74,8 @@ def deciding(attempts: Sequence[StoredAttempt]) -> StoredAttempt | None:
     """The attempt whose status is the run's: any that lives, or else the worst of the latest."""
     if len(attempts) < 2:
         return attempts[0] if attempts else None
-    alive = [attempt for attempt in attempts if attempt.status is Status.RUNNING]
-    return min(reversed(alive or latest_of(attempts)), key=lambda a: _WORST_FIRST.index(a.status))
+    found = [each for each in attempts if each.status is Status.RUNNING] or latest_of(attempts)
+    return min(found[::-1], key=lambda a: _WORST_FIRST.index(a.status)) if found[1:] else found[0]
 
 
 def hidden_from(attempts: Sequence[StoredAttempt]) -> dict[str | None, int]:
