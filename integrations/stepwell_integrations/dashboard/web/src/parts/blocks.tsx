@@ -1,7 +1,8 @@
 // Pieces that several pages are made of.
 
 import type { ComponentChildren } from "preact";
-import type { Json, Status } from "../data/run";
+import type { Json } from "../data/model";
+import type { Status } from "../data/run";
 import { link } from "../state/address";
 import { type Run, runsById } from "../state/project";
 import { useFirst } from "./controls";
