@@ -181,9 +181,9 @@ def test_a_table_in_a_config_loses_its_credentials():
 
 
 FAULTS = {
-    "pip install 'stepwell[image]'": lambda: Image(RGB),
-    "pip install 'stepwell[audio]'": lambda: Audio(TONE, sample_rate=8000, format="mp3"),
-    "pip install 'stepwell[video]'": lambda: Video(np.zeros((1, 3, 8, 8))),
+    "pip install pillow": lambda: Image(RGB),
+    "pip install soundfile": lambda: Audio(TONE, sample_rate=8000, format="mp3"),
+    "pip install av": lambda: Video(np.zeros((1, 3, 8, 8))),
     "there is no file": lambda: Image("absent.png"),
     "needs a sample_rate": lambda: Audio(TONE),
     "no axis of 1, 3 or 4 channels": lambda: Video(np.zeros((2, 7, 8, 9))),

@@ -91,10 +91,10 @@ root.add_command(import_command)
 def main() -> NoReturn:
     try:
         sys.exit(root.main(prog_name="stepwell", standalone_mode=False))
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message())
-        sys.exit(0)
     except click.UsageError as error:
+        if type(error).__name__ == "NoArgsIsHelpError":  # before click 8.2, help is no error
+            click.echo(error.format_message())
+            sys.exit(0)
         path = error.ctx.command_path if error.ctx else "stepwell"
         _fail(f"{error.format_message()}{_projects_to_choose(error)} See `{path} --help`.", 2)
     except (click.ClickException, StepwellError, OSError) as error:

@@ -1,20 +1,24 @@
 """The Hub client's errors, as one line with the cause and the fix."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.client import responses
 
-import httpx2
 from huggingface_hub import errors
 
 import stepwell
+from stepwell_integrations.remote.hub_client import is_network_error
 
 _LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN, with a token that has access."
+_MAKE_ROOM = "Free some storage on the Hub or raise its quota, or publish a smaller project."
 _FIXES = {
     401: _LOG_IN,
     402: "A live Space needs a paid plan. A static one, without --sdk docker, is free.",
     403: _LOG_IN,
     404: f"Check the name. {_LOG_IN}",
     412: "Someone else has just changed it. Run the command again.",
+    413: _MAKE_ROOM,
 }
 _AGAIN = "Run the command again later; what has arrived is not sent twice."
 
@@ -23,18 +27,30 @@ _AGAIN = "Run the command again later; what has arrived is not sent twice."
 def explained() -> Iterator[None]:
     try:
         yield
-    except errors.HfHubHTTPError as error:
-        status = error.response.status_code
-        cause = (error.server_message or error.response.reason_phrase).partition("\n")[0]
-        message = f"The Hub answered {status} ({cause}). {_FIXES.get(status, _AGAIN)}"
-        raise stepwell.StepwellError(message) from None
-    except errors.OfflineModeIsEnabled:
-        raise stepwell.UsageError("HF_HUB_OFFLINE is set. Unset it to use the Hub.") from None
-    except (httpx2.HTTPError, errors.LocalEntryNotFoundError, TimeoutError) as error:
-        cause = stepwell.describe_error(error).partition("\n")[0]
-        raise stepwell.StepwellError(f"Cannot reach the Hub ({cause}). {_AGAIN}") from None
     except stepwell.StepwellError:
         raise
-    except (RuntimeError, ValueError) as error:  # a failed upload, or a name that it refuses
-        cause = stepwell.describe_error(error).partition("\n")[0]
-        raise stepwell.StepwellError(f"The Hub's client failed ({cause}).") from None
+    except errors.OfflineModeIsEnabled:
+        raise stepwell.UsageError("HF_HUB_OFFLINE is set. Unset it to use the Hub.") from None
+    except Exception as error:
+        if message := _explanation(error):
+            raise stepwell.StepwellError(message) from None
+        raise
+
+
+def _explanation(error: Exception) -> str | None:
+    cause = stepwell.describe_error(error).partition("\n")[0]
+    if is_network_error(error) or isinstance(error, errors.LocalEntryNotFoundError | TimeoutError):
+        return f"Cannot reach the Hub ({cause}). {_AGAIN}"
+    for each in (error, error.__cause__):  # a failed upload wraps the Hub's answer
+        if isinstance(each, errors.HfHubHTTPError):
+            return _refusal(each.response.status_code, each.server_message)
+    if isinstance(error, RuntimeError | ValueError):  # a failed upload, or a name that it refuses
+        return f"The Hub's client failed ({cause})."
+    return None
+
+
+def _refusal(status: int, message: str | None) -> str:
+    cause = (message or responses.get(status, "")).partition("\n")[0]
+    is_full = status == 403 and re.search(r"(?i)storage|quota", cause)
+    fix = _MAKE_ROOM if is_full else _FIXES.get(status, _AGAIN)
+    return f"The Hub answered {status} ({cause}). {fix}"

@@ -2,7 +2,7 @@
 
 import time
 
-from huggingface_hub import Volume
+import huggingface_hub
 
 import stepwell
 from stepwell_integrations.exporters.static import CONTENTS
@@ -25,6 +25,11 @@ CMD exec stepwell show --host "$HOST" --port "$PORT" --no-browser --require-toke
 
 def deploy(space: Repository, bucket_id: str | None, public: bool, force: bool) -> None:
     """The files go last, so the server never starts without its storage or its tokens."""
+    if not hasattr(space.api, "wait_for_space"):  # the newest of the calls below
+        raise stepwell.UsageError(
+            "This huggingface-hub is too old to deploy a live Space. Run the command in another "
+            "environment, since upgrading it here may break Transformers."
+        )
     bucket_id = bucket_id and checked_id(bucket_id)
     space.create(public, "docker")
     _mount_bucket(space, bucket_id, public)
@@ -52,7 +57,7 @@ def _mount_bucket(space: Repository, bucket_id: str | None, public: bool) -> Non
             f"The bucket {bucket_id} is open to everyone. Add --public, or another --bucket-id."
         )
     if not mounted:
-        volume = Volume(type="bucket", source=bucket_id, mount_path=_MOUNT)
+        volume = huggingface_hub.Volume(type="bucket", source=bucket_id, mount_path=_MOUNT)
         space.api.set_space_volumes(space.id, [*volumes, volume])
 
 

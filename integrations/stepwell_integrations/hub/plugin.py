@@ -48,6 +48,10 @@ def stepwell_importers() -> Mapping[str, stepwell.Importer]:
 
 def _on_use(module: str, function: str) -> Callable[..., Any]:
     def call(*arguments: Any, **options: Any) -> Any:
+        from stepwell_integrations.remote import hub_client
+
+        if not hub_client.is_installed():
+            raise stepwell.UsageError(hub_client.MISSING)
         with import_module(f"{__package__}.faults").explained():
             target = getattr(import_module(f"{__package__}.{module}"), function)
             return target(*arguments, **options)

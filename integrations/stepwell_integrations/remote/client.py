@@ -1,6 +1,7 @@
 """Calls in Trackio's protocol, and what their failures mean."""
 
 import json
+import ssl
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-import httpx2
+import httpx
 import zstandard
 
 import stepwell
@@ -24,7 +25,13 @@ _CONNECT_TIMEOUT = 10.0
 _COMPRESSED_FROM = 1000
 _TOKEN_HINT = "Add ?write_token=... to its address, or set STEPWELL_WRITE_TOKEN."
 
-_tls_context = cache(httpx2.create_ssl_context)  # reading the certificates takes 20 ms
+
+@cache  # reading the certificates takes 20 ms
+def tls_context() -> ssl.SSLContext:
+    """Trust the system's authorities too, among which is a company's own."""
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
 
 
 class Client:
@@ -39,7 +46,7 @@ class Client:
         """Connections that share `was_found` know whether any of them has found the server."""
         self.address = address
         self._timeout = timeout or REPLY_TIMEOUT
-        self._http: httpx2.Client | None = None
+        self._http: httpx.Client | None = None
         self._is_stepwell: bool | None = None
         self._was_found = was_found or threading.Event()
 
@@ -79,7 +86,7 @@ class Client:
             if not reply.is_success:
                 reply.read()
                 self._check(reply)
-            if start and reply.status_code != httpx2.codes.PARTIAL_CONTENT:
+            if start and reply.status_code != httpx.codes.PARTIAL_CONTENT:
                 raise RefusedError(f"{self.address.name} cannot continue a download. Try again.")
             yield from reply.iter_bytes()
 
@@ -104,13 +111,13 @@ class Client:
         fault = UnavailableError if self._was_found.is_set() else BarredError
         raise fault(f"{self.address.name} is not a Stepwell or Trackio server. Check the address.")
 
-    def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._network():
             reply = self._connection().request(method, path, **options)
             self._check(reply)
         return reply
 
-    def _check(self, reply: httpx2.Response) -> None:
+    def _check(self, reply: httpx.Response) -> None:
         name, status = self.address.name, reply.status_code
         if reply.is_success:
             return
@@ -123,7 +130,7 @@ class Client:
         raise_if_temporary(status, reply.headers, f"{name} answered HTTP {status}: {reason}")
         raise RefusedError(reason, status)
 
-    def _field(self, reply: httpx2.Response, name: str) -> Any:
+    def _field(self, reply: httpx.Response, name: str) -> Any:
         """Only a reply in the protocol's own form counts as a receipt."""
         try:
             return json.loads(reply.content)[name]
@@ -138,12 +145,12 @@ class Client:
         except stepwell.StepwellError:
             self._is_stepwell = None
             raise
-        except httpx2.RequestError as error:
+        except httpx.RequestError as error:
             self._is_stepwell = None
             cause = stepwell.describe_error(error).rstrip(".: ")
             raise UnavailableError(f"Cannot reach {self.address.name} ({cause}).") from None
 
-    def _connection(self) -> httpx2.Client:
+    def _connection(self) -> httpx.Client:
         if self._http is None:
             url, headers = self.address.name, {"user-agent": f"stepwell/{stepwell.__version__}"}
             if self.address.is_on_hub:
@@ -153,18 +160,18 @@ class Client:
                 headers |= spaces.hub_headers()
             if token := _token_for(self.address):
                 headers[TOKEN_HEADER] = token
-            self._http = httpx2.Client(
+            self._http = httpx.Client(
                 base_url=url,
                 headers=headers,
                 auth=self.address.login,
                 timeout=self._timeouts(0),
-                verify=_tls_context(),
+                verify=tls_context(),
             )
         return self._http
 
-    def _timeouts(self, more_seconds: float) -> httpx2.Timeout:
+    def _timeouts(self, more_seconds: float) -> httpx.Timeout:
         connect = min(_CONNECT_TIMEOUT, self._timeout)
-        return httpx2.Timeout(self._timeout + more_seconds, connect=connect)
+        return httpx.Timeout(self._timeout + more_seconds, connect=connect)
 
 
 def literal(text: str) -> str:
@@ -180,7 +187,7 @@ def _token_for(address: Address) -> str:
     return token.strip()
 
 
-def _reason(reply: httpx2.Response) -> str:
+def _reason(reply: httpx.Response) -> str:
     try:
         reason = str(reply.json()["error"])[:1000]
     except (ValueError, LookupError, TypeError):

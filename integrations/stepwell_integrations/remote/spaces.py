@@ -1,21 +1,26 @@
 """Finds a Space's server. This is the only place where the client touches the Hub's token."""
 
-import httpx2
-import huggingface_hub
-from huggingface_hub import errors
-
 from stepwell import describe_error
+from stepwell_integrations.remote import hub_client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
+
+if _HAS_CLIENT := hub_client.is_installed():
+    from huggingface_hub import HfApi, get_token
+    from huggingface_hub.errors import RepositoryNotFoundError
 
 
 def url_of(space_id: str, timeout: float) -> str:
     """The Hub is asked, since a host guessed from the id could be another user's Space."""
+    if not _HAS_CLIENT:
+        raise BarredError(hub_client.MISSING)
     deploy = f"Deploy it with `stepwell sync --space-id {space_id} --sdk docker`"
     try:
-        space = huggingface_hub.HfApi().space_info(space_id, timeout=timeout)
-    except errors.RepositoryNotFoundError:
+        space = HfApi().space_info(space_id, timeout=timeout)
+    except RepositoryNotFoundError:
         raise BarredError(f"There is no Space {space_id}. {deploy}, or log in.") from None
-    except (httpx2.HTTPError, OSError) as error:
+    except Exception as error:
+        if not (isinstance(error, OSError) or hub_client.is_network_error(error)):
+            raise
         cause = describe_error(error).partition("\n")[0]
         raise UnavailableError(f"Cannot ask the Hub about {space_id} ({cause}).") from None
     if space.sdk == "static":
@@ -26,5 +31,5 @@ def url_of(space_id: str, timeout: float) -> str:
 
 
 def hub_headers() -> dict[str, str]:
-    token = huggingface_hub.get_token()
+    token = _HAS_CLIENT and get_token()
     return {"authorization": f"Bearer {token}"} if token else {}

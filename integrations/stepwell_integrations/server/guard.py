@@ -7,6 +7,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+_LONGEST_RANGE = 200
+
 
 class Guard:
     """Refuses a foreign Host (DNS rebinding) and any request that another site's page makes."""
@@ -19,6 +21,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         fault = self._fault(Headers(scope=scope)) if scope["type"] == "http" else None
         answer = self._app if fault is None else JSONResponse({"error": fault}, 403)
+        if scope["type"] == "http":
+            scope["headers"] = [each for each in scope["headers"] if not _is_odd_range(*each)]
         await answer(scope, receive, send)
 
     def _fault(self, headers: Headers) -> str | None:
@@ -35,6 +39,11 @@ class Guard:
         return (
             "Pages of other sites cannot use this server." if foreign_origin or embedded else None
         )
+
+
+def _is_odd_range(name: bytes, value: bytes) -> bool:
+    """Tell a long Range, which gets the whole file: Starlette before 0.49 takes quadratic time."""
+    return name == b"range" and len(value) > _LONGEST_RANGE
 
 
 def is_loopback(name: str) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 from stepwell.kernel.records.encoding import UnstorableError
 
 _MAX_HELD_BYTES = 32 << 20  # a larger file is read only when it is logged
+_PACKAGES = {"image": "pillow", "audio": "soundfile", "video": "av"}
 
 
 class Save(NamedTuple):
@@ -72,10 +73,11 @@ def _from_file(name: str | os.PathLike[str]) -> tuple[bytes | Path, str]:
 
 
 def codec(module: str, extra: str) -> Any:
+    """Import a module of an extra. The advice names its package, since ours is in no index."""
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise UnstorableError(f"its codec is missing (pip install 'stepwell[{extra}]')") from None
+        raise UnstorableError(f"its codec is missing (pip install {_PACKAGES[extra]})") from None
 
 
 def checked_format(format: str, *known: str) -> str:

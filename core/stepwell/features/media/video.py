@@ -67,7 +67,8 @@ def _write_stream(frames: Any, fps: float, format: str, output: io.BytesIO) -> N
     padding = ((0, height % 2), (0, width % 2), (0, 0))
     name, options = _CODECS[format]
     with av.open(output, "w", format=format) as container:
-        stream = container.add_stream(name, Fraction(float(fps)).limit_denominator(1001), options)
+        rate = Fraction(float(fps)).limit_denominator(1001)
+        stream = container.add_stream(name, rate, options=options)
         encoder = stream.codec_context
         encoder.height, encoder.width = height + height % 2, width + width % 2
         encoder.pix_fmt = "yuv420p"

@@ -196,7 +196,9 @@ def _connect_for_writing(
 @contextmanager
 def _connect(uri: str, timeout: float) -> Iterator[sqlite3.Connection]:
     with fork_safety.using_sqlite():
-        db = sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False
+        )
         with closing(db):
             db.execute("PRAGMA mmap_size = 0")
             yield db

@@ -16,7 +16,7 @@ _FLOAT = pa.float64()
 
 def to_numpy(array: pa.Array) -> Any:
     """A view of numbers or times that has no nulls."""
-    width = array.type.byte_width
+    width = array.type.bit_width // 8
     dtype = "f8" if array.type == _FLOAT else f"i{width}"
     if not len(array):
         return np.zeros(0, dtype)

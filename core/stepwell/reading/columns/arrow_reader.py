@@ -164,7 +164,7 @@ def _fields(known: dict[KeyPath, ValueKind]) -> list[pa.Field]:
 def _leaves(names: list[str], arrays: list[pa.Array], path: KeyPath) -> Iterator[Any]:
     for name, array in zip(names, arrays, strict=True):
         if pa.types.is_struct(array.type):
-            yield from _leaves(array.type.names, array.flatten(), (*path, name))
+            yield from _leaves([field.name for field in array.type], array.flatten(), (*path, name))
         else:
             yield (*path, name), array
 

@@ -10,10 +10,12 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from stepwell.kernel.errors import StoreError
 from stepwell.reading.columns import cells, kinds, scan
+from stepwell.reading.columns.arrays import from_numpy
 from stepwell.reading.columns.arrow_reader import MAX_KEYS, ArrowReader
 from stepwell.reading.columns.block import Block, Column
 from stepwell.reading.columns.cells import Decoded
@@ -115,7 +117,7 @@ def structure_schema(table: JsonTable) -> pa.Schema:
 def _structure(table: JsonTable, chunk: Chunk) -> pa.Table:
     arrays = {name: _field(chunk, name) for name in chunk.fields}
     if "id" not in arrays:
-        arrays["id"] = pa.arange(chunk.first, chunk.last + 1)
+        arrays["id"] = from_numpy(chunk.first + np.arange(chunk.rows, dtype=np.int64))
     return pa.table({name: arrays[name] for name in table.structure})
 
 
