@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Container
 from typing import Any, cast
 
+from stepwell.features.artifacts.descriptions import kept_descriptions
 from stepwell.features.artifacts.manifests import LATEST, blob_digests
 from stepwell.features.artifacts.shapes import Link, Version
 from stepwell.kernel.errors import not_found
@@ -43,7 +44,10 @@ def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Version
     if name is not None and not versions:
         known = db.execute(f"SELECT name FROM {_VERSIONS}")
         raise not_found("artifact", name, (row[0] for row in known))
+    kept = kept_descriptions(db)
     for each in versions:
+        own = f"{each['name']}:{each['manifest_digest']}"
+        each["description"] = kept.get(own, each["description"])
         each["aliases"] = sorted(aliases[each["version_id"]])
         each["metadata"] = each["metadata"] and decode(each["metadata"])
     return cast(list[Version], versions)

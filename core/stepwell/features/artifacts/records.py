@@ -2,6 +2,7 @@
 
 from stepwell.features.artifacts import durability, tables
 from stepwell.features.artifacts.blobs import blob_path
+from stepwell.features.artifacts.descriptions import keep_descriptions
 from stepwell.features.artifacts.lookup import find_version
 from stepwell.features.artifacts.manifests import LATEST, blob_digests
 from stepwell.features.artifacts.shapes import ArtifactRecord
@@ -25,6 +26,7 @@ def _store(target: Target, records: Records) -> None:
             record = parse(payload.encode())
             if records.writer and not _is_made_durable(target, record):
                 continue
+            keep_descriptions(target, record)
             tables.apply_record(target.db, target.run_id, target.run_name, time, record)
             _queue_blobs(target, record)
 
