@@ -9,6 +9,9 @@ from stepwell.features.definitions.run_calls import DefinitionCalls
 from stepwell.features.media.run_calls import MediaCalls
 from stepwell.kernel.errors import StepwellError
 from stepwell.kernel.hooks.hookspecs import Remote
+from stepwell.kernel.hooks.host import Plugin
+from stepwell.kernel.tracking.endings import Ending
+from stepwell.kernel.tracking.recorder import Recorder
 
 
 class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
@@ -17,6 +20,17 @@ class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
     A forked child, an unpickled copy and a call after `finish()` can all still log. Such a guest
     gets a journal of its own, and its `finish()` does not end the run.
     """
+
+    def _open(self, plugins: list[Plugin] | None) -> Recorder:
+        recorder = super()._open(plugins)
+        for plugin in plugins or ():
+            plugin.call("run_opening", run=self._inner)
+        return recorder
+
+    def _report_ending(self, ending: Ending, finished_at: str) -> None:
+        super()._report_ending(ending, finished_at)
+        for plugin in self._plugins or ():
+            plugin.call("run_ending", run=self._inner, error=ending.reason)
 
     def _send_to(self, remote: Remote) -> None:
         from stepwell.transfer.outbox import Outbox

@@ -149,6 +149,16 @@ def stepwell_attach(target: Any, run: Run | None) -> object | None:
 
 
 @hookspec
+def stepwell_run_opening(run: Run) -> None:
+    """A run is starting. This is called inside `init`, so keep it quick."""
+
+
+@hookspec
+def stepwell_run_ending(run: Run, error: str | None) -> None:
+    """A run is ending as `run.status` says, and can still record. Called inside `finish`."""
+
+
+@hookspec
 def stepwell_run_started(run: Run) -> None:
     """A run has started or resumed."""
 

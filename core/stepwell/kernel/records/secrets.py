@@ -6,7 +6,7 @@ program's output passes through here. Each takes time in proportion to the text.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -69,8 +69,9 @@ _LOGIN = (  # not a port, and not an image's tag
     r"""://([^\s/:@"']{0,256}+)"""
     r"""(?::(?!\d+[/?#]|/)([^\s/"']{1,2048}|[\w+/=]{1,256}|))?@(?!sha256:)"""
 )
-# The end of a name, then `=`, `:` or the space after an option.
-_ASSIGNMENT = rf"""((?:{_STEMS})[\w.-]{{0,16}}+)(?:\\?["']\]?)?( ?= ?|: ?| (?!--))"""
+# The end of a name, then `=`, `:` or the space after an option. Python may have a type between.
+_TYPED = r": (?:str|str \| none|optional\[str\]) ?= ?"
+_ASSIGNMENT = rf"""((?:{_STEMS})[\w.-]{{0,16}}+)(?:\\?["']\]?)?({_TYPED}| ?= ?|: ?| (?!--))"""
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _VALUE = (
     r"""b?"((?:[^"\\\n]|\\.)*+)|b?'((?:[^'\\\n]|\\.)*+)|(\([^()\n]{0,512}\))"""
@@ -79,6 +80,8 @@ _VALUE = (
 _HEADER_VALUE = r"""([^\s"'](?:[^\r\n"'=]|="[^"\r\n]*"|=)*+)"""
 _LONGEST_NAME = 80
 _JUDGED = 256  # characters of a value
+
+IsValue = Callable[[int, int], bool]
 
 _announced = Warnings()
 _variables: tuple[dict[Any, Any], dict[str, str]] = ({}, {})
@@ -140,10 +143,13 @@ def holds_secret(text: str) -> bool:
     return any(_find(text))
 
 
-def redact_text(text: str, place: str | None = None) -> str:
-    """Replace the credentials in `text`, and announce them by `place` or else by their kind."""
+def redact_text(text: str, place: str | None = None, is_value: IsValue | None = None) -> str:
+    """Replace the credentials in `text`, and announce them by `place` or else by their kind.
+
+    `is_value` is asked of each span that only its name makes a credential.
+    """
     kept, position = [], 0
-    for start, end, what in sorted(_find(text)):
+    for start, end, what in sorted(_find(text, is_value)):
         if start >= position:
             kept += [text[position:start], REDACTED]
             announce(place or what)
@@ -172,8 +178,8 @@ def redact_arguments(arguments: Sequence[Any]) -> list[Any]:
     return kept
 
 
-def _find(text: str) -> Iterator[_Found]:
-    for value, name in _secret_variables().items():
+def _find(text: str, is_value: IsValue | None = None) -> Iterator[_Found]:
+    for value, name in secret_variables().items():
         if value in text:
             for match in re.finditer(re.escape(value), text):
                 yield _Found(*match.span(), f"the value of {name}")
@@ -184,7 +190,7 @@ def _find(text: str) -> Iterator[_Found]:
     if "@" in text:
         yield from _logins(text)
     if "=" in text or ":" in text or "--" in text:
-        yield from _assignments(text)
+        yield from _assignments(text, is_value)
 
 
 def _logins(text: str) -> Iterator[_Found]:
@@ -197,12 +203,13 @@ def _logins(text: str) -> Iterator[_Found]:
             yield _Found(*match.span(2), "the login in a URL")
 
 
-def _assignments(text: str) -> Iterator[_Found]:
+def _assignments(text: str, is_value: IsValue | None) -> Iterator[_Found]:
     """Find `api_key=...`, `--password ...`, `"secret": ...`, `?sig=...` and headers."""
     lowered = text.encode("ascii", "replace").decode().lower()  # which keeps every position
     position = 0
     for match in _pattern(_ASSIGNMENT).finditer(lowered):
-        if match.start() >= position and (found := _assigned(text, match)):
+        found = _assigned(text, match) if match.start() >= position else None
+        if found and (is_value is None or is_value(found.start, found.end)):
             position = found.end
             yield found
 
@@ -228,7 +235,7 @@ def _assigned(text: str, match: re.Match[str]) -> _Found | None:
     return _Found(*whole.span(whole.lastindex or 0), f"the value of {name}")
 
 
-def _secret_variables() -> dict[str, str]:
+def secret_variables() -> dict[str, str]:
     """Map the values of secret-named environment variables to their names."""
     global _variables
     # Comparing what lies under `os.environ` is a hundred times quicker than reading it.
