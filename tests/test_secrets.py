@@ -97,11 +97,11 @@ def test_each_redaction_is_announced_once():
         import pickle, sys, stepwell
         config = {"db": {"password": "hunter2", "url": "a://ada:hunter2@b"}}
         for _ in range(2):
-            with stepwell.init("p", config=config) as run:
+            with stepwell.init("p", config=config, save_code=False) as run:
                 run.config.db["port"] = 1
                 pickle.dumps(run)
                 assert run.config.db["password"] == "hunter2"
-        stepwell.init("p").finish(error="Authorization: Basic hunter2")
+        stepwell.init("p", save_code=False).finish(error="Authorization: Basic hunter2")
     """
     printed = programs.python(source, "--key", KEY).stderr
     lines = [line for line in printed.splitlines() if "credential" in line]

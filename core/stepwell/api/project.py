@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwell.api.answers import Answers, RunLike, Runs, SomeRuns, listed
-from stepwell.api.plugin_data import PluginData
+from stepwell.api.answers import RunLike, Runs, SomeRuns, listed
+from stepwell.api.evidence import Evidence
 from stepwell.api.snapshot import ProjectSnapshot, chosen
 from stepwell.features.artifacts import lookup
 from stepwell.features.artifacts.artifact import Artifact
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from stepwell.reading.chart_data import Stretch, Wanted, XAxis
 
 
-class Project(Answers, PluginData):
+class Project(Evidence):
     """Reads a project. Each call sees the latest commit, and first stores abandoned journals.
 
     A run is given by id, by name (the latest of that name) or as a `RunView`.

@@ -63,7 +63,7 @@ space_option = click.option(
     metavar="ID_OR_URL",
     expose_value=False,
     callback=_use_space,
-    help="With query, list and get: read from this Space or server.",
+    help="With query, list, get and logs: read from this Space or server.",
 )
 
 

@@ -10,11 +10,13 @@ from stepwell.cli import (
     anomalies,
     artifacts,
     check,
+    code,
     doctor,
     export,
     get,
     housekeeping,
     listing,
+    logs,
     query,
     ranking,
     reports,
@@ -77,13 +79,16 @@ class _CommandsWithPlugins(click.Group):
 @click.pass_context
 def root(context: click.Context) -> None:
     """Look at, query and export the runs that Stepwell has tracked."""
-    if context.invoked_subcommand not in ("query", "list", "get") and chosen_server():
-        raise click.UsageError("--space works only with query, list and get.")
+    if context.invoked_subcommand not in ("query", "list", "get", "logs") and chosen_server():
+        raise click.UsageError("--space works only with query, list, get and logs.")
 
 
 for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
     root.add_command(_command)
 root.add_command(anomalies.anomalies)
+root.add_command(logs.logs)
+root.add_command(code.diff)
+root.add_command(code.restore)
 root.add_command(sync)
 root.add_command(import_command)
 

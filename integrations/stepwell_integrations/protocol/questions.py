@@ -52,6 +52,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
         for name in (
             *("keys", "points", "reports", "traces", "trace"),
             *("artifacts", "artifact_links", "lineage"),
+            *("console_page", "diff", "last_row_times"),
         )
     },
 }

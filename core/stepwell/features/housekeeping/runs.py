@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from stepwell.features.console.trackio_files import console_files
 from stepwell.features.housekeeping import edits, inheritance, media
 from stepwell.features.housekeeping.activity import live_runs, refuse_live
 from stepwell.features.housekeeping.project_files import remove_folder
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
-from stepwell.features.media.folder import media_folder
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.state import replay
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
@@ -69,12 +69,8 @@ def _media_of(location: Location, db: sqlite3.Connection, run_ids: Collection[st
 
 
 def _trackios_files(location: Location, run_ids: Collection[str]) -> list[str]:
-    """Console logs, which are named after the hash of a run's id, and copies of traces."""
-    import hashlib
-
-    hashes = {hashlib.sha256(run_id.encode()).hexdigest() for run_id in run_ids}
-    logs = media_folder(location).glob("*/console-*.log")
+    """Console logs, and copies of traces."""
     copies = (location.folder / "traces" / location.project).glob("*/*.jsonl")
-    found = [path for path in logs if hashes.intersection(path.name.split("-"))]
+    found = console_files(location, run_ids)
     found += [path for path in copies if path.name.partition("-")[0] in run_ids]
     return [str(path) for path in found if not path.parent.is_symlink()]

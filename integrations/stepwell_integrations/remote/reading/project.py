@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self
 
-from stepwell import Alert, Artifact, NotFoundError, Remote
+from stepwell import Alert, Artifact, NotFoundError, Remote, UsageError
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.reading.mirror import Mirror
@@ -90,6 +90,18 @@ class RemoteProject:
 
     def trace(self, id: str, run: Any = None) -> Any:
         return self.ask("trace", id=id, run=run)
+
+    def console_page(self, run: Any, **choice: Any) -> Any:
+        if not self._client.is_stepwell:
+            raise UsageError("Only a Stepwell server can be asked for a run's output.")
+        return self.ask("console_page", run=run, **choice)
+
+    def last_row_times(self, runs: list[RemoteRun]) -> Any:
+        """An earlier Stepwell and Trackio cannot tell."""
+        with suppress(NotFoundError, RefusedError):
+            if self._client.is_stepwell:
+                return self.ask("last_row_times", runs=[run.id for run in runs])
+        return {}
 
     def artifacts(self) -> Any:
         return self.ask("artifacts")

@@ -1,0 +1,121 @@
+"""The plugin that captures what Python writes to stdout and stderr.
+
+The streams stay the same objects and only their `write` and `flush` are wrapped, so they behave as
+before, and logging handlers that were made before `init` are heard too.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Any
+
+from stepwell.features.console.transcript import Transcript
+from stepwell.kernel.hooks.hookspecs import hookimpl
+from stepwell.kernel.notices import Warnings
+from stepwell.kernel.tracking import current
+from stepwell.kernel.tracking.live_run import LiveRun
+
+WATCHED = "STEPWELL_WATCHED_OUTPUT"  # the pid of a `stepwell run`, and the files that it reads
+
+_transcripts: list[Transcript] = []
+_taps: "list[_Tap]" = []
+_warnings = Warnings()
+
+
+@hookimpl
+def stepwell_init_options() -> list[str]:
+    return ["capture_console"]
+
+
+@hookimpl
+def stepwell_run_opening(run: LiveRun) -> None:
+    if not run.options.get("capture_console", True):
+        return
+    _transcripts.append(Transcript(run))
+    for number, stream in enumerate((sys.stdout, sys.stderr)):
+        if not any(tap.stream is stream for tap in _taps) and not _is_watched(stream):
+            with suppress(AttributeError, TypeError):  # it is None, or takes no attributes
+                _taps.append(_Tap(stream, number))
+
+
+@hookimpl
+def stepwell_run_ending(run: LiveRun) -> None:
+    for transcript in [each for each in _transcripts if each.run == run]:
+        _transcripts.remove(transcript)
+        transcript.close()
+    if not _transcripts:
+        _taps[:] = [tap for tap in _taps if not tap.remove()]
+
+
+def file_identity(descriptor: int) -> str:
+    status = os.fstat(descriptor)
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def _is_watched(stream: Any) -> bool:
+    """Tell whether a living `stepwell run` records this stream already."""
+    pid, *files = os.environ.get(WATCHED, "").split() or [""]
+    with suppress(AttributeError, OSError, ValueError):
+        if file_identity(stream.fileno()) in files:
+            os.kill(int(pid), 0)
+            return True
+    return False
+
+
+def _transcript() -> Transcript:
+    """Choose that of the thread's own run, or else the latest."""
+    run = current.current_run()
+    return next((each for each in _transcripts if each.run == run), _transcripts[-1])
+
+
+class _Tap:
+    def __init__(self, stream: Any, number: int) -> None:
+        self.stream = stream
+        self._before = {name: vars(stream).get(name) for name in ("write", "flush")}
+        true_write, true_flush = stream.write, stream.flush
+
+        def write(text: Any) -> Any:
+            result = true_write(text)
+            try:
+                # Stepwell's own notices come from threads that must not wait for the run's lock.
+                if _transcripts and not (number and text.startswith("stepwell: ")):
+                    chosen = _transcripts[0] if len(_transcripts) == 1 else _transcript()
+                    chosen.write(number, text)
+            except Exception as error:  # noqa: BLE001 - a `print` must work as before
+                _report(error)
+            return result
+
+        def flush() -> Any:
+            result = true_flush()
+            try:
+                for transcript in _transcripts:
+                    if transcript.has_unfinished(number):
+                        transcript.flush(number)
+            except Exception as error:  # noqa: BLE001
+                _report(error)
+            return result
+
+        self._own = {"write": write, "flush": flush}
+        vars(stream).update(self._own)
+
+    def remove(self) -> bool:
+        """Put the stream back as it was, unless another library has wrapped it since."""
+        attributes = vars(self.stream)
+        if any(attributes.get(name) is not own for name, own in self._own.items()):
+            return False
+        for name, before in self._before.items():
+            del attributes[name]
+            attributes.update({name: before} if before else {})
+        return True
+
+
+def _report(error: Exception) -> None:
+    _warnings.once("capture", f"Some output was not captured ({type(error).__name__}).")
+
+
+def _in_child() -> None:
+    _transcripts[:] = [Transcript(each.run) for each in _transcripts]
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)
