@@ -1,6 +1,8 @@
 """Stepwell: a local-first ML experiment tracker that never loses a logged row."""
 
+import sys as _sys
 from importlib import import_module
+from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING, Any
 
 from stepwell.api import current as _current
@@ -12,9 +14,11 @@ from stepwell.api.current import (
     log,
     log_artifact,
     log_system,
+    restore,
     save,
     use_artifact,
 )
+from stepwell.api.redirecting import redirect
 from stepwell.api.run import Run
 from stepwell.api.starting import init
 from stepwell.api.viewing import show
@@ -44,12 +48,14 @@ if TYPE_CHECKING:
     from stepwell.api.project import Project, delete_project
     from stepwell.api.snapshot import ProjectSnapshot
     from stepwell.api.syncing import sync
+    from stepwell.api.trackio_calls import Api, import_csv, import_tf_events
     from stepwell.features.artifacts.artifact import Artifact
     from stepwell.features.artifacts.incoming import IncomingVersion
     from stepwell.features.media.audio import Audio
     from stepwell.features.media.documents import Html, Markdown
     from stepwell.features.media.histogram import Histogram
     from stepwell.features.media.image import Image
+    from stepwell.features.media.object3d import Object3D
     from stepwell.features.media.video import Video
     from stepwell.reading.goals import goal_of
     from stepwell.reading.views import RunView
@@ -60,6 +66,10 @@ if TYPE_CHECKING:
 
 # Most training scripts use none of these, so `import stepwell` does not wait for them.
 _IMPORTED_ON_USE = {
+    "Api": "api.trackio_calls",
+    "import_csv": "api.trackio_calls",
+    "import_tf_events": "api.trackio_calls",
+    "Object3D": "features.media.object3d",
     "Artifact": "features.artifacts.artifact",
     "Html": "features.media.documents",
     "Markdown": "features.media.documents",
@@ -87,6 +97,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Alert",
     "AlertLevel",
+    "Api",
     "Artifact",
     "Audio",
     "Collector",
@@ -101,6 +112,7 @@ __all__ = [
     "Intake",
     "Markdown",
     "NotFoundError",
+    "Object3D",
     "Outbox",
     "Project",
     "ProjectSnapshot",
@@ -128,8 +140,10 @@ __all__ = [
     "finish",
     "goal_of",
     "hookimpl",
+    "import_csv",
     "import_into",
     "import_runs",
+    "import_tf_events",
     "init",
     "log",
     "log_artifact",
@@ -140,6 +154,8 @@ __all__ = [
     "print_table",
     "printable",
     "project_names",
+    "redirect",
+    "restore",
     "save",
     "show",
     "sync",
@@ -173,5 +189,27 @@ def __getattr__(name: str) -> Any:
     if name == "run":
         return current
     if current is None:
+        if name in _assigned:
+            return _assigned[name]
         raise _NoRunError(f"No run is open. Call stepwell.init() before using stepwell.{name}.")
     return getattr(current, name)
+
+
+class _Package(_ModuleType):
+    """Keeps `stepwell.config = {...}`, a habit from W&B, from hiding later runs' configs."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("config", "summary"):
+            super().__setattr__(name, value)
+            return
+        _assigned[name] = value
+        if (current := _current.current_run()) and value is not getattr(current, name):
+            getattr(current, name).update(value)
+
+    def __delattr__(self, name: str) -> None:
+        if _assigned.pop(name, None) is None:
+            super().__delattr__(name)
+
+
+_assigned: dict[str, Any] = {}
+_sys.modules[__name__].__class__ = _Package

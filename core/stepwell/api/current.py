@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from stepwell.api.run import Run
-from stepwell.features.media.saving import PathLike, save_files
+from stepwell.features.media.saving import PathLike, restore_file, run_at, save_files
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.records.model import Status
@@ -22,11 +22,17 @@ _own = current.own
 _RUNNING = Status.RUNNING
 
 
-def log(metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
+def log(
+    metrics: Mapping[Any, Any] | None = None,
+    step: Any = None,
+    commit: bool | None = None,
+    sync: object = None,
+    data: Mapping[Any, Any] | None = None,
+) -> None:
     """`Run.log` on the current run."""
     started = _own.get()
     log_row = started.log if started and started.run.status is _RUNNING else required_run().log
-    log_row(metrics, step, commit)
+    log_row(metrics, step, commit, sync, data)
 
 
 def log_system(metrics: Mapping[Any, Any]) -> None:
@@ -58,9 +64,19 @@ def save(
     """`Run.save` on the current run. With `project`, no run is needed."""
     run = current_run() if project else required_run()
     if run and project in (None, run.project):
-        return run.save(glob_str, base_path)
+        return run.save(glob_str, base_path, policy)
     check_project_name(project, folder := run.data_dir if run else data_folder())
     return save_files(Location(folder, str(project)), glob_str, base_path)
+
+
+def restore(
+    name: str, run_path: str | None = None, replace: bool = False, root: PathLike | None = None
+) -> TextIO:
+    """`Run.restore` on the current run. With `run_path`, no run is needed."""
+    if run_path and current_run() is None:
+        location, run_id = run_at(run_path, data_folder(), None)
+        return restore_file(location, run_id, name, root or ".", replace)
+    return required_run().restore(name, run_path, replace, root)
 
 
 def finish(exit_code: int | None = None, quiet: bool | None = None, **options: Any) -> None:

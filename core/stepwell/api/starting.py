@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from stepwell.api import wandb_stubs
+from stepwell.api.redirecting import installed_redirects
 from stepwell.api.run import Run
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.hooks.host import Plugin, disabled_plugins, plugins_for_run
@@ -56,6 +57,8 @@ def init(
     current run. With `server_url` or `space_id` the run is stored here as ever, and also sent
     there, unless `mode` is "offline". With `mode="disabled"` nothing is kept.
     """
+    if options.pop("tensorboard", None):  # W&B's older name
+        options["sync_tensorboard"] = True
     project = os.environ.get("STEPWELL_PROJECT", "default") if project is None else project
     if mode not in (None, "online", "shared", "offline", "disabled"):
         raise UsageError(f"mode is 'online', 'offline' or 'disabled', not {mode!r}.")
@@ -84,7 +87,12 @@ def init(
     )
     if reinit in (True, "finish_previous") and (previous := current.current_run()):
         previous.finish(exit_code=0)
-    return _start_disabled(request) if mode == "disabled" else start_run(Run, request)
+    if mode == "disabled":
+        return _start_disabled(request)
+    run = start_run(Run, request)
+    if request.options.get("sync_tensorboard"):
+        installed_redirects()["tensorboard"](run)
+    return run
 
 
 def _start_disabled(request: Request) -> Run:
@@ -93,6 +101,7 @@ def _start_disabled(request: Request) -> Run:
     nowhere = Location(disabled.new_folder(), request.location.project)
     alone = request._replace(location=nowhere, resume="never", parent=None, fork_step=None)
     run = start_run(Run, alone._replace(plugins=[], is_quiet=True))
+    run.disabled = True
     disabled.remove_at_exit(run._inner)
     return run
 

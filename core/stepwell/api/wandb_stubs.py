@@ -5,16 +5,16 @@ from types import SimpleNamespace
 from typing import Any
 
 from stepwell.kernel.notices import Warnings
+from stepwell.kernel.tracking.live_run import LiveRun
 from stepwell.kernel.tracking.names import new_run_id
 
 IGNORED_OPTIONS = """allow_val_change anonymous bucket_id capture_console config_exclude_keys
 config_include_keys dataset_id embed entity force job_type magic monitor_gym private save_code
-settings sync_tensorboard tensorboard""".split()  # noqa: SIM905
+settings""".split()  # noqa: SIM905
 # What to say when a script asks for a name that has no stand-in.
 ADVICE = {
     **dict.fromkeys(("plot", "Plotly"), "Log a matplotlib or Plotly figure as it is."),
     **dict.fromkeys(("sweep", "agent"), "Start one run for each trial, with the same group=."),
-    "Api": "Read runs with stepwell.Project(name).",
 }
 
 util = SimpleNamespace(generate_id=lambda length=None: new_run_id())
@@ -47,12 +47,18 @@ class Settings(SimpleNamespace):
     """For `init(settings=...)`, which is ignored."""
 
 
-class RunCalls:
+class RunCalls(LiveRun):
     """What W&B's runs have besides ours."""
 
-    url = entity = None
+    url = entity = sweep_id = None
+    disabled = False
     watch = staticmethod(watch)
     unwatch = staticmethod(unwatch)
+
+    @property
+    def path(self) -> str:
+        """`project/id`, which `restore` and `Api.run` take."""
+        return f"{self.project}/{self.id}"
 
     def get_url(self) -> None:
         return None

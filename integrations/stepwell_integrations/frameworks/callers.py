@@ -4,10 +4,10 @@ import sys
 from types import FrameType
 
 
-def caller(function: str) -> FrameType | None:
+def caller(function: str, within: int = 5) -> FrameType | None:
     """Find the frame of a function that led to this call, allowing for a subclass's override."""
     frame: FrameType | None = sys._getframe(2)
-    for _ in range(5):
+    for _ in range(within):
         if frame is None or frame.f_code.co_name == function:
             return frame
         frame = frame.f_back

@@ -1,8 +1,9 @@
 """`stepwell.Artifact`: files that are gathered, then logged, then fetched."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, Self, cast
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any, Self, cast
 
 from stepwell.features.artifacts import copying, references
 from stepwell.features.artifacts.folders import files_under
@@ -69,6 +70,20 @@ class Artifact:
         if not os.path.isdir(folder):
             raise UsageError(f"There is no folder at {folder}. For a file, use add_file().")
         self._add_files(self._files_in(folder, f"{name.rstrip('/')}/" if name else ""))
+
+    @contextmanager
+    def new_file(
+        self, name: str, mode: str = "w", encoding: str | None = None
+    ) -> Iterator[IO[Any]]:
+        """Open a file to write, which is added under the path `name` as the block ends."""
+        import tempfile
+
+        check_path(name)
+        with tempfile.TemporaryDirectory(prefix="stepwell-") as folder:
+            path = os.path.join(folder, "new")
+            with open(path, mode, encoding=None if "b" in mode else encoding or "utf-8") as file:
+                yield file
+            self.add_file(path, name)
 
     def _files_in(self, folder: str, prefix: str) -> dict[str, str]:
         files = {}

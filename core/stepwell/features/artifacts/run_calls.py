@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from stepwell.kernel.records.labels import checked_tags
 from stepwell.kernel.tracking.live_run import LiveRun
 
 if TYPE_CHECKING:  # most runs have no artifacts, and do not wait for these
@@ -21,11 +22,17 @@ class ArtifactCalls(LiveRun):
         type: str | None = None,
         aliases: Iterable[str] | None = None,
         overwrite: bool = False,
+        tags: Iterable[str] | None = None,
     ) -> Artifact:
-        """Store files as a version that this run made. `overwrite` removes the earlier versions."""
+        """Store files as a version that this run made. `overwrite` removes the earlier versions.
+
+        `tags` go into the version's metadata.
+        """
         from stepwell.features.artifacts.sources import as_artifact
 
         artifact = as_artifact(artifact_or_path, name, type)
+        if tags:
+            artifact.metadata["tags"] = list(checked_tags(tags))
         return self._artifacts.log(artifact, aliases or (), overwrite)
 
     def use_artifact(self, artifact_or_name: Artifact | str, type: str | None = None) -> Artifact:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stepwell.kernel.records.encoding import UnstorableError
 
 _CHANNEL_COUNTS = (1, 3, 4)
+_ROUNDING = 0.01  # how far half-precision arithmetic may push a shade beyond 0 or 1
 
 
 def as_numbers(value: Any) -> NDArray[Any]:
@@ -24,8 +25,11 @@ def as_numbers(value: Any) -> NDArray[Any]:
         raise UnstorableError(f"a {type(value).__name__} is not an array of numbers") from None
 
 
-def as_pixels(array: NDArray[Any]) -> NDArray[np.uint8]:
-    """Floats from 0 to 1 and integers from 0 to 255 keep their shade. Others are stretched."""
+def as_pixels(array: NDArray[Any], normalize: bool = True) -> NDArray[np.uint8]:
+    """Floats from 0 to 1 and integers from 0 to 255 keep their shade. Others are stretched.
+
+    Without `normalize`, each number is a shade from 0 to 255, and is clipped to that range.
+    """
     if array.dtype == np.uint8:
         return array
     if array.dtype == bool:
@@ -33,12 +37,15 @@ def as_pixels(array: NDArray[Any]) -> NDArray[np.uint8]:
     finite = array[np.isfinite(array)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     white = 1.0 if array.dtype.kind == "f" else 255.0
-    if low >= 0 and high <= white:
+    slack = _ROUNDING if array.dtype.kind == "f" else 0
+    if not normalize:
+        low, high = 0.0, 255.0
+    elif low >= -slack and high <= white + slack:
         low, high = 0.0, white
     elif low == high:
         low, high = min(low, 0.0), max(high, white)
     shades = (np.nan_to_num(array, nan=low, neginf=low, posinf=high) - low) * (255 / (high - low))
-    return np.asarray(shades.round(), np.uint8)
+    return np.asarray(shades.round().clip(0, 255), np.uint8)
 
 
 def channels_last(array: NDArray[Any], first_if_unclear: bool) -> NDArray[Any]:

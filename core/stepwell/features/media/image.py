@@ -31,30 +31,33 @@ class Image(MediaFile):
         boxes: object = None,
         masks: object = None,
     ) -> None:
-        """The options after `file_type` are W&B's, and change nothing here."""
+        """Without `normalize`, an array holds shades from 0 to 255, whatever its type.
+
+        W&B's other options change nothing here.
+        """
         for name, overlay in (("boxes", boxes), ("masks", masks)):
             if overlay is not None:
                 _warnings.once(name, f"Ignoring Image({name}=): draw them on the picture instead.")
         source = data_or_path if value is None else value  # W&B's name, and Trackio's
-        super().__init__(source, caption, lambda: _encoded(source, file_type or "png"))
+        super().__init__(source, caption, lambda: _encoded(source, file_type or "png", normalize))
 
 
-def _encoded(source: Any, format: str) -> tuple[bytes, str]:
+def _encoded(source: Any, format: str, normalize: bool) -> tuple[bytes, str]:
     format = checked_format(format, "png", "jpg", "jpeg", "webp")
     output = io.BytesIO()
     if hasattr(source, "savefig"):
         source.savefig(output, format=format)
     elif format == "png":
         # The default level takes several times as long, for a file about a tenth smaller.
-        _picture(source).save(output, "png", compress_level=1)
+        _picture(source, normalize).save(output, "png", compress_level=1)
     elif format == "webp":
-        _picture(source).save(output, "webp", quality=90)
+        _picture(source, normalize).save(output, "webp", quality=90)
     else:
-        _picture(source).convert("RGB").save(output, "jpeg", quality=90)
+        _picture(source, normalize).convert("RGB").save(output, "jpeg", quality=90)
     return output.getvalue(), format
 
 
-def _picture(source: Any) -> Any:
+def _picture(source: Any, normalize: bool) -> Any:
     from stepwell.features.media import arrays
 
     pillow = codec("PIL.Image", "image")
@@ -63,7 +66,7 @@ def _picture(source: Any) -> Any:
     array = arrays.as_numbers(source)
     if not 2 <= array.ndim <= 4 or not array.size:
         raise UnstorableError(f"an array of shape {array.shape} is not an image")
-    pixels = arrays.as_pixels(array)
+    pixels = arrays.as_pixels(array, normalize)
     if pixels.ndim > 2:
         pixels = arrays.channels_last(pixels, first_if_unclear=hasattr(source, "detach"))
         pixels = arrays.tiled(pixels) if pixels.ndim == 4 else pixels

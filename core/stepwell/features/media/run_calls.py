@@ -1,10 +1,11 @@
 """What a run does with rich values and saved files."""
 
 import json
+import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import orjson
 
@@ -12,10 +13,23 @@ from stepwell.features.media.base import RichValue, Save
 from stepwell.features.media.folder import media_folder, store_media
 from stepwell.features.media.owners import note_owner
 from stepwell.features.media.records import SAVED
-from stepwell.features.media.saving import PathLike, own_folder, save_files
+from stepwell.features.media.saving import (
+    PathLike,
+    absolute_pattern,
+    make_copies,
+    own_folder,
+    restore_file,
+    run_at,
+    save_files,
+)
 from stepwell.features.media.table import Table
+from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.encoding import Encoder, encode_quickly
+from stepwell.kernel.records.model import Status
 from stepwell.kernel.tracking.live_run import LiveRun
+
+if TYPE_CHECKING:
+    from stepwell.features.media.following import FollowedFiles
 
 
 class MediaCalls(LiveRun):
@@ -27,13 +41,55 @@ class MediaCalls(LiveRun):
     def save(
         self, glob_str: PathLike, base_path: PathLike | None = None, policy: str = "now"
     ) -> list[str]:
-        """Copy the matching files, as they are now, into `dir`. Returns the copies."""
-        copies = save_files(self._location, glob_str, base_path, self.id)
+        """Copy the matching files into `dir`, and return the copies.
+
+        With the policy "end" they are copied again as the run ends, and with "live" also whenever
+        they change.
+        """
+        if policy not in ("now", "live", "end"):
+            raise UsageError(f"policy is 'now', 'live' or 'end', not {policy!r}.")
+        if policy == "now" or self.status is not Status.RUNNING:
+            return self._note_saved(save_files(self._location, glob_str, base_path, self.id))
+        base = os.path.abspath(os.path.expanduser(base_path or "."))
+        return self._followed.follow(absolute_pattern(glob_str), base, policy == "live")
+
+    def restore(
+        self,
+        name: str,
+        run_path: str | None = None,
+        replace: bool = False,
+        root: PathLike | None = None,
+    ) -> TextIO:
+        """Open a file that this run, or the run `project/id`, saved. It is copied into `root`."""
+        location, run_id = self._location, self.id
+        if run_path:
+            location, run_id = run_at(run_path, self.data_dir, self.project)
+        return restore_file(location, run_id, name, root or self.dir, replace)
+
+    def _note_saved(self, copies: list[str]) -> list[str]:
         if self._attempt.destination:
             root = media_folder(self._location)
             names = [Path(copy).relative_to(root).as_posix() for copy in copies]
             self._record(SAVED, json.dumps({"names": names}).encode())
         return copies
+
+    @cached_property
+    def _followed(self) -> "FollowedFiles":
+        from stepwell.features.media.following import FollowedFiles
+
+        run, location = cast(MediaCalls, self._inner), self._location
+        return FollowedFiles(
+            location, self.id, lambda copies: run._note_saved(make_copies(location, copies))
+        )
+
+    def _before_end(self, timeout: float) -> None:
+        if followed := vars(self).pop("_followed", None):
+            followed.end()
+        super()._before_end(timeout)
+
+    def _after_fork(self) -> None:
+        vars(self).pop("_followed", None)  # the parent follows them
+        super()._after_fork()
 
     def _rich_encoder(self, cls: type, step: int, is_metric: bool) -> Encoder | None:
         if RichValue not in cls.__mro__:

@@ -96,6 +96,10 @@ class Config(_Attributes):
             self._adopt(key, value)
         self._on_change(items, ())
 
+    def setdefaults(self, settings: object) -> None:
+        """Set those of the values that the config lacks."""
+        self.update({k: v for k, v in config_items(settings).items() if k not in self})
+
     def as_dict(self) -> dict[Any, Any]:
         return dict(self)
 

@@ -143,13 +143,22 @@ class LiveRun:
         """The step that the next `log()` without one will get."""
         return self._next_step
 
-    def log(self, metrics: Mapping[Any, Any], step: Any = None, commit: bool | None = None) -> None:
+    def log(
+        self,
+        metrics: Mapping[Any, Any] | None = None,
+        step: Any = None,
+        commit: bool | None = None,
+        sync: object = None,
+        data: Mapping[Any, Any] | None = None,
+    ) -> None:
         """Record a row. Once this returns, the row survives the death of the process.
 
         Without `step`, it is the highest so far plus one. With `commit=False` the next row shares
-        this row's step.
+        this row's step. `data` is W&B's name for `metrics`, and its `sync` changes nothing.
         """
         snapshot = None
+        if metrics is None:
+            metrics = data
         payload = encode_quickly(metrics)
         if payload is None:
             snapshot = self._encoder.metrics(metrics, self._next_step if step is None else step)
@@ -166,7 +175,7 @@ class LiveRun:
                 append(_ROW, step, payload)
             except ClosedJournalError:
                 self._record(format.ROW, payload, step)
-            self._own_values.note_row(tuple(metrics), payload)
+            self._own_values.note_row(tuple(metrics), payload)  # type: ignore[arg-type]
         if snapshot is not None and snapshot.non_finite:
             self._alert_on_first(snapshot.non_finite, step)
 

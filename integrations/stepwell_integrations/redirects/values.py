@@ -1,0 +1,99 @@
+"""Rich values and artifacts that take the other trackers' further options."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import stepwell
+from stepwell_integrations.redirects.stand_ins import Unsupported, forgiving, known_options
+
+Value = TypeVar("Value")
+
+
+def _taking_any_option(base: type[Value]) -> type[Value]:
+    def __init__(self: Any, *arguments: Any, **options: Any) -> None:
+        base.__init__(self, *arguments, **known_options(base.__init__, options))
+
+    return type(base.__name__, (base,), {"__init__": __init__, "__module__": __name__})
+
+
+def _unsupported_method(self: object, name: str) -> Unsupported:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return Unsupported(f"{type(self).__name__}.{name}")
+
+
+Audio = _taking_any_option(stepwell.Audio)
+Histogram = _taking_any_option(stepwell.Histogram)
+Html = _taking_any_option(stepwell.Html)
+Object3D = _taking_any_option(stepwell.Object3D)
+Video = _taking_any_option(stepwell.Video)
+
+
+class Image(stepwell.Image):
+    """An image with its arguments in W&B's order."""
+
+    def __init__(
+        self, data_or_path: Any = None, mode: Any = None, caption: object = None, **options: Any
+    ) -> None:
+        options = known_options(stepwell.Image.__init__, options)
+        super().__init__(data_or_path, caption, mode=mode, **options)
+
+
+class Table(stepwell.Table):
+    """A table with its arguments in W&B's order."""
+
+    def __init__(
+        self,
+        columns: Any = None,
+        data: Any = None,
+        rows: Any = None,
+        dataframe: Any = None,
+        **options: Any,
+    ) -> None:
+        options = known_options(stepwell.Table.__init__, options)
+        super().__init__(columns, data, dataframe, rows, **options)
+
+    __getattr__ = _unsupported_method
+
+
+class Artifact(stepwell.Artifact):
+    """An artifact whose faults are warnings."""
+
+    def __init__(
+        self,
+        name: str,
+        type: str = "unspecified",
+        description: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        known_options(stepwell.Artifact.__init__, options)
+        super().__init__(artifact_name(name), type, description, metadata)
+
+    @classmethod
+    def adopt(cls, artifact: Any) -> Any:
+        """Give the same habits to an artifact that Stepwell made."""
+        if type(artifact) is stepwell.Artifact:
+            artifact.__class__ = cls
+        return artifact
+
+    def download(self, root: Any = None, **options: Any) -> str:
+        given = {name: value for name, value in options.items() if value is not None}
+        return super().download(root, **known_options(stepwell.Artifact.download, given))
+
+    def file(self, root: Any = None) -> str:
+        """Download an artifact of one file, and return that file."""
+        if len(self.manifest) != 1:
+            raise stepwell.UsageError(f"{self.name!r} has several files. Use download().")
+        return f"{self.download(root)}/{self.manifest[0]['path']}"
+
+    add_dir = forgiving(stepwell.Artifact.add_dir)
+    add_file = forgiving(stepwell.Artifact.add_file)
+    add_reference = forgiving(stepwell.Artifact.add_reference)
+    __getattr__ = _unsupported_method
+
+
+def artifact_name(name: object) -> str:
+    """Make a valid name of one that a framework took from a run's, such as `model-out/try 1`."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", str(name))

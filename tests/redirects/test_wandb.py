@@ -1,0 +1,132 @@
+"""W&B's own calls, made by an unedited script."""
+
+from pathlib import Path
+
+import stepwell
+from tests.frameworks.stored import only_run, points, runs
+from tests.redirects.redirected import redirected
+
+
+def test_the_variables_are_followed_and_arguments_come_first():
+    variables = {"PROJECT": "p", "NAME": "n", "RUN_ID": "abc", "RUN_GROUP": "g", "TAGS": "a,b"}
+    variables = {f"WANDB_{name}": value for name, value in variables.items()}
+    script = """
+        import wandb
+        assert wandb.login(key="none")
+        wandb.init(entity="team", dir="scratch", config={"lr": 0.1}, notes=%r)
+        wandb.log({"x": wandb.run.step})
+    """
+    done = redirected(script % None, **variables, WANDB_NOTES="first")
+    assert len(done.stderr.splitlines()) == 1
+    assert only_run().notes == "first"
+    redirected(script % "given", **variables, WANDB_NOTES="second", WANDB_RESUME="must")
+    redirected(script % None, **variables, WANDB_MODE="disabled")
+    run = only_run()
+    assert (run.id, run.name, run.group, run.tags) == ("abc", "n", "g", ("a", "b"))
+    assert (run.notes, run.config, points(run, "x")) == ("given", {"lr": 0.1}, [(0, 0), (1, 1)])
+
+
+def test_runs_and_steps_follow_wandbs_rules():
+    redirected("""
+        import threading, wandb
+        for _ in range(2):  # resuming goes by id, never by name
+            run = wandb.init(project="p", name="same", resume="allow", reinit=True)
+        assert wandb.init(project="other") is run
+        wandb.log({"a": 1}, step=5)
+        wandb.log(data={"b": 2})
+        thread = threading.Thread(target=wandb.log, args=[{"c": 3}])
+        thread.start(); thread.join()
+        wandb.finish()
+        assert wandb.run is None
+        with wandb.init(project="p", id="moved", resume="must"):
+            raise SystemExit(3)
+    """, status=3)  # fmt: skip
+    first, second, third = runs()
+    assert [points(second, key) for key in "abc"] == [[(5, 1)], [(5, 2)], [(6, 3)]]
+    assert (first.name, first.status, third.id, third.status) == (
+        "same",
+        "finished",
+        "moved",
+        "failed",
+    )
+
+
+def test_what_is_not_supported_warns_once_and_training_goes_on():
+    done = redirected("""
+        import numpy, wandb, wandb.sdk.lib.anything
+        from wandb.errors import CommError
+        from wandb.sdk.wandb_run import Run
+
+        def hinted(run: wandb.sdk.wandb_run.Run | None, graph: wandb.Graph | None): ...
+
+        wandb.log({"early": 1})
+        run = wandb.init(project="p", monitor_gym=True, brand_new=1)
+        assert isinstance(run, Run)
+        for step in range(3):
+            wandb.watch(object(), log="all")
+            run.link_artifact("a", "b").wait()
+            run.log_artifact("missing.pt")
+            table = wandb.Table(["x", "y"], [[1, 2]], novelty=True)
+            table.add_computed_columns(len)
+            wandb.log({
+                "loss": step,
+                "molecule": wandb.Molecule.from_smiles("C"),
+                "curve": wandb.plot.line(table, "x", "y"),
+                "picture": wandb.Image(numpy.eye(2), "L", "seen"),
+            })
+    """)
+    lines = done.stderr.splitlines()
+    assert len(lines) == len(set(lines))
+    named = "log() monitor_gym brand_new watch link_artifact missing.pt novelty computed smiles"
+    assert [word for word in named.split() if word not in done.stderr] == []
+    run = only_run()
+    assert (run.status, points(run, "loss")) == ("finished", [(0, 0), (1, 1), (2, 2)])
+    assert run.summary["curve/_value"] == [{"x": 1, "y": 2}]
+    assert run.summary["picture/caption"] == "seen"
+
+
+def test_files_go_out_and_come_back(folder):
+    redirected("""
+        from pathlib import Path
+        import wandb
+
+        with wandb.init(project="p", id="one") as run:
+            Path("train.log").write_text("early")
+            wandb.save("train.log")
+            Path("train.log").write_text("final")
+            artifact = wandb.Artifact("model-out/a b", "model", incremental=False)
+            artifact.add_file("train.log", policy="immutable")
+            run.log_artifact(artifact, aliases=["best"]).wait()
+            run.log_model("train.log", "weights")
+        with wandb.init(project="q") as run:
+            assert wandb.restore("train.log", "team/p/one").read() == "final"
+            assert Path(run.use_model("team/p/weights:latest")).read_text() == "final"
+        api = wandb.Api()
+        best = api.artifact("team/p/model-out-a-b:best")
+        best.download(root="got", allow_missing_references=False)
+        assert [run.state for run in api.runs("team/p")] == ["finished"]
+    """)
+    assert Path("got/train.log").read_text() == "final"
+    assert [each["name"] for each in stepwell.Project("p").artifacts()] == [
+        "model-out-a-b",
+        "weights",
+    ]
+
+
+def test_trackio_is_redirected_and_publishes_nothing():
+    done = redirected("""
+        import trackio
+        from trackio import context_vars
+
+        for name in "ab":
+            run = trackio.init("p", name, space_id="someone/space", config={"lr": 1})
+            trackio.config.update({"n": name}, allow_val_change=True)
+            trackio.log({"x": 1}, step=4)
+            run.log({"x": 2})
+        assert context_vars.current_run.get() is run and context_vars.current_space_id.get() is None
+        assert trackio.sync(project="p", sdk="static") is None
+    """, "trackio")  # fmt: skip
+    assert done.stderr.count("space_id") == 1
+    assert [(run.config, run.status, points(run, "x")) for run in runs()] == [
+        ({"lr": 1, "n": name}, "finished", [(4, 1), (5, 2)]) for name in "ab"
+    ]
