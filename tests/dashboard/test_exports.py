@@ -1,6 +1,8 @@
+import math
+import zlib
 from pathlib import Path
 
-import pyarrow.parquet as pq
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from starlette.middleware.cors import CORSMiddleware
@@ -10,8 +12,10 @@ from starlette.staticfiles import StaticFiles
 import stepwell
 from stepwell_integrations.dashboard import page as bundled
 from tests import programs
-from tests.dashboard.charts import saved_rows, says
+from tests.dashboard.charts import says
 from tests.dashboard.hosting import hosted
+
+ANSWERS = Path("site/dashboard/answers.bin")
 
 
 @pytest.fixture
@@ -33,7 +37,7 @@ def test_a_host_may_ignore_ranges_and_redirect_large_files_to_a_store(browser, p
         await files({**scope, "headers": headers}, receive, send)
 
     async def redirecting(scope, receive, send):
-        is_large = scope["path"].endswith(".parquet")
+        is_large = scope["path"].endswith(".bin")
         await (RedirectResponse(store + scope["path"][1:]) if is_large else files)(
             scope, receive, send
         )
@@ -56,9 +60,17 @@ def test_a_static_export_opened_from_disk_says_what_to_do(browser, project):
 
 def test_keys_that_were_left_out_are_nowhere_in_an_export(project):
     project.export("site", "static", keys=["loss"])
-    documents = [path.read_text() for path in Path("site").rglob("*.json")]
-    assert any("loss" in text for text in documents)
-    assert not any("secret" in text or "0.123456789" in text for text in documents)
+    parts, packed = (
+        [path.read_bytes() for path in Path("site").rglob("*.json")],
+        ANSWERS.read_bytes(),
+    )
+    while packed:
+        parts.append((stream := zlib.decompressobj()).decompress(packed))
+        packed = stream.unused_data
+    assert any(b"loss" in part for part in parts)
+    secret = np.full(3, 0.123456789).view(np.uint8).reshape(-1, 8).T.tobytes()
+    for trace in (b"secret", b"0.123456789", secret, b"trackio.html"):
+        assert not any(trace in part for part in parts)
 
 
 def test_logged_markup_comes_back_whole_from_a_static_export(project, folder):
@@ -92,20 +104,26 @@ def test_without_the_dashboard_the_data_is_still_exported(project, monkeypatch, 
 
 
 @pytest.mark.parametrize("mode", ["static"])
-def test_runs_are_read_across_row_groups(visit):
-    runs = [stepwell.init("p", name, auto_log_cpu=False, reinit="create_new") for name in "ab"]
-    for step in range(30):
-        for sign, run in zip((1, -1), runs, strict=True):
-            run.log({"loss": sign * step} if step % 4 else {"other": "text"}, step)
-            run.flush()
-    for run in runs:
-        run.finish()
-    page = visit("p")
-    page.goto("about:blank")
-    file = "host/some/path/metrics.parquet"
-    pq.write_table(pq.read_table(file), file, row_group_size=7)
-    rows = saved_rows(visit("p"), "loss")
-    expected = [
-        (name, n, sign * n) for name, sign in [("b", -1), ("a", 1)] for n in range(30) if n % 4
-    ]
-    assert [(row["run"], int(row["step"]), int(row["value"])) for row in rows] == expected
+def test_a_page_that_was_exported_again_asks_to_be_reloaded(visit, project):
+    page = visit("p", metrics="loss")
+    says(page, "loss", "1 line")
+    with stepwell.init("p", "b") as run:
+        run.log({"loss": 7, "secret": 8})
+        run.log({"loss": 9, "secret": 10})
+    project.export("host/some/path", "static")
+    page.get_by_label("X", exact=True).select_option(label="Time of day")
+    expect(page.get_by_text("Reload the page")).to_be_visible()
+    page.reload()
+    says(page, "loss", "2 lines")
+
+
+@pytest.mark.parametrize("mode", ["static", "html"])
+def test_integers_and_nans_are_exact_at_any_depth(visit):
+    with stepwell.init("p", "a") as run:
+        table = stepwell.Table(
+            columns=["id", "scores"], data=[[1234567890123456789, [0.5, math.nan]]]
+        )
+        run.log({"rows": table})
+    page = visit("p", "tables")
+    expect(page.get_by_role("main")).to_contain_text("1234567890123456789")
+    expect(page.get_by_role("main")).to_contain_text("NaN")

@@ -7,6 +7,8 @@ import pytest
 import stepwell
 from tests.servers import call, serve
 
+JSON = {"Content-Type": "application/json"}
+
 
 @pytest.fixture
 def server(folder):
@@ -31,7 +33,7 @@ def question(start=0, stop=None, **changes):
 def test_a_thinned_stretch_keeps_its_extremes_and_its_sum(server, start, stop):
     frame = call(server, "/data/curves?project=p", question(start, stop)).body
     (size,) = struct.unpack_from("<I", frame)
-    [[_, total, _, length, names]] = json.loads(frame[4 : 4 + size])
+    [[_, total, _, _, length, names]] = json.loads(frame[4 : 4 + size])
     arrays = np.frombuffer(frame, "<f8", offset=4 + size).reshape(len(names), length)
     columns = dict(zip(names, arrays, strict=True))
     values = stepwell.Project("p").series("r", "loss")["value"].to_numpy()
@@ -58,13 +60,19 @@ def test_a_thinned_stretch_keeps_its_extremes_and_its_sum(server, start, stop):
         ("curves", question("a")),
         ("histograms", {"run": "r", "key": "w", "steps": [1], "most": None}),
         ("catalog", {"cursor": 1}),
-        ("results", b" " * (17 << 20)),
+        ("aligned", {"groups": [["r"]], "key": "loss"}),
+        ("aligned", {"groups": [[["r", 0]]], "key": "loss", "zoom": [1]}),
+        ("anomalies", {"run": "r", "keys": 1}),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_malformed_request_is_refused_in_words(server, route, body):
-    reply = call(server, f"/data/{route}?project=p", body)
+    reply = call(server, f"/data/{route}?project=p", body, headers=JSON)
     assert (reply.status, list(reply.json())) == (400, ["error"])
+
+
+def test_a_request_past_the_limit_is_refused(server):
+    assert call(server, "/data/results?project=p", b" " * (17 << 20), headers=JSON).status == 413
 
 
 @pytest.mark.parametrize("project", ["", "../data/p", "missing"])

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import stepwell
-from stepwell_integrations.dashboard import documents
+from stepwell_integrations.dashboard import run_facts
 from stepwell_integrations.dashboard.feed import Feed
 
 QUIET = {"auto_log_cpu": False, "auto_log_gpu": False}
@@ -142,7 +142,7 @@ def test_last_is_the_latest_thing_done():
     assert project.run("r").summary == {"acc": 0.9, "val/loss": 0.1}
     assert Feed().since(project, "")["runs"][run.id]["summary"] == {"val/loss": 0.1}
     with project.snapshot() as snapshot:
-        results = documents.results(snapshot)[run.id]
+        results = run_facts.results(snapshot)[run.id]
     assert results == {"acc": [0.9, 0.9, 0.9], "val/loss": [0.1, 1.0, 1.0]}
 
 

@@ -127,6 +127,22 @@ class Project(Evidence):
         with self._source.open() as reading:
             yield from stretches(reading, wanted, x, max_points, system)
 
+    def aligned(
+        self,
+        groups: Sequence[Sequence[tuple[str, float]]],
+        key: str,
+        x: "XAxis" = "step",
+        max_points: int = 1000,
+        system: bool = False,
+        zoom: tuple[float, float] | None = None,
+        log: bool = False,
+    ) -> Iterator[tuple[int, "Stretch"]]:
+        """For drawing means: each group's `(run id, origin of x)`, read at the same places."""
+        from stepwell.reading.chart_data import aligned
+
+        with self._source.open() as reading:
+            yield from aligned(reading, groups, key, x, max_points, system, zoom, log)
+
     def points(
         self,
         run: RunLike,

@@ -3,13 +3,15 @@
 import copy
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepwell.api import snapshot_files
+from stepwell.api.answers import THRESHOLD
+from stepwell.features.traces.search import list_traces
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import Status
@@ -29,6 +31,8 @@ from stepwell.reading.summaries import RunSummary, summaries_of
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from stepwell.reading.anomalies import Anomaly
+    from stepwell.reading.chart_data import Stretch
     from stepwell.reading.long_layout import Batch
 
 OnProgress = Callable[[str, float], None]
@@ -152,6 +156,39 @@ class ProjectSnapshot:
             run_id: each.only(dict.fromkeys([*filter(self._choice.has_key, each.keys), *keys]))
             for run_id, each in found.items()
         }
+
+    def curves(self, system: bool = False) -> Iterator[tuple[str, str, "Stretch"]]:
+        """Yield a run's id, a key and its numbers as `Project` shows them, derived metrics too."""
+        from stepwell.reading.chart_data import whole_curves
+
+        keys = {i: [*each.keys, *each.derived_keys] for i, each in self.summaries(system).items()}
+        return whole_curves(self._reading, keys, system)
+
+    def anomalies(self, curves: Iterable[tuple[Any, Any, Any]]) -> list["Anomaly"]:
+        """Judge each `(label, steps, values)` as `Project.anomalies` judges a key."""
+        from stepwell.reading.anomalies import Curve, first_anomalies
+
+        return first_anomalies(map(Curve._make, curves), THRESHOLD)
+
+    def points(self, run: str, keys: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+        """Read those of the keys that were chosen, as `Project.points` does."""
+        from stepwell.reading import tables
+
+        curves = self._reading.metrics().curves(self._reading.by_ids([run]))
+        found = dict(curves.each([key for key in keys if self._choice.has_key(key)]))
+        return tables.points(curves, found, None)
+
+    def traces(self) -> list[dict[str, Any]]:
+        """List the traces as `Project.traces` does, each with the `search_text` that finds it."""
+        condition, arguments = self._condition("traces")
+        query = f"SELECT id, search_text FROM traces WHERE {condition}"
+        texts = dict(self._db.execute(query, arguments))
+        found = list_traces(self._db, None) if texts else []
+        return [each | {"search_text": texts[each["id"]]} for each in found if each["id"] in texts]
+
+    def run_numbers(self) -> dict[str, int]:
+        """Number the runs from 0, in order of arrival. Deleting one renumbers no other."""
+        return dict(self._db.execute("SELECT run_id, id - 1 FROM configs"))
 
     @property
     def definitions(self) -> Definitions:

@@ -29,7 +29,8 @@ def outline(values: Any, budget: int) -> Rows:
 
 def evenly(length: int, budget: int) -> Rows:
     """For values that are not numbers."""
-    return np.linspace(0, length - 1, min(length, budget)).round().astype(np.int64)
+    gaps = max((count := min(length, budget)) - 1, 1)
+    return (2 * np.arange(count) * (length - 1) + gaps) // (2 * gaps)
 
 
 def _per_bucket(choose: Any, values: Any, size: int) -> Any:

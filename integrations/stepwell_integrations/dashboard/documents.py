@@ -3,6 +3,7 @@
 import json
 import math
 import zlib
+from collections.abc import Callable, Collection
 from typing import Any
 
 import stepwell
@@ -11,6 +12,13 @@ from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
 Fields = dict[str, Any]
 
+TABLES = (
+    "artifacts",
+    "artifact_versions",
+    "artifact_aliases",
+    "run_artifact_links",
+    "stepwell_attempts",
+)
 _COUNTED = ("traces", "artifact_versions", "run_artifact_links")
 _RICH_FIELDS = ("_type", "_value", "file_path", "caption", "bins", "values")
 
@@ -35,6 +43,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, F
     metrics, system = snapshot.summaries(), snapshot.summaries(system=True)
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
+    numbers = snapshot.run_numbers()
     return {
         "runs": {run.id: run_facts.entry(snapshot, run, metrics[run.id]) for run in snapshot.runs},
         "progress": {
@@ -48,6 +57,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, F
             }
             for run in snapshot.runs
         },
+        "numbers": {run.id: numbers.get(run.id, at) for at, run in enumerate(snapshot.runs)},
         **key_sections,
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
         "counts": {**counts, "aliasChecksum": _alias_checksum(snapshot)},
@@ -67,13 +77,16 @@ def _alert(row: Fields) -> Fields:
     return {name: row[name] for name in ("run_id", "title", "text", "level", "step", "timestamp")}
 
 
-def logged(project: stepwell.Project, run: str, key: str, step: int | None) -> list[Fields]:
-    """A key's values that are not numbers. Tables and reports are filled in only for a `step`."""
-    fields = {
-        f"{key}/{field}": field for field in _RICH_FIELDS if step is not None or field != "_value"
-    }
-    keys = [each for each in project.keys(run) if each == key or each in fields]
-    points = project.points(run, keys, None if step is None else (step, step)) if keys else {}
+def logged(
+    key: str, known: Collection[str], read: Callable[[list[str]], Fields], whole: bool
+) -> list[Fields]:
+    """List a key's values that are not numbers. Tables and reports are filled in only if `whole`.
+
+    `read` gives the points of some of the run's `known` keys.
+    """
+    fields = {f"{key}/{field}": field for field in _RICH_FIELDS if whole or field != "_value"}
+    keys = [each for each in (key, *fields) if each in known]
+    points = read(keys) if keys else {}
     rows: dict[tuple[str, int], Any] = {}
     for name in keys:
         for point in points.get(name, ()):

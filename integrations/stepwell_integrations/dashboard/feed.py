@@ -1,17 +1,31 @@
 """Tells a page what has changed in a project's catalog since it last asked."""
 
+import gzip
+import math
 import os
 import threading
 import time
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import stepwell
 from stepwell_integrations.dashboard import documents
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
-# A crash changes no file, and a coarse clock can hide a write, so the files are not trusted long.
+# A crash changes no file, and a coarse clock can hide a write. So unchanged files are trusted only
+# this long, until a second reading has found that nothing runs.
 _TRUSTED_SECONDS = 5.0
+_SLOW_SECONDS = 0.5
+_RECENT_SECONDS = 60.0
+
+
+class _Opening(NamedTuple):
+    """The whole catalog, as a new page is sent it."""
+
+    gzipped: bytes
+    edition: int
+    files: object
+    made_at: float
 
 
 class _Section:
@@ -41,10 +55,31 @@ class Feed:
         self._lock = threading.Lock()
         self._name = os.urandom(4).hex()  # a restarted server must not trust an old cursor
         self._edition = 0
-        self._keys = KeyCatalog(derived=True)
+        self._keys = KeyCatalog()
         self._sections: dict[str, _Section] = defaultdict(_Section)
         self._files: object = None
-        self._read_at = 0.0
+        self._trusted_until = 0.0
+        self._is_slow = False
+        self._opening: _Opening | None = None
+
+    def opening(self, project: stepwell.Project) -> bytes:
+        """Give the whole catalog as gzipped JSON.
+
+        Of a large project it may be a recent edition. The page's next poll brings it up to date.
+        """
+        held = self._opening
+        if held and self._is_slow:
+            is_recent = time.monotonic() < held.made_at + _RECENT_SECONDS
+            if is_recent or held.files == _files(project):
+                return held.gzipped
+        with self._lock:
+            self._refresh(project)
+            if held and held.edition == self._edition:
+                gzipped = held.gzipped
+            else:
+                gzipped = gzip.compress(documents.encode(self._changes(-1)), 5)
+            self._opening = _Opening(gzipped, self._edition, self._files, time.monotonic())
+        return gzipped
 
     def since(self, project: stepwell.Project, cursor: str) -> dict[str, Any] | None:
         """None if nothing has changed."""
@@ -52,21 +87,28 @@ class Feed:
         known = int(edition) if name == self._name and edition.isdecimal() else -1
         with self._lock:
             self._refresh(project)
-            if known == self._edition:
-                return None
-            each = ((name, section.since(known)) for name, section in self._sections.items())
-            changes = {name: entries for name, entries in each if entries}
-            return {"cursor": f"{self._name}-{self._edition}", "whole": known < 0, **changes}
+            return None if known == self._edition else self._changes(known)
+
+    def _changes(self, known: int) -> dict[str, Any]:
+        each = ((name, section.since(known)) for name, section in self._sections.items())
+        changes = {name: entries for name, entries in each if entries}
+        return {"cursor": f"{self._name}-{self._edition}", "whole": known < 0, **changes}
 
     def _refresh(self, project: stepwell.Project) -> None:
-        files = [_written(f"{project.dir}/{project.name}{end}") for end in (".db", ".db-wal")]
-        if files == self._files and time.monotonic() < self._read_at + _TRUSTED_SECONDS:
+        files, began = _files(project), time.monotonic()
+        if files == self._files and began < self._trusted_until:
             return
         with project.snapshot() as snapshot:
             for name, entries in documents.catalog(snapshot, self._keys).items():
                 self._sections[name].update(entries, self._edition + 1)
+            is_settled = files == self._files and all(r.status != "running" for r in snapshot.runs)
         self._edition = max(section.edition for section in self._sections.values())
-        self._files, self._read_at = files, time.monotonic()
+        self._files, self._is_slow = files, time.monotonic() > began + _SLOW_SECONDS
+        self._trusted_until = math.inf if is_settled else time.monotonic() + _TRUSTED_SECONDS
+
+
+def _files(project: stepwell.Project) -> list[tuple[int, int] | None]:
+    return [_written(f"{project.dir}/{project.name}{end}") for end in (".db", ".db-wal")]
 
 
 def _written(path: str) -> tuple[int, int] | None:

@@ -13,12 +13,12 @@ MAX_VALUES = 40_000_000
 def frame(stretches: Iterable[tuple[int, Any]]) -> bytes:
     header, columns, size = [], [], 0
     for index, stretch in stretches:
-        length = len(stretch.columns["value"])
+        length, names = len(stretch.columns["value"]), list(stretch.columns)
         if (size := size + length * len(stretch.columns)) > MAX_VALUES:
             raise stepwell.UsageError(
                 "That is too many points for a browser. Use `stepwell export --format csv`."
             )
-        header.append([index, stretch.total, stretch.resumes, length, list(stretch.columns)])
+        header.append([index, stretch.total, stretch.resumes, stretch.branches, length, names])
         columns += [column.astype("<f8").tobytes() for column in stretch.columns.values()]
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-(len(text) + 4) % 8)  # a Float64Array must start on a multiple of 8

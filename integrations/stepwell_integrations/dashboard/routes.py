@@ -1,8 +1,7 @@
 """The page at `/`, and all that it reads under `/data/`. No route changes a project."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from stepwell_integrations.dashboard.frames import frame
 from stepwell_integrations.dashboard.histograms import histograms
 from stepwell_integrations.dashboard.page import page
 from stepwell_integrations.dashboard.questions import QUESTIONS
+from stepwell_integrations.server.calls.bodies import parsed, received
 from stepwell_integrations.server.limited_sql import limited_query
 
 _MAX_REQUEST_BYTES = 16 << 20
@@ -26,24 +26,20 @@ _MAX_SQL_BYTES = 10 << 20
 _MAX_TRACES = 1000
 # What a reader raises when it is given arguments of the wrong shape.
 _MALFORMED = (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
-_TABLES = (
-    "artifacts",
-    "artifact_versions",
-    "artifact_aliases",
-    "run_artifact_links",
-    "stepwell_attempts",
-)
 
 
 def routes() -> list[BaseRoute]:
     feeds: dict[str, Feed] = defaultdict(Feed)
     readers: dict[str, Callable[..., Any]] = {
+        "opening": lambda project: _gzipped(feeds[project.name].opening(project)),
         "catalog": lambda project, cursor="": feeds[project.name].since(project, cursor),
         "ask": _ask,
         "curves": _curves,
+        "aligned": lambda project, **question: _frame(project.aligned(**question)),
+        "anomalies": _anomalies,
         "histograms": histograms,
         "results": _results,
-        "logged": documents.logged,
+        "logged": _logged,
         "table": _table,
         "manifest": lambda project, spec: project.artifact(spec).manifest,
         "traces": _traces,
@@ -75,15 +71,11 @@ def _projects(request: Request) -> Response:
 
 async def _call(reader: Callable[..., Any], request: Request) -> Response:
     """The arguments are those of the address, and those of a JSON body."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MAX_REQUEST_BYTES:
-            raise stepwell.UsageError(f"A request is at most {_MAX_REQUEST_BYTES >> 20} MB.")
+    body = await received(request, _MAX_REQUEST_BYTES)
 
     def answer() -> Response:
         try:
-            arguments = {**request.query_params, **json.loads(body or "{}")}
+            arguments = {**request.query_params, **parsed(body)}
             name = arguments.pop("project", "")
             result = reader(stepwell.Project(name, request.app.state.settings.folder), **arguments)
         except stepwell.StepwellError:
@@ -102,6 +94,10 @@ def _reply(document: Any) -> Response:
     return Response(documents.encode(document), media_type="application/json")
 
 
+def _gzipped(document: bytes) -> Response:
+    return Response(document, media_type="application/json", headers={"Content-Encoding": "gzip"})
+
+
 def _ask(project: stepwell.Project, name: str, args: dict[str, Any]) -> Any:
     if name not in QUESTIONS:
         raise stepwell.NotFoundError(f"The dashboard answers no question {name!r}.")
@@ -112,8 +108,22 @@ def _ask(project: stepwell.Project, name: str, args: dict[str, Any]) -> Any:
 def _curves(
     project: stepwell.Project, wanted: list[Any], x: Any, points: int | None, system: bool
 ) -> Response:
-    stretches = project.stretches(wanted, x, points, system)
+    return _frame(project.stretches(wanted, x, points, system))
+
+
+def _frame(stretches: Iterable[tuple[int, Any]]) -> Response:
     return Response(frame(stretches), media_type="application/octet-stream")
+
+
+def _anomalies(project: stepwell.Project, run: str, keys: list[str]) -> Any:
+    known = set(project.keys(run))
+    found = project.anomalies(run, [key for key in keys if key in known])
+    return [[each.key, each.step, each.kind] for each in found]
+
+
+def _logged(project: stepwell.Project, run: str, key: str, step: int | None) -> Any:
+    read = partial(project.points, run, steps=None if step is None else (step, step))
+    return documents.logged(key, project.keys(run), read, whole=step is not None)
 
 
 def _results(project: stepwell.Project, runs: list[str], keys: list[str] | None) -> Any:
@@ -122,7 +132,7 @@ def _results(project: stepwell.Project, runs: list[str], keys: list[str] | None)
 
 
 def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:
-    if name not in _TABLES:
+    if name not in documents.TABLES:
         raise stepwell.NotFoundError(f"The dashboard reads no table {name!r}.")
     with project.snapshot(run) as snapshot:
         return [{**row, "manifest": None} for row in snapshot.rows(name)]

@@ -1,40 +1,31 @@
 """The dashboard in exports: a page beside the static layout's files, or one that holds them."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
 import stepwell
-from stepwell_integrations.dashboard import active_content, documents, page, plotly, run_facts
-from stepwell_integrations.dashboard.key_catalog import KeyCatalog
-from stepwell_integrations.dashboard.questions import QUESTIONS
+from stepwell_integrations.dashboard import active_content, documents, page, plotly
 
 PAGE = "index.html"
 ORIGINAL = ".txt"  # added to the name of markup, so that a host serves it as text
 _MAILED_BYTES = 15 << 20  # base64 makes it 20 MB, which most mail servers take
-_MAX_TABLE_BYTES = 300 << 20  # a browser holds no string over 512 MB
+_MAX_ANSWER_BYTES = 300 << 20  # a browser holds no string over 512 MB
+_ANSWERS = "dashboard/answers.bin"
+_CONTENTS = "dashboard/contents.json"
 
 
-def overview(snapshot: stepwell.ProjectSnapshot) -> dict[str, bytes]:
-    """What the page would otherwise have to read every column for."""
-    # The page draws what the Parquet files hold, which is a derived metric only if it was chosen.
-    catalog = {"project": snapshot.name, **documents.catalog(snapshot, KeyCatalog(derived=False))}
-    return {
-        "dashboard/catalog.json": documents.encode(catalog),
-        "dashboard/results.json": documents.encode(run_facts.results(snapshot)),
-        **{
-            f"dashboard/answers/{name}.json": documents.encode(
-                [[args, question.answer(snapshot, **args)] for args in question.foreseen(snapshot)]
-            )
-            for name, question in QUESTIONS.items()
-        },
-    }
+def site_files(snapshot: stepwell.ProjectSnapshot, scratch: Path) -> dict[str, Path | bytes]:
+    """Make the page and what it reads. The large file is written into `scratch`."""
+    from stepwell_integrations.dashboard.answers import write_answers
 
-
-def site_files(snapshot: stepwell.ProjectSnapshot) -> dict[str, bytes]:
     if not page.is_built():
         stepwell.notify("The export has no page: Stepwell was installed without the dashboard.")
         return {}
-    return {PAGE: page.page("static"), **overview(snapshot)}
+    (path := scratch / _ANSWERS).parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        contents = write_answers(snapshot, file)
+    return {_ANSWERS: path, _CONTENTS: contents, PAGE: page.page("static")}
 
 
 def made_safe(copies: Mapping[str, Path]) -> dict[str, Path | bytes]:
@@ -56,14 +47,14 @@ def made_safe(copies: Mapping[str, Path]) -> dict[str, Path | bytes]:
     return safe | {"dashboard/moved.json": documents.encode(disguised)}
 
 
-def single_page(
-    snapshot: stepwell.ProjectSnapshot, tables: Mapping[str, Path], copies: Mapping[str, Path]
-) -> bytes:
-    """Holds every table, and as many of the other files as suit a mail, smallest first."""
-    size = sum(path.stat().st_size for path in tables.values())
-    if size > _MAX_TABLE_BYTES:
+def single_page(snapshot: stepwell.ProjectSnapshot, copies: Mapping[str, Path]) -> bytes:
+    """Holds every answer, and as many of the other files as suit a mail, smallest first."""
+    from stepwell_integrations.dashboard.answers import write_answers
+
+    contents = write_answers(snapshot, answers := io.BytesIO())
+    if answers.tell() > _MAX_ANSWER_BYTES:
         raise stepwell.UsageError(
-            f"The tables take {size >> 20} MB, too much for one page. "
+            f"The data takes {answers.tell() >> 20} MB, too much for one page. "
             "Choose runs or keys, or use --format static."
         )
     room, kept = _MAILED_BYTES, {}
@@ -75,6 +66,5 @@ def single_page(
             f"Left out the {left:,} largest media and artifact file(s), to keep those under "
             f"{_MAILED_BYTES >> 20} MB. --format static holds them all."
         )
-    files = {**tables, **made_safe(kept), **overview(snapshot)}
-    contents = {n: f.read_bytes() if isinstance(f, Path) else f for n, f in files.items()}
-    return page.page("embedded", contents)
+    files = {n: f.read_bytes() if isinstance(f, Path) else f for n, f in made_safe(kept).items()}
+    return page.page("embedded", files | {_ANSWERS: answers.getvalue(), _CONTENTS: contents})

@@ -13,17 +13,13 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
 
 
 def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
-    import tempfile
-
     from stepwell_integrations.dashboard.site import single_page
 
     snapshot = snapshot.published()
     file = Path(to).expanduser()
     if "://" in to or file.suffix.lower() not in (".html", ".htm") or file.is_dir():
         file = folders.destination(to, "html") / f"{snapshot.name}.html"
-    with tempfile.TemporaryDirectory() as scratch:
-        tables = static.write_tables(snapshot, Path(scratch))
-        content = single_page(snapshot, tables, static.stored_files(snapshot))
+    content = single_page(snapshot, static.stored_files(snapshot))
     with folders.staging(file.parent) as staging:
         (staging / file.name).write_bytes(content)
     return [file]

@@ -35,7 +35,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
             if isinstance(content, bytes):
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).write_bytes(content)
-            elif name not in _TABLE_FILES.values():
+            elif content != staging / name:
                 _copy_if_changed(content, f"{folder}/{name}", f"{staging}/{name}")
             snapshot.on_progress("files", index / len(files))
     _remove(folder, earlier - files.keys())  # or a narrower export would still publish them
@@ -48,7 +48,8 @@ def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
     from stepwell_integrations.dashboard.site import made_safe, site_files
 
     snapshot = snapshot.published()
-    return _layout(snapshot, scratch, made_safe(stored_files(snapshot))) | site_files(snapshot)
+    layout = _layout(snapshot, scratch, made_safe(stored_files(snapshot)))
+    return layout | site_files(snapshot, scratch)
 
 
 def dataset(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:

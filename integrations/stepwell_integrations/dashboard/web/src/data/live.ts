@@ -1,6 +1,6 @@
 // Reads from `stepwell show`.
 
-import type { Curve, Library, Source, Wanted } from "./model";
+import type { Curve, Library, Source } from "./model";
 
 export const live: Library = {
   live: true,
@@ -28,15 +28,27 @@ function open(project: string): Source {
   const read = async (route: string, body: object) => (await request(url(route), body)).json();
   return {
     async changes(cursor) {
-      const response = await request(url("catalog", { cursor }));
+      const response = await request(cursor ? url("catalog", { cursor }) : url("opening"));
       const text = await response.text();
       return text ? JSON.parse(text) : null;
     },
     ask: async (name, args) => (await read("ask", { name, args })).answer,
     async curves(wanted, question) {
       const response = await request(url("curves"), { wanted, ...question });
-      return unpack(await response.arrayBuffer(), wanted);
+      return unpack(
+        await response.arrayBuffer(),
+        wanted.map(([, , start]) => start),
+      );
     },
+    async aligned({ groups, points, ...question }) {
+      const body = { ...question, groups, max_points: points };
+      const response = await request(url("aligned"), body);
+      return unpack(
+        await response.arrayBuffer(),
+        groups.flat().map(() => 0),
+      );
+    },
+    anomalies: (run, keys) => read("anomalies", { run, keys }),
     histograms: (run, key, steps, most) => read("histograms", { run, key, steps, most }),
     results: (runs, keys) => read("results", { runs, keys }),
     logged: (run, key, step) => read("logged", { run, key, step }),
@@ -50,23 +62,30 @@ function open(project: string): Source {
   };
 }
 
-type Header = [index: number, total: number, resumes: number[], length: number, names: string[]];
+type Header = [
+  index: number,
+  total: number,
+  resumes: number[],
+  branches: number[],
+  length: number,
+  names: string[],
+];
 
-/** The reverse of frames.py. */
-function unpack(frame: ArrayBuffer, wanted: Wanted[]): (Curve | null)[] {
+/** The reverse of frames.py. `starts` has the first place of each curve that was asked for. */
+function unpack(frame: ArrayBuffer, starts: number[]): (Curve | null)[] {
   const size = new DataView(frame).getUint32(0, true);
   const headers: Header[] = JSON.parse(new TextDecoder().decode(new Uint8Array(frame, 4, size)));
-  const curves: (Curve | null)[] = wanted.map(() => null);
+  const curves: (Curve | null)[] = starts.map(() => null);
   let offset = 4 + size;
-  for (const [index, total, resumes, length, names] of headers) {
+  for (const [index, total, resumes, branches, length, names] of headers) {
     const columns: Record<string, Float64Array> = {};
     for (const name of names) {
       columns[name] = new Float64Array(frame, offset, length);
       offset += 8 * length;
     }
     const { x, value, step = x, mean = value } = columns;
-    const place = columns.place ?? value.map((_, at) => wanted[index][2] + at);
-    curves[index] = { total, resumes, place, x, step, value, mean };
+    const place = columns.place ?? value.map((_, at) => starts[index] + at);
+    curves[index] = { total, resumes, branches, place, x, step, value, mean };
   }
   return curves;
 }

@@ -38,6 +38,13 @@ export interface Changes {
   progress?: Section<Progress>;
   keys?: Section<Kind>;
   goals?: Section<Goal>;
+  /** The key that `define_metric` gave as a key's x axis. */
+  stepMetrics?: Section<string>;
+  /** The rank of the keys that are charted first. */
+  leading?: Section<number>;
+  constant?: Section<true>;
+  /** Each run's place in order of arrival, which no deletion changes. */
+  numbers?: Section<number>;
   keySets?: Section<string[]>;
   systemKeys?: Section<Kind>;
   alerts?: Section<Alert>;
@@ -59,6 +66,8 @@ export interface Curve {
   total: number;
   /** The places at which a later attempt takes over. */
   resumes: number[];
+  /** The place of the last value that each fork inherits. */
+  branches: number[];
   place: Float64Array;
   x: Float64Array;
   step: Float64Array;
@@ -66,6 +75,18 @@ export interface Curve {
   /** Of the values since the point before. Smoothing the extremes alone would be biased. */
   mean: Float64Array;
 }
+
+/** The runs of some groups, each with the origin of its x, to be read at the same places. */
+export interface Alignment extends Question {
+  groups: [run: string, origin: number][][];
+  key: string;
+  points: number;
+  zoom: [low: number, high: number] | null;
+  log: boolean;
+}
+
+/** Where a key first left its baseline. */
+export type Anomaly = [key: string, step: number, kind: string];
 
 export interface Histogram {
   step: number;
@@ -147,6 +168,10 @@ export interface Source {
   /** Answers one of questions.py. An export gives null for arguments that it did not foresee. */
   ask<Answer>(name: string, args: Fields): Promise<Answer | null>;
   curves(wanted: Wanted[], question: Question): Promise<(Curve | null)[]>;
+  /** One for each run, group after group. Where a run is interpolated, `place` is a fraction. */
+  aligned(alignment: Alignment): Promise<(Curve | null)[]>;
+  /** The earliest first. */
+  anomalies(run: string, keys: string[]): Promise<Anomaly[]>;
   /** At most `most`, evenly chosen, from the first of `steps` to the last. Null is no limit. */
   histograms(
     run: string,

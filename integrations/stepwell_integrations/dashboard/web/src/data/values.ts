@@ -15,6 +15,10 @@ export function isFields(value: unknown): value is Fields {
 export const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
 export const listOf = (value: unknown): Json[] => (Array.isArray(value) ? value : []);
 
+/** For names that users chose, which may be `constructor`. */
+export const own = <Value>(record: Record<string, Value> | undefined, name: string) =>
+  record && Object.hasOwn(record, name) ? record[name] : undefined;
+
 /** A nested value goes under `a/b`. */
 export function flatten(fields: Fields, prefix = "", flat = new Map<string, Json>()) {
   for (const [key, value] of Object.entries(fields)) {

@@ -6,7 +6,7 @@ import type { Alert, Changes, Fields, Goal, Json, Kind, Progress } from "../data
 import type { RunFacts } from "../data/run";
 import { asNumber, flatten, groupBy, seconds } from "../data/values";
 import { change, setting } from "./address";
-import { colourer } from "./colours";
+import { colourAt } from "./colours";
 
 export interface Run extends RunFacts {
   colour: string;
@@ -31,8 +31,12 @@ export const runsById = signal(new Map<string, Run>());
 export const progress = signal(new Map<string, Progress>());
 export const systemKeys = signal(new Map<string, Kind>());
 export const goals = signal(new Map<string, Goal>());
+export const stepMetrics = signal(new Map<string, string>());
+export const leadingKeys = signal(new Map<string, number>());
+export const constantKeys = signal(new Map<string, true>());
 export const counts = signal(new Map<string, number>());
 const loggedKeys = signal(new Map<string, Kind>());
+const numbers = signal(new Map<string, number>());
 const keySets = signal(new Map<string, string[]>());
 const alertsById = signal(new Map<string, Alert>());
 
@@ -97,15 +101,16 @@ function merge<Entry>(
   held.value = next;
 }
 
-function apply(changes: Changes, colourOf: (id: string) => string): void {
+function apply(changes: Changes): void {
   const entries = <Entry>(section?: Record<string, Entry>) => Object.entries(section ?? {});
+  merge(numbers, changes.whole, entries(changes.numbers));
   const described = entries(changes.runs)
     .sort(([, a], [, b]) => (a && b && a.created < b.created ? -1 : 1))
     .map(([id, facts]): [string, Run | null] => [
       id,
       facts && {
         ...facts,
-        colour: colourOf(id),
+        colour: colourAt(numbers.peek().get(id) ?? 0),
         started: seconds(facts.created),
         settings: flatten(facts.config),
         chosen: flatten(facts.summary),
@@ -116,6 +121,9 @@ function apply(changes: Changes, colourOf: (id: string) => string): void {
   merge(loggedKeys, changes.whole, entries(changes.keys));
   merge(keySets, changes.whole, entries(changes.keySets));
   merge(goals, changes.whole, entries(changes.goals));
+  merge(stepMetrics, changes.whole, entries(changes.stepMetrics));
+  merge(leadingKeys, changes.whole, entries(changes.leading));
+  merge(constantKeys, changes.whole, entries(changes.constant));
   merge(systemKeys, changes.whole, entries(changes.systemKeys));
   merge(alertsById, changes.whole, entries(changes.alerts));
   merge(counts, changes.whole, entries(changes.counts));
@@ -129,7 +137,7 @@ export async function findProjects(): Promise<void> {
 /** Follows whichever project the address names. */
 export function followProject(): void {
   effect(() => {
-    const [name, reader, colourOf] = [project.value, source.value, colourer()];
+    const [name, reader] = [project.value, source.value];
     let [cursor, stopped] = ["", false];
 
     async function poll(): Promise<void> {
@@ -139,7 +147,7 @@ export function followProject(): void {
       if (stopped || !changes) return;
       cursor = changes.cursor ?? "";
       batch(() => {
-        apply(changes, colourOf);
+        apply(changes);
         loaded.value = true;
       });
     }
@@ -156,7 +164,7 @@ export function followProject(): void {
 
     loaded.value = false;
     fault.value = null;
-    apply({ whole: true }, colourOf);
+    apply({ whole: true });
     keepPolling();
     return () => {
       stopped = true;

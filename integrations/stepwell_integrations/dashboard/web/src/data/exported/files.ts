@@ -1,12 +1,15 @@
 // The files of an export: beside the page on a static host, or inside the page.
 
-import type { AsyncBuffer } from "hyparquet";
+import { remembered } from "../values";
 
 export interface Files {
-  open(name: string): Promise<AsyncBuffer>;
+  /** Fewer than asked for if the file ends sooner. */
+  bytes(name: string, start: number, end: number): Promise<Blob>;
   json<Document>(name: string): Promise<Document>;
   url(name: string): string | null;
 }
+
+const PAST_THE_END = 416;
 
 const hostedUrl = (name: string) => `./${name.split("/").map(encodeURIComponent).join("/")}`;
 
@@ -19,20 +22,21 @@ async function get(name: string, range?: string): Promise<Response> {
   }
   const headers = range ? { Range: `bytes=${range}` } : undefined;
   const response = await fetch(hostedUrl(name), { headers, cache: "no-cache" });
-  if (!response.ok) throw new Error(`The host answered ${response.status} for ${name}.`);
+  if (!response.ok && response.status !== PAST_THE_END)
+    throw new Error(`The host answered ${response.status} for ${name}.`);
   return response;
 }
 
+/** The whole file, from a host that serves no ranges. Otherwise null. */
+const unranged = remembered(async (name) => {
+  const probe = await get(name, "0-0");
+  return probe.status === 206 ? null : probe.blob();
+});
+
 export const hosted: Files = {
-  /** Takes only the columns that are needed, where the host serves ranges. */
-  async open(name) {
-    const probe = await get(name, "0-0");
-    if (probe.status !== 206) return probe.arrayBuffer();
-    const byteLength = Number(probe.headers.get("Content-Range")?.split("/")[1]);
-    if (!byteLength) return (await get(name)).arrayBuffer();
-    const slice = async (start: number, end = byteLength) =>
-      (await get(name, `${start}-${end - 1}`)).arrayBuffer();
-    return { byteLength, slice };
+  async bytes(name, start, end) {
+    const whole = await unranged(name);
+    return whole?.slice(start, end) ?? (await get(name, `${start}-${end - 1}`)).blob();
   },
   json: async (name) => (await get(name)).json(),
   url: hostedUrl,
@@ -53,8 +57,9 @@ export function embedded(text: string): Files {
     return new Blob([bytes], { type: ending ? TYPES[ending] : "application/octet-stream" });
   }
 
+  const decoded = remembered(async (name) => blob(name));
   return {
-    open: (name) => blob(name).arrayBuffer(),
+    bytes: async (name, start, end) => (await decoded(name)).slice(start, end),
     json: async (name) => JSON.parse(await blob(name).text()),
     url(name) {
       if (encoded.has(name) && !urls.has(name)) urls.set(name, URL.createObjectURL(blob(name)));

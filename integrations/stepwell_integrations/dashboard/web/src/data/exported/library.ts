@@ -1,13 +1,11 @@
 // Reads from `stepwell export --format static` or `--format html`.
 
-import type { ArtifactFile, Changes, Fields, Library, Source, Trace } from "../model";
-import type { Results } from "../run";
-import { groupBy, remembered } from "../values";
-import type { Attempt } from "./attempts";
+import type { Anomaly, ArtifactFile, Fields, Library, Logged, Source, Trace } from "../model";
+import { fieldsOf, listOf, own, remembered } from "../values";
+import { Curves } from "./curves";
 import type { Files } from "./files";
-import { History, type Resumes } from "./history";
-import { readRows } from "./parquet";
-import { WideTable } from "./wide";
+import { type Address, Pack } from "./pack";
+import { evenly } from "./thinning";
 
 const MARKUP = /\.(html?|svg)$/i;
 
@@ -21,48 +19,58 @@ const spelling = (args: Fields) =>
 
 export function exported(files: Files): Library {
   const json = remembered((name) => files.json<unknown>(`dashboard/${name}.json`));
-  const tables = remembered(async (name) => readRows(await files.open(`aux/${name}.parquet`)));
-  const rows = <Row>(name: string) => tables(name) as Promise<Row[]>;
-  const catalog = () => json("catalog") as Promise<Changes & { project: string }>;
+  const contents = () =>
+    json("contents") as Promise<{ project: string; answers: Record<string, Address> }>;
+  const pack = new Pack(files);
+  const answer = async <Answer>(name: string) =>
+    pack.document<Answer>((await contents()).answers[name]);
+  const rows = <Row>(name: string) => answer<Row[]>(`tables/${name}`);
+  const [metrics, system] = ["curves", "system"].map(
+    (name) => new Curves(pack, () => answer(name)),
+  );
 
-  async function resumes(): Promise<Resumes> {
-    const [attempts, writers] = await Promise.all([
-      rows<Attempt>("stepwell_attempts"),
-      rows<{ writer_id: string; attempt_id: string }>("stepwell_writers"),
-    ]);
-    const oldestFirst = attempts.toSorted((a, b) => (a.started_at < b.started_at ? -1 : 1));
-    return {
-      attempts: groupBy(oldestFirst, (attempt) => attempt.run_id),
-      attemptOfWriter: new Map(writers.map((row) => [row.writer_id, row.attempt_id])),
-    };
-  }
-
-  const histories = remembered(async (name) => {
-    const [file, known] = await Promise.all([
-      files.open(`${name}.parquet`),
-      name === "metrics" ? resumes() : null,
-    ]);
-    return History.open(await WideTable.open(file), known);
+  const foreseen = remembered(async (name) => {
+    const pairs = await answer<[Fields, Address][]>(`questions/${name}`);
+    return new Map(pairs.map(([args, address]) => [spelling(args), address]));
   });
+
+  async function logged(run: string, key: string): Promise<Logged[]> {
+    const index = await answer<Record<string, Record<string, Address>>>("logged");
+    const address = own(own(index, run), key);
+    return address ? pack.document(address) : [];
+  }
 
   /** Blobs that hold markup are kept as text. Known once a manifest has been read. */
   let moved = new Set<string>();
 
-  const answers = remembered(async (name) => {
-    const pairs = (await json(`answers/${name}`)) as [Fields, unknown][];
-    return new Map(pairs.map(([args, answer]) => [spelling(args), answer]));
-  });
-
   const source: Source = {
-    changes: catalog,
-    ask: async (name, args) => ((await answers(name)).get(spelling(args)) ?? null) as never,
-    async curves(wanted, question) {
-      const history = await histories(question.system ? "aux/system_metrics" : "metrics");
-      return Promise.all(wanted.map((each) => history.curve(each, question)));
+    changes: () => answer("catalog"),
+    async ask(name, args) {
+      const address = (await foreseen(name)).get(spelling(args));
+      return address ? pack.document(address) : null;
     },
-    histograms: async (...question) => (await histories("metrics")).histograms(...question),
-    results: () => json("results") as Promise<Results>,
-    logged: async (run, key, step) => (await histories("metrics")).logged(run, key, step),
+    curves: (wanted, question) =>
+      Promise.all(
+        wanted.map((each) => (question.system ? system : metrics).stretch(each, question)),
+      ),
+    aligned: (alignment) => (alignment.system ? system : metrics).aligned(alignment),
+    async anomalies(run, keys) {
+      const [all, wanted] = [await answer<Record<string, Anomaly[]>>("anomalies"), new Set(keys)];
+      return own(all, run)?.filter(([key]) => wanted.has(key)) ?? [];
+    },
+    async histograms(run, key, steps, most) {
+      const inside = (await logged(run, key)).filter(
+        ({ step, value }) =>
+          fieldsOf(value).bins && (!steps || (step >= steps[0] && step <= steps[1])),
+      );
+      return evenly(inside, most ?? inside.length).map(({ step, value }) => {
+        const { bins, values } = fieldsOf(value);
+        return { step, edges: listOf(bins).map(Number), counts: listOf(values).map(Number) };
+      });
+    },
+    results: () => answer("results"),
+    logged: async (run, key, step) =>
+      (await logged(run, key)).filter((each) => step === null || each.step === step),
     async table(name, run) {
       const all = await rows<{ run_id?: string }>(name);
       return all.filter((row) => !run || row.run_id === run) as never;
@@ -74,9 +82,8 @@ export function exported(files: Files): Library {
     },
     async traces({ run, search, offset, limit }) {
       const text = search.toLowerCase().trim();
-      return (await rows<Trace & { search_text: string }>("traces"))
+      return (await answer<(Trace & { search_text: string })[]>("traces"))
         .filter((trace) => (!run || trace.run_id === run) && trace.search_text.includes(text))
-        .sort((a, b) => (a.timestamp + a.id < b.timestamp + b.id ? 1 : -1))
         .slice(offset, offset + limit);
     },
     mediaUrl(name, download) {
@@ -96,5 +103,5 @@ export function exported(files: Files): Library {
         : null;
     },
   };
-  return { live: false, projects: async () => [(await catalog()).project], open: () => source };
+  return { live: false, projects: async () => [(await contents()).project], open: () => source };
 }

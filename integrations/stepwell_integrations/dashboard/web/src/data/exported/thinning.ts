@@ -1,6 +1,9 @@
+// As downsampling.py does. Both pass the cases in tests/cases.json.
+
 /** The places of each bucket's first, last, lowest, highest and first non-finite value. */
 export function outline(values: Float64Array, start: number, stop: number, budget: number) {
-  const size = stop - start <= budget ? 1 : Math.ceil((stop - start) / Math.floor(budget / 4));
+  const kept = values.subarray(start, stop).every(Number.isFinite) ? 4 : 5;
+  const size = stop - start <= budget ? 1 : Math.ceil((stop - start) / Math.floor(budget / kept));
   const places: number[] = [];
   for (let first = start; first < stop; first += size) {
     const last = Math.min(first + size, stop) - 1;
@@ -18,11 +21,11 @@ export function outline(values: Float64Array, start: number, stop: number, budge
   return places;
 }
 
-/** For each place, the mean of the finite values since the place before. */
-export function means(values: Float64Array, places: Float64Array): Float64Array {
+/** For each place, the mean of the finite values since the place before, or since `start`. */
+export function means(values: Float64Array, places: Float64Array, start = places[0]): Float64Array {
   return places.map((place, index) => {
     let [sum, count] = [0, 0];
-    for (let at = index ? places[index - 1] + 1 : place; at <= place; at++) {
+    for (let at = index ? places[index - 1] + 1 : start; at <= place; at++) {
       if (Number.isFinite(values[at])) {
         sum += values[at];
         count++;
