@@ -78,3 +78,26 @@ def test_what_broke_first_among_many_keys(command):
         project.anomalies("r", "grads/*")
     with pytest.raises(stepwell.UsageError, match="above zero"):
         project.anomalies("r", threshold=math.nan)
+    with pytest.raises(stepwell.UsageError, match="ends at step 1990"):
+        project.anomalies("r", from_step=2000)
+
+
+@pytest.mark.parametrize("start", [60, 100, 150])
+def test_a_blow_up_that_fills_most_of_the_run_is_found(start):
+    t, noise = np.arange(600), np.random.default_rng(0).normal(size=(20, 600)) / 20
+    since = np.maximum(t - start, 0)
+    for shape in (np.exp(since / 20), np.exp(since / 40), 1 + since / 20):
+        found = first_anomalies([Curve("k", t, each) for each in shape * (1 + noise)], 8)
+        assert len(found) == 20
+        assert max(abs(each.step - start) for each in found) <= 6
+
+
+def test_an_epoch_is_no_anomaly_but_a_first_skipped_batch_is():
+    t = np.arange(600)
+    curves = [
+        Curve("epoch", t, t // 100),
+        Curve("skipped", t, (t >= 100) * 1 + (t >= 130) + (t >= 140) + (t >= 500)),
+    ]
+    [found] = first_anomalies(curves, 8)
+    assert (found.key, found.step) == ("skipped", 100)
+    assert first_anomalies([Curve("k", t, np.minimum(t // 100, 3) ** 2 + 1)], 8)[0].score is None

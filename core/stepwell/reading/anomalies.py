@@ -18,6 +18,7 @@ SHORTEST = 2 * BLOCK  # in a shorter curve, only a value that is not finite is f
 _LAG = 5  # how many points make the baseline of the next
 _RECENT_BLOCKS = 5
 _MAX_LEVELS = 100
+_FIRST_MOVES = 6
 _MEDIAN_TO_DEVIATION = 1.4826
 _LEAST_NOISE = 0.002  # of the baseline
 _LEAST_RISE = 1.25
@@ -35,7 +36,7 @@ class Anomaly(NamedTuple):
     kind: Kind
     value: float  # at that step
     baseline: float | None  # the median of the five values before it
-    score: float | None  # how far it went, in multiples of its noise
+    score: float | None  # how far it went, in multiples of its noise, if it had any
 
 
 class Curve(NamedTuple):
@@ -91,7 +92,8 @@ def _described(curve: Curve, event: _Event) -> Anomaly:
     before = sorted(curve.values[max(event.place - _LAG, 0) : event.place].tolist())
     baseline = before[len(before) // 2] if before else None
     step, value = curve.steps[event.place].item(), curve.values[event.place].item()
-    return Anomaly(curve.key, step, event.kind, value, baseline, event.score)
+    score = event.score if event.score and event.score < _TINY**-0.5 else None
+    return Anomaly(curve.key, step, event.kind, value, baseline, score)
 
 
 def _events(values: Matrix, threshold: float) -> dict[int, _Event]:
@@ -120,7 +122,14 @@ def _events(values: Matrix, threshold: float) -> dict[int, _Event]:
         steep = place + int(np.argmax(near >= 0.6 * near.max()))
         if near.max() > 3 and _kind_of_jump(values[row], baseline[row], steep) == "shift":
             events[row] = _Event(steep, "shift", score)
-    return events
+    return {row: event for row, event in events.items() if not _counts_evenly(values[row])}
+
+
+def _counts_evenly(values: Matrix) -> bool:
+    """Tell whether it goes up by one at even intervals, as an epoch does."""
+    moves = np.diff(values)
+    places = np.flatnonzero(moves)
+    return len(places) > 1 and bool((moves[places] == 1).all() and np.ptp(np.diff(places)) <= 1)
 
 
 def _log(values: Matrix) -> Matrix:
@@ -215,8 +224,12 @@ def _level_noise(values: Matrix, size: int, levels: Matrix) -> Matrix:
     # As many values as there are levels say little, so the scatter of single points helps out.
     scatter = _block_medians(np.abs(np.diff(values, prepend=values[:, :1])), size)
     local = scatter * 1.25 / np.sqrt(size)
-    early = _medians(moves[:, : max(moves.shape[1] // 2, 4)])[:, None]
-    usual = np.minimum(_medians(moves)[:, None], 2 * early)
+    # A blow-up may fill most of the curve, so what follows a block must not set its noise alone.
+    usual, seen = np.empty(levels.shape), _FIRST_MOVES
+    usual[:] = 2 * _medians(moves[:, :seen])[:, None]
+    while (seen := seen * 3 // 2) < moves.shape[1]:
+        usual[:, seen:] = 2 * _medians(moves[:, :seen])[:, None]
+    np.minimum(usual, _medians(moves)[:, None], out=usual)
     nearby = (local + np.roll(local, 1, axis=1) + np.roll(local, 2, axis=1)) / 3
     noise: Matrix = np.maximum(usual, nearby) * _MEDIAN_TO_DEVIATION + _TINY
     return noise
