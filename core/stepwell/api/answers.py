@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from stepwell.kernel.errors import UsageError, not_found
@@ -42,6 +43,8 @@ class Answers:
 
         Besides the stored statuses, there is `diverged`.
         """
+        if not isinstance(config, Mapping | None):
+            raise UsageError(f"config is a dict of settings and values, not {config!r:.60}.")
         with self._source.open() as reading:
             stored = reading.runs
         return matching(self._source, stored, listed(status), group, listed(tag), config)
@@ -89,11 +92,16 @@ class Answers:
         """
         from stepwell.reading.anomalies import Curve, first_anomalies
 
-        if not threshold > 0:
-            raise UsageError(f"The threshold must be above zero, not {threshold}.")
+        if not (isinstance(threshold, Real) and threshold > 0):
+            raise UsageError(f"The threshold must be a number above zero, not {threshold!r}.")
+        if not isinstance(from_step, Real | None):
+            raise UsageError(f"from_step is a number, not {from_step!r}.")
         with self._source.open() as reading:
             stored = reading.find(run)
-            logged = summaries_of(reading.metrics(), [stored])[stored.id].keys
+            brief = summaries_of(reading.metrics(), [stored])[stored.id]
+            if from_step is not None and from_step > (last := brief.last_step or 0):
+                raise UsageError(f"Run {stored.name!r} ends at step {last}, before {from_step}.")
+            logged = brief.keys
             definitions = reading.metrics().definitions
             known = dict.fromkeys([*logged, *definitions.derived])
             chosen = list(logged) if keys is None else expand(listed(keys) or (), known)
@@ -124,4 +132,9 @@ class Answers:
 
 
 def listed(names: str | Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    found = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if wrong := [name for name in found if not isinstance(name, str)]:
+        raise UsageError(f"A name or key is text, not {wrong[0]!r:.60}.")
+    return found

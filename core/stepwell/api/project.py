@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,7 +92,7 @@ class Project(Evidence):
         `steps` is the first and last step wanted. A series with more than `max_points` values is
         cut to the first, last, lowest, highest and first non-finite value of each stretch.
         """
-        [found] = self.curves([run], key, max_points, steps, system).values()
+        [found] = self.curves([run], [key], max_points, steps, system).values()
         if key not in found.series:
             raise not_found("metric", key, self.keys(run, system), f"run {self.run(run).name!r}")
         return found.series[key]
@@ -112,7 +113,7 @@ class Project(Evidence):
         """
         with self._source.open() as reading:
             reader, found = reading.metrics(system), reading.find_all(runs)
-            return changed_curves(reader, found, listed(keys), max_points, steps, known)
+            return changed_curves(reader, found, listed(keys), max_points, _span(steps), known)
 
     def stretches(
         self,
@@ -154,7 +155,8 @@ class Project(Evidence):
         from stepwell.reading import tables
 
         with self._source.open() as reading:
-            return tables.points(*tables.curves_under(reading, run, listed(keys), system), steps)
+            found = tables.curves_under(reading, run, listed(keys), system)
+            return tables.points(*found, _span(steps))
 
     def spread(self, key: str, runs: Runs = None) -> "pa.Table":
         """For each `step`, the `mean`, `std`, `min` and `max` of a key across `runs`."""
@@ -292,6 +294,13 @@ def _either(runs: Runs, run: Runs) -> Runs:
     if runs is not None and run is not None:
         raise UsageError("Pass `runs` or `run`, not both.")
     return run if runs is None else runs
+
+
+def _span(steps: Steps | None) -> Steps | None:
+    is_pair = isinstance(steps, Sequence) and len(steps) == 2
+    if steps is None or (is_pair and all(isinstance(end, Real | None) for end in steps)):
+        return steps
+    raise UsageError(f"steps is (first, last), either of which may be None, not {steps!r:.60}.")
 
 
 def _several(wanted: Any) -> list[Any]:

@@ -113,9 +113,7 @@ def _soundness(run: RunView, metric: str, role: str) -> Iterator[Verdict]:
         yield Verdict(f"{role} is finite", False, detail)
     else:
         detail = (
-            "its main loss ended on NaN or an infinity"
-            if run.diverged
-            else f"{metric} ends on {last}"
+            "its main loss ended on NaN or an infinity" if run.diverged else f"{metric} is {last}"
         )
         yield Verdict(f"{role} is finite", math.isfinite(last) and not run.diverged, detail)
 

@@ -13,7 +13,7 @@ from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import is_non_finite
 from stepwell.reading.goals import unknown_goal
 from stepwell.reading.ranking import Standing, Which, leaderboard, measure_of
-from stepwell.reading.settings import differing
+from stepwell.reading.settings import differing, setting, side_by_side
 from stepwell.reading.views import RunView
 from stepwell.terminal import columns_that_fit, print_table, rounded
 
@@ -61,7 +61,10 @@ def top(
     settings = keys or differing([s.runs[0].settings for s in shown if s.value is not None])
     for line, standing in zip(lines, shown, strict=True):
         own = standing.group or standing.runs[0].settings
-        line |= {"rank": standing.rank, "config": {key: own.get(key) for key in settings}}
+        line |= {
+            "rank": standing.rank,
+            "config": {key: setting(own, key, None) for key in settings},
+        }
     if as_json:
         asked = {**options.named(list(runs)), "metric": metric, "value": measure.which}
         asked |= {"goal": direction.goal, "goal_from": direction.source, "total": len(standings)}
@@ -132,9 +135,8 @@ def compare(project: Project, names: tuple[str, ...], everything: bool, as_json:
     if len(names) < 2:
         raise click.UsageError("Name at least two runs.")
     runs = [options.named_run(project, name) for name in names]
-    all_settings = {key: None for run in runs for key in run.settings}
-    keys = all_settings if everything else differing([run.settings for run in runs])
-    config = {key: [run.settings.get(key) for run in runs] for key in keys}
+    config = side_by_side(settings := [run.settings for run in runs])
+    config = config if everything else {key: config[key] for key in differing(settings)}
     metrics = {key: [each.summary.get(key) for each in runs] for run in runs for key in run.summary}
     about = [
         {"run": r.name, "run_id": r.id, "status": shown_status(r), "last_step": r.last_step}

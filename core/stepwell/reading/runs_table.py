@@ -1,7 +1,7 @@
 """Runs as an Arrow table: one row a run, with its config and summary."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import parse_time
 from stepwell.reading.globs import expand
-from stepwell.reading.settings import as_number
+from stepwell.reading.settings import as_number, side_by_side
 from stepwell.reading.views import RunView
 
 _EXACT_IN_A_FLOAT = 1 << 53
@@ -32,19 +32,15 @@ def runs_table(runs: Sequence[RunView], keys: Sequence[str] | None) -> pa.Table:
         "created_at": pa.array(created, pa.timestamp("us", "UTC")),
         "last_step": pa.array([run.last_step for run in runs], count),
     }
-    for key in _keys_of([run.settings for run in runs]):
-        columns[f"config/{key}"] = _setting_column([run.settings.get(key) for run in runs])
-    known = _keys_of(summaries)
+    for key, values in side_by_side([run.settings for run in runs]).items():
+        columns[f"config/{key}"] = _setting_column(values)
+    known = dict.fromkeys(key for summary in summaries for key in summary)
     for key in known if keys is None else expand(keys, known):
         values = [run.summary.get(key) if key in known else run.last(key) for run in runs]
         if runs and key not in known and all(value is None for value in values):
             raise not_found("metric", key, known)
         columns[f"summary/{key}"] = _column(values)
     return pa.table(columns)
-
-
-def _keys_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, None]:
-    return dict.fromkeys(key for row in rows for key in row)
 
 
 def _setting_column(values: list[Any]) -> pa.Array:

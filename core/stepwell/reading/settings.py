@@ -55,5 +55,19 @@ def comparable(value: Any) -> Hashable:
 
 def differing(settings: Sequence[Settings]) -> list[str]:
     """List the keys whose values are not the same in all of these."""
-    keys = dict.fromkeys(key for each in settings for key in each)
-    return [key for key in keys if len({comparable(each.get(key)) for each in settings}) > 1]
+    columns = side_by_side(settings).items()
+    return [key for key, values in columns if len(set(map(comparable, values))) > 1]
+
+
+def side_by_side(settings: Sequence[Settings]) -> dict[str, list[Any]]:
+    """Give each key's values. `a.b` and `a/b` are one key, unless one run has both."""
+    spellings: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for each in settings for key in each):
+        spellings.setdefault(key.replace(".", "/"), []).append(key)
+    columns = {}
+    for keys in spellings.values():
+        if keys[1:] and all(len(each.keys() & keys) < 2 for each in settings):
+            columns[keys[0]] = [setting(each, keys[0], None) for each in settings]
+        else:
+            columns |= {key: [each.get(key) for each in settings] for key in keys}
+    return columns

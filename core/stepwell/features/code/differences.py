@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 
 from stepwell.features.code.snapshots import CodeSnapshot
 from stepwell.features.console.screen import harmless
-from stepwell.reading.settings import differing
+from stepwell.reading.settings import differing, side_by_side
 from stepwell.reading.views import RunView
 
 _MOST_MATCHED = 20_000  # lines of a file. Matching them can take quadratic time
@@ -63,7 +63,8 @@ def _note(run: RunView, code: CodeSnapshot | None) -> str | None:
 
 
 def _differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Difference]:
-    return [Difference(key=key, a=a.get(key), b=b.get(key)) for key in differing([a, b])]
+    both = side_by_side([a, b])
+    return [Difference(key=key, a=both[key][0], b=both[key][1]) for key in differing([a, b])]
 
 
 def _launch(run: RunView) -> dict[str, Any]:

@@ -22,7 +22,8 @@ def checked_label(value: object) -> str | None:
 
 
 def checked_tags(tags: Iterable[object]) -> tuple[str, ...]:
-    labels = map(checked_label, [tags] if isinstance(tags, str) else tags)
+    is_one = isinstance(tags, str) or not isinstance(tags, Iterable)
+    labels = map(checked_label, [tags] if is_one else tags)
     return tuple(dict.fromkeys(filter(None, labels)))
 
 
