@@ -81,19 +81,23 @@ class Shown:
     def visible(self, run, until=math.inf):
         """Each row that is not hidden, in order, with the keys that were not replaced."""
         inherited = []
-        if getattr(run, "fork_step", None) is not None and run.parent_id in self.runs:
-            parent = self.visible(self.runs[run.parent_id], began(run.attempts[0]))
-            inherited = [each for each in parent if each[0].step <= run.fork_step]
         attempts = [each for each in run.attempts if began(each) <= until]
-        own = [
-            (row, attempt)
-            for row, attempt in self.ordered(run)
-            if attempt in (None, *attempts)
-            and not any(
+
+        def is_hidden(row, attempt):
+            return any(
                 later.from_step is not None and row.step >= later.from_step
                 for later in attempts
                 if takes_over(run, later, attempt)
             )
+
+        if getattr(run, "fork_step", None) is not None and run.parent_id in self.runs:
+            parent = self.visible(self.runs[run.parent_id], began(run.attempts[0]))
+            inherited = [each for each in parent if each[0].step <= run.fork_step]
+            inherited = [each for each in inherited if not is_hidden(each[0], None)]
+        own = [
+            (row, attempt)
+            for row, attempt in self.ordered(run)
+            if attempt in (None, *attempts) and not is_hidden(row, attempt)
         ]
         steps = defaultdict(lambda: defaultdict(set))
         for row, attempt in own:

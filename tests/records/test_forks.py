@@ -75,9 +75,56 @@ def test_a_fork_takes_its_ancestors_to_a_server_and_into_an_export(family, folde
     assert curves(tmp_path / "served", "far") == {k: [*c, (9, 6)] for k, c in expected.items()}
 
 
-@pytest.mark.parametrize("fork_from", [("nonesuch", 1), ("root", 1.5), "root", ("root",), 3])
+@pytest.mark.parametrize(
+    "fork_from", [("nonesuch", 1), ("root", 1.5), ("root", True), "root", ("root",), 3]
+)
 def test_a_fork_of_nothing_is_refused(fork_from):
     log("root", [0], 1)
     with pytest.raises(stepwell.StepwellError):
         stepwell.init("p", fork_from=fork_from)
     assert len(stepwell.Project("p").runs()) == 1
+
+
+def test_from_step_hides_inherited_points_but_not_from_an_earlier_fork(family, folder):
+    log("child", [None], 7, resume="must", from_step=1)
+    expected = {"a": [(0, 1), (1, 7)], "b": [(0, 1), (1, 7)]}
+    for doomed in ([], ["root"]):
+        stepwell.Project("p").delete_run(doomed)
+        assert curves(folder, "child") == expected
+        assert curves(folder, "grandchild") == family["grandchild"]
+        assert stepwell.Project("p").run("child").last_step == 1
+        assert stepwell.Project("p").runs_table(["child"])["last_step"].to_pylist() == [1]
+    assert log("child", [], 0, resume="must").step == 2
+
+
+def test_time_counts_from_a_deleted_ancestors_start(family):
+    before = stepwell.Project("p").series("grandchild", "{a} * 0 + time")["value"]
+    for doomed in ("root", "child"):
+        stepwell.Project("p").delete_run(doomed)
+        assert stepwell.Project("p").series("grandchild", "{a} * 0 + time")["value"] == before
+
+
+@pytest.mark.parametrize("how", ["live", "sync"])
+def test_a_fork_is_whole_on_a_server_that_deleted_its_parent(tmp_path, how):
+    with serve(served := tmp_path / "served") as server:
+        with stepwell.init("p", "root", server_url=server.url) as run:
+            for step in range(3):
+                run.log({"a": 1, "b": 1, "page": stepwell.Html(str(step))})
+        stepwell.Project("p", served).delete_run("root")
+        sent = {"server_url": server.url} if how == "live" else {}
+        log("child", [None], 2, fork_from=("root", 1), **sent)
+        if not sent:
+            stepwell.sync("p", server_url=server.url)
+    assert curves(served, "child")["a"] == curves(None, "child")["a"] == [(0, 1), (1, 1), (2, 2)]
+    assert {path.parent.name for path in served.rglob("*.html")} >= {"0", "1"}
+
+
+def test_a_parent_here_is_found_by_name_while_the_server_is_down(tmp_path, capfd):
+    log("root", range(3), 1)
+    with serve(tmp_path / "served") as server:
+        pass
+    with pytest.raises(stepwell.StepwellError):
+        stepwell.init("p", fork_from=("nonesuch", 1), server_url=server.url)
+    stepwell.init("p", "child", fork_from=("root", 4), server_url=server.url).finish(timeout=1)
+    assert curves(None, "child")["a"] == [(0, 1), (1, 1), (2, 1)]
+    assert "'root' ends at step 2, before 4" in capfd.readouterr().err

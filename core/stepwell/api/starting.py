@@ -107,7 +107,7 @@ def _start_disabled(request: Request) -> Run:
 
 
 def _step(step: object, what: str) -> int:
-    if (number := whole_number(step)) is None:
+    if isinstance(step, bool) or (number := whole_number(step)) is None:
         raise UsageError(f"{what} is a whole number, not {step!r}.")
     return number
 

@@ -167,7 +167,7 @@ class Curves:
         return ids[timeline.hidden_rows()].tolist(), values
 
     def _points(self, run: StoredRun, curve: Column) -> deriving.Points:
-        rows, began = curve.positions(), microseconds(self._reader.layers(run)[0].run.created_at)
+        rows, began = curve.positions(), microseconds(self._reader.began(run))
         seconds = (self.clocks(rows) - began) / 1e6
         return deriving.Points(rows, self.steps(curve), seconds, to_numpy(curve.values))
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.state.succession import StoredAttempt
 
+ORIGIN = "origin"  # the section in which a fork keeps when its deleted ancestors began
+
 
 class Layer(NamedTuple):
     """The rows of one run that a curve is made of: its own, or those that a fork inherits."""
@@ -23,15 +25,13 @@ class Layer(NamedTuple):
 def layers_of(run: StoredRun, find: Callable[[str], StoredRun | None]) -> list[Layer]:
     """List what a run inherits, oldest first, and then its own rows. `find` takes a run's id."""
     layers, seen = [Layer(run)], {run.id}
-    while run.fork_step is not None and run.parent_id and run.parent_id not in seen:
-        if (parent := find(run.parent_id)) is None:
+    while (step := run.inherited_step(layers[-1].left_out)) is not None and run.parent_id:
+        if run.parent_id in seen or (parent := find(run.parent_id)) is None:
             break
         began = started(run.attempts[0]) if run.attempts else None
         later = tuple(a.id for a in parent.attempts if began is not None and started(a) > began)
         limit = layers[-1].last_step
-        layers.append(
-            Layer(parent, later, run.fork_step if limit is None else min(limit, run.fork_step))
-        )
+        layers.append(Layer(parent, later, step if limit is None else min(limit, step)))
         seen.add(parent.id)
         run = parent
     return layers[::-1]

@@ -13,12 +13,13 @@ import orjson
 
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.model import Status
+from stepwell.kernel.state import sections
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.cache.manifest import Entry
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.definitions import Definitions, project_definitions
 from stepwell.reading.expressions import is_expression, parse
-from stepwell.reading.forks import Layer, layers_of
+from stepwell.reading.forks import ORIGIN, Layer, layers_of
 from stepwell.reading.key_lists import KeyList
 
 if TYPE_CHECKING:
@@ -50,6 +51,12 @@ class Reader:
         if run.id not in self._layers:
             self._layers[run.id] = layers_of(run, self.reading.by_id)
         return self._layers[run.id]
+
+    def began(self, run: StoredRun) -> str:
+        """When the first run of its line began, even if that one has been deleted."""
+        root = self.layers(run)[0].run
+        origin, _ = sections.load(self.reading.db, root.id, ORIGIN)
+        return str(origin.get("began_at", root.created_at))
 
     def curves(self, runs: Sequence[StoredRun]) -> "Curves":
         from stepwell.reading.curves import Curves

@@ -17,7 +17,7 @@ from stepwell.kernel.records.model import Status
 from stepwell.kernel.records.stream import ATTEMPT, AttemptNews, Records
 from stepwell.kernel.state import registry, rows, sections
 from stepwell.kernel.state.registry import WAITING, Target
-from stepwell.kernel.state.runs import configured_runs, with_ancestors
+from stepwell.kernel.state.runs import StoredRun, configured_runs, with_ancestors
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.dict_rows import named_rows
 from stepwell.kernel.storage.location import Location
@@ -152,18 +152,36 @@ class Outbox:
         with self._reading() as target:
             return sections.load(target.db, self.run_id, name)[0]
 
+    def ancestors(self) -> list[Self]:
+        """The outboxes of the runs in this folder that it inherits points from."""
+        return list(map(self._beside, self._family()[:-1]))
+
     def of_ancestors(self) -> list[Self]:
         """Make the runs that this one inherits from wait too, if they never went to its server."""
+        if not (ancestors := self._family()[:-1]):
+            return []
         query = "SELECT run_id FROM stepwell_destinations WHERE space_id = ?"
         with self._reading() as target:
-            own = configured_runs(target.db, set(), [self.run_id]).values()
-            family = with_ancestors(target.db, list(own))
-            sent = (
-                {id for (id,) in target.db.execute(query, [self.destination])} if family[1:] else {}
-            )
-        unsent = [run for run in family if run.id not in (self.run_id, *sent)]
+            sent = {id for (id,) in target.db.execute(query, [self.destination])}
+        unsent = [run for run in ancestors if run.id not in sent]
         assigning.assign(self._location, self.destination, unsent, with_saved_files=False)
-        return [type(self)(self._location, self.destination, run.id, run.name) for run in unsent]
+        return list(map(self._beside, unsent))
+
+    def copy_inherited(self) -> None:
+        """Make the points that it inherits its own, for a server that has lost an ancestor."""
+        from stepwell.features.housekeeping.inheritance import stand_alone
+
+        stand_alone(self._location, self.run_id)
+        assigning.assign(self._location, self.destination, self._family(), with_saved_files=False)
+
+    def _family(self) -> list[StoredRun]:
+        """Its ancestors, and last the run itself."""
+        with self._reading() as target:
+            own = configured_runs(target.db, set(), [self.run_id]).values()
+            return with_ancestors(target.db, list(own))
+
+    def _beside(self, run: StoredRun) -> Self:
+        return type(self)(self._location, self.destination, run.id, run.name)
 
     def uploads(self, queue: str, after: int, most: int) -> list[Upload]:
         """From `media` or `artifact_blob`."""

@@ -72,10 +72,6 @@ class DefinitionCalls(LiveRun):
         return _DeclaredSummary(self._summary, self._stored_value)
 
     @cached_property
-    def _declared(self) -> dict[str, dict[str, str]]:
-        return {}
-
-    @cached_property
     def _definition_of(self) -> Callable[[str], Any]:
         from stepwell.reading.definitions import Definitions
 

@@ -14,9 +14,11 @@ from stepwell.kernel.records.stream import ATTEMPT, METRICS, AttemptNews, Record
 from stepwell.kernel.state.apply import apply
 from stepwell.kernel.state.runs import StoredRun, configured_runs, run_condition
 from stepwell.kernel.state.sections import LABELS
+from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
-from stepwell.reading.forks import Layer
-from stepwell.reading.source import Reading
+from stepwell.reading.forks import ORIGIN, Layer
+from stepwell.reading.reader import Reader
+from stepwell.reading.source import Reading, Source
 
 _BATCH_ROWS = 1000
 
@@ -32,20 +34,38 @@ class _Share(NamedTuple):
 class Heir(NamedTuple):
     run: StoredRun
     shares: list[_Share]
+    began_at: str
 
 
 def heirs_of(reading: Reading, doomed: Collection[str]) -> list[Heir]:
     """Find the forks that stay while their parents go, and what they inherit."""
     forks = [run for run in reading.runs if _is_heir(run.id, run.parent_id, run.fork_step, doomed)]
-    return [Heir(run, list(_shares(reading, run))) for run in forks]
+    return [_heir(reading, run) for run in forks]
+
+
+def stand_alone(location: Location, run_id: str) -> None:
+    """Give one fork its own copy of what it inherits."""
+    with Source(location).open() as reading:
+        heir = _heir(reading, reading.find(run_id))
+    with database.writing(location) as target:
+        target.expect_large_statements()
+        with target.transaction() as db:
+            hand_over(db, location, [heir], ())
+
+
+def _heir(reading: Reading, run: StoredRun) -> Heir:
+    # As it was before any `from_step`: a fork of it may still show what that has hidden.
+    shares = _shares(
+        Reader(reading, reading.metrics().table), run._replace(attempts=run.attempts[:1])
+    )
+    return Heir(run, list(shares), reading.metrics().began(run))
 
 
 def _is_heir(run_id: str, parent: str | None, step: int | None, doomed: Collection[str]) -> bool:
     return step is not None and parent in doomed and run_id not in doomed
 
 
-def _shares(reading: Reading, run: StoredRun) -> Iterator[_Share]:
-    reader = reading.metrics()
+def _shares(reader: Reader, run: StoredRun) -> Iterator[_Share]:
     curves = reader.curves([run])
     for layer in reader.layers(run)[:-1]:
         rows, values = curves.hidden(layer)
@@ -61,7 +81,7 @@ def hand_over(
     """Make the heirs ordinary runs with the same curves, in the open transaction."""
     live = live_headers(location)
     _refuse_new_forks(db, location, {heir.run.id for heir in heirs}, doomed)
-    for run, shares in heirs:
+    for run, shares, began_at in heirs:
         target = edits.target_of(db, location, run)
         for share in shares:
             for records in _copies(db, run, share):
@@ -69,6 +89,7 @@ def hand_over(
         for first in run.attempts[:1]:  # it never replaced what it inherited
             news = AttemptNews(id=first.id, keeps_points=True)
             apply(target, Records.one(ATTEMPT, news, time=first.started_at))
+        edits.change(db, location, run, live, ORIGIN, {"began_at": began_at})
         edits.change(db, location, run, live, LABELS, {}, ["fork_step"])
 
 

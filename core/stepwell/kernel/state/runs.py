@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -49,6 +49,13 @@ class StoredRun(NamedTuple):
         """Why it failed or was stopped."""
         attempt = succession.deciding(self.attempts)
         return attempt.error if attempt else None
+
+    def inherited_step(self, left_out: Collection[str] = ()) -> int | None:
+        """The last step that it shows of its parent, but for these attempts' `from_step`."""
+        if self.fork_step is None:
+            return None
+        cut = succession.hidden_from([a for a in self.attempts if a.id not in left_out]).get(None)
+        return self.fork_step if cut is None else min(self.fork_step, cut - 1)
 
 
 def stored_runs(db: sqlite3.Connection, live_writers: set[str]) -> list[StoredRun]:
@@ -210,7 +217,7 @@ def row_count_and_last_step(db: sqlite3.Connection, run: StoredRun) -> tuple[int
     count, last_step = db.execute(query, arguments).fetchone()
     if cuts := succession.hidden_from(run.attempts):
         last_step = _last_shown_step(db, run, cuts)
-    steps = [step for step in (last_step, run.fork_step) if step is not None]
+    steps = [step for step in (last_step, run.inherited_step()) if step is not None]
     return count, max(steps, default=None)
 
 

@@ -43,6 +43,7 @@ class Progress(NamedTuple):
     summary: Mapping[str, Any] = {}
     notes: str | None = None
     resumed: bool = False
+    definitions: Mapping[str, Mapping[str, Any]] = {}
 
 
 class LiveRun:
@@ -69,6 +70,7 @@ class LiveRun:
         self._remote = remote
         self._webhooks: dict[str, str] = {}  # of alerts on their way to the sinks
         self._next_step = progress.next_step
+        self._declared = {name: dict(fields) for name, fields in progress.definitions.items()}
         self._clock = 0  # of its last change
         self._lock = threading.RLock()
         self._recorder: Recorder | None = None

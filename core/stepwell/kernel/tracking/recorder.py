@@ -57,5 +57,7 @@ class Recorder:
             self.writer.close(start + timeout * 5 / 6 - time.monotonic())
         if self._events:
             self._events.finish(start + timeout)
+            if (late := self._run._recorder) and late is not self:  # the last hooks recorded
+                late.writer.flush(start + timeout - time.monotonic())
         if self._run._remote and not self.is_guest:
             self._run._remote.finish(start + timeout)

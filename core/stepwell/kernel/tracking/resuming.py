@@ -36,6 +36,7 @@ class EarlierRun(NamedTuple):
     latest: Sequence[str] | None = None  # those that none has taken over from
     alive: Sequence[str] = ()  # those that certainly are
     clock: ClockReading = ClockReading()
+    definitions: Mapping[str, Mapping[str, Any]] = {}
 
 
 def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun | None:
@@ -64,6 +65,7 @@ def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun
         [attempt.id for attempt in succession.latest_of(run.attempts)],
         [header.writer_id for header in live if is_lock_visible(location, header)],
         clock.combined(readings),
+        run.definitions,
     )
 
 

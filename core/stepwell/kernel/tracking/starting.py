@@ -111,7 +111,9 @@ def _resumed(request: Request, earlier: "EarlierRun") -> tuple[Attempt, Progress
     )
     after_last = 0 if earlier.last_step is None else earlier.last_step + 1
     next_step = after_last if request.from_step is None else request.from_step
-    return attempt, Progress(next_step, earlier.config, earlier.summary, earlier.notes, True)
+    return attempt, Progress(
+        next_step, earlier.config, earlier.summary, earlier.notes, True, earlier.definitions
+    )
 
 
 def _set_up(run: LiveRun, request: Request, earlier: "EarlierRun | None") -> None:
@@ -181,19 +183,36 @@ def _parent(request: Request) -> tuple[str | None, int]:
     if (wanted := request.parent) is None:
         return None, 0
     is_fork = request.fork_step is not None
-    found, fault = _look_up(request.location, request.remote, wanted, None)
-    if not (found.run or fault):
-        found, fault = _look_up(request.location, request.remote, None, wanted)
-    if found.run:
-        return found.run.id, found.run.clock.shift if is_fork else 0
+    parent, fault = _find_parent(request, wanted)
+    if parent and request.fork_step is None:
+        return parent.id, 0
+    if parent and request.fork_step is not None:
+        if request.fork_step > (last := parent.last_step or 0):
+            notify(f"Run {parent.name!r} ends at step {last}, before {request.fork_step}.")
+        return parent.id, parent.clock.shift
     problem = f"No run {wanted!r} in project {request.location.project!r}"
-    if is_fork and not fault:
-        raise NotFoundError(f"{problem} to fork from.")
-    if fault or is_generated_id(wanted):  # it may be imported, or be on the server
+    if is_fork and not (fault and is_generated_id(wanted)):
+        raise fault or NotFoundError(f"{problem} to fork from.")
+    if is_generated_id(wanted):  # it may be imported, or be on the server
         notify(f"{problem} could be found yet. It is kept as the parent. {fault or ''}".rstrip())
         return wanted, 0
-    notify(f"{problem}, so this run has no parent.")
+    notify(f"{problem}, so this run has no parent. {fault or ''}".rstrip())
     return None, 0
+
+
+def _find_parent(request: Request, wanted: str) -> "tuple[EarlierRun | None, Exception | None]":
+    """By id and then by name: first here, so that a server that is down changes nothing."""
+    fault = None
+    for remote in (None, request.remote) if request.remote else (None,):
+        for id, name in ((wanted, None), (None, wanted)):
+            found, fault = _look_up(request.location, remote, id, name)
+            if found.run and remote and request.fork_step is not None:
+                notify(f"Run {wanted!r} is only on the server, so its points show only there.")
+            if found.run:
+                return found.run, None
+            if fault:
+                break
+    return None, fault
 
 
 def _writable(location: Location) -> Location:

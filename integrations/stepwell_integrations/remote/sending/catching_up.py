@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import stepwell
 from stepwell import Outbox, Project
@@ -10,6 +11,7 @@ from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
 from stepwell_integrations.remote.retries import patiently
 from stepwell_integrations.remote.sending import sender
+from stepwell_integrations.remote.sending.ancestors import replace_lost_ancestors
 from stepwell_integrations.remote.sending.artifacts import ArtifactChannel
 from stepwell_integrations.remote.sending.channel import Channel
 from stepwell_integrations.remote.sending.media import MediaChannel
@@ -62,6 +64,7 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
             stepwell.notify(f"Run {outbox.run_name!r}: sending {sender.describe(outbox)}.")
             if outbox.backlog().refusal:
                 outbox.note_refusal(None)
+            patiently(partial(replace_lost_ancestors, outbox, client))
             _empty(channel(MediaChannel, outbox))
             _empty(channel(RowChannel, outbox))
         _empty_in_order([channel(ArtifactChannel, outbox) for outbox in outboxes])
