@@ -13,6 +13,7 @@ from stepwell.features.media.rich_values import whole_keys, whole_points
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import leaves
 from stepwell.kernel.records.model import parse_time
+from stepwell.reading.causes import ago, cause_of
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
@@ -56,8 +57,10 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         "attempts": len(run.attempts),
         "num_logs": run.row_count,
         "last_step": run.last_step,
+        "last_row_at": project.last_row_times([run]).get(run.id),
         "config": run.config,
         "summary": summary,
+        "cause": cause_of(run.error, run.status),
         "error": run.error,
     }
     if as_json:
@@ -65,6 +68,8 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         print_json({**facts, "diverged": run.diverged, **more})
     else:
         given = {name: value for name, value in facts.items() if value not in (None, (), {})}
+        if last_row := given.get("last_row_at"):
+            given["last_row_at"] = f"{last_row} ({ago(str(last_row))})"
         if run.diverged:
             given["status"] = f"{run.status}, diverged"
         rows = [row for name, value in given.items() for row in leaves({name: value})]

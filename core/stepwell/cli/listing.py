@@ -20,8 +20,9 @@ from stepwell.cli.several import Listing, listing_options, print_listings
 from stepwell.features.media.rich_values import whole_keys
 from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.notices import notify
-from stepwell.kernel.records.model import AlertLevel, parse_time
+from stepwell.kernel.records.model import AlertLevel, Status, parse_time
 from stepwell.kernel.storage.location import data_folder, project_names, trackio_hint
+from stepwell.reading.causes import ago, cause_of
 from stepwell.reading.views import RunView
 from stepwell.terminal import local_time, print_table
 
@@ -53,13 +54,21 @@ def projects(as_json: bool) -> None:
 @json_option
 def runs(runs: dict[Project, list[RunView]], as_json: bool) -> None:
     """A project's runs, oldest first."""
-    print_listings(list(runs), {project: _of_runs(own) for project, own in runs.items()}, as_json)
+    found = {project: _of_runs(project, own) for project, own in runs.items()}
+    print_listings(list(runs), found, as_json)
 
 
-def _of_runs(runs: list[RunView]) -> Listing:
-    details = [{field: getattr(run, field) for field in RUN_FIELDS} for run in runs]
+def _of_runs(project: Project, runs: list[RunView]) -> Listing:
+    unfinished = [run for run in runs if run.status != Status.FINISHED]
+    last_rows = project.last_row_times(unfinished) if unfinished else {}
+    details = [
+        {field: getattr(run, field) for field in RUN_FIELDS}
+        | {"last_row_at": last_rows.get(run.id), "cause": cause_of(run.error, run.status)}
+        for run in runs
+    ]
     fields = {"runs": [run.name for run in runs], "details": details}
-    return Listing(fields, RUN_FIELDS, run_rows(details))
+    rows = ([*row, ago(last_row), cause] for *row, last_row, cause in run_rows(details))
+    return Listing(fields, (*RUN_FIELDS, "last_row", "cause"), rows)
 
 
 def run_rows(runs: list[dict[str, Any]]) -> Iterator[list[Any]]:

@@ -13,6 +13,7 @@ from stepwell.cli.ranking import shown_status
 from stepwell.kernel.errors import BusyError
 from stepwell.kernel.notices import printable
 from stepwell.kernel.records.model import AlertLevel, Status
+from stepwell.reading.causes import ago, cause_of
 from stepwell.reading.divergence import losses_first
 from stepwell.reading.globs import expand, is_glob
 from stepwell.reading.polling import RunCurves
@@ -88,13 +89,15 @@ class _Screen:
 
     def _statuses(self, runs: list[RunView]) -> Iterator[Line]:
         width = max((len(printable(run.name)) for run in runs), default=0)
+        last_rows = self._project.last_row_times(runs)
         for index, run in enumerate(runs):
             troubled = run.diverged or run.status in (Status.FAILED, Status.CRASHED)
-            error = "".join((run.error or "").strip().splitlines()[-1:])
+            error = cause_of(run.error, run.status) or ""
             yield [
                 (f"● {printable(run.name):{width}}  ", _COLOURS[index % len(_COLOURS)]),
                 (f"{shown_status(run):8}", "bold red" if troubled else ""),
                 ("" if run.last_step is None else f"  step {run.last_step:,}", ""),
+                (f"  last row {since}" if (since := ago(last_rows[run.id])) else "", "dim"),
                 (f"  {printable(error)}", "red"),
             ]
 

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import stepwell
 from stepwell.records import stop_reason
+from stepwell_integrations.alerts.trouble import alert_on_exception
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.lightning_logger import (
     LightningLogger,
@@ -91,7 +92,7 @@ class LightningCallback:
             run = logger.link.open()
             if not stop_reason(exception):
                 title = f"Stopped by {type(exception).__name__}"
-                run.alert(title, stepwell.describe_error(exception), "error")
+                alert_on_exception(run, title, exception)
             logger.end_stage(exception)
 
     @guarded

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 _GIT_PATIENCE = 3.0
 _PRIVATE = re.compile(
@@ -21,7 +21,7 @@ _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
 class Sources:
     """The files below one root, by their paths from it, the most telling first."""
 
-    def __init__(self, cwd: str, arguments: Sequence[str]) -> None:
+    def __init__(self, cwd: str, arguments: Sequence[str], modules: Mapping[str, object]) -> None:
         script, cwd = _script(), os.path.realpath(cwd)
         home = os.path.dirname(script) if script else cwd
         repository = _repository_of(home) or (None if script else _repository_of(cwd))
@@ -32,20 +32,24 @@ class Sources:
         self._seen: set[str] = set()
         named = (os.path.join(cwd, each.rpartition("=")[2]) for each in arguments)
         settings = [path for path in named if path.endswith(_SETTINGS) and os.path.isfile(path)]
-        used = self._below_root([*filter(None, [script]), *settings, *self._new_imports()])
+        used = self._below_root([*filter(None, [script]), *settings, *self._new_imports(modules)])
         self._add([*used, *self._tracked()])
 
-    def add_later_imports(self) -> bool:
+    def add_imports(self, modules: Mapping[str, object]) -> bool:
         """Add what has been imported since. Returns whether there was anything."""
         count = len(self.paths)
         self._add(
-            [path for path in self._below_root(self._new_imports()) if path not in self.paths]
+            [
+                path
+                for path in self._below_root(self._new_imports(modules))
+                if path not in self.paths
+            ]
         )
         return len(self.paths) > count
 
-    def _new_imports(self) -> list[str]:
+    def _new_imports(self, modules: Mapping[str, object]) -> list[str]:
         files = []
-        for name, module in sys.modules.copy().items():
+        for name, module in modules.items():
             package = name.partition(".")[0]
             if name in self._seen or package in sys.stdlib_module_names:
                 continue

@@ -14,20 +14,22 @@ if TYPE_CHECKING:
     from stepwell.features.code.saving import Saver
 
 _PATIENCE = 10.0  # seconds that the end of a run waits for its snapshot
+_LOOKS = (10.0, 120.0, None)  # seconds between looks for later imports; the last is at the end
 
 
-class _Start:
+class Start:
     """What is noted inside `init`, before the program can change it."""
 
     def __init__(self) -> None:
         self.time = time.time()
         self.cwd = os.getcwd()
         self.arguments = sys.argv[1:]
-        self.saver: Saver | None = None
-        self.saved = threading.Event()
+        self.modules = sys.modules.copy()
+        self.is_ending = threading.Event()
+        self.is_saved = threading.Event()
 
 
-_starts: dict[LiveRun, _Start] = {}
+_starts: dict[LiveRun, Start] = {}
 
 
 @hookimpl
@@ -38,7 +40,7 @@ def stepwell_init_options() -> list[str]:
 @hookimpl
 def stepwell_run_opening(run: LiveRun) -> None:
     if run.options.get("save_code", True):
-        _starts[run] = _Start()
+        _starts[run] = Start()
 
 
 @hookimpl
@@ -49,31 +51,32 @@ def stepwell_run_started(run: LiveRun) -> None:
     try:
         from stepwell.features.code.saving import Saver
 
-        start.saver = Saver(run, start.time, start.cwd, start.arguments)
-        threading.Thread(target=_save, args=[start], name="stepwell-code", daemon=True).start()
+        work = [start, Saver(run, start)]
+        threading.Thread(target=_save, args=work, name="stepwell-code", daemon=True).start()
     except BaseException:
-        start.saved.set()
+        start.is_saved.set()
         raise
 
 
-def _save(start: _Start) -> None:
+def _save(start: Start, saver: "Saver") -> None:
     try:
-        if start.saver:
-            start.saver.save()
+        saver.save()
+        for seconds in _LOOKS:
+            is_last = start.is_ending.wait(seconds)
+            if saver.add_imports(sys.modules.copy()):
+                saver.save()
+            if is_last:
+                break
     except OSError as error:
-        start.saver = None
         notify(f"The run's code was not saved: {error.strerror}.")
     finally:
-        start.saved.set()
+        start.is_saved.set()
 
 
 @hookimpl
 def stepwell_run_ending(run: LiveRun) -> None:
     if start := _starts.get(run):
-        try:
-            if not start.saved.wait(_PATIENCE):
-                notify(f"The run's code was not saved within {_PATIENCE:g} seconds of its end.")
-            elif start.saver and start.saver.add_later_imports():
-                _save(start)
-        finally:
-            del _starts[run]
+        start.is_ending.set()
+        if not start.is_saved.wait(_PATIENCE):
+            notify(f"The run's code was not saved within {_PATIENCE:g} seconds of its end.")
+        del _starts[run]

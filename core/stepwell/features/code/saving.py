@@ -6,10 +6,10 @@ import os
 import stat
 import sys
 import zipfile
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from stepwell.features.code.choosing import Sources
+from stepwell.features.code.plugin import Start
 from stepwell.features.code.records import (
     CODE,
     FOLDER,
@@ -35,12 +35,12 @@ class _File(NamedTuple):
 
 
 class Saver:
-    def __init__(self, run: LiveRun, started: float, cwd: str, arguments: Sequence[str]) -> None:
+    def __init__(self, run: LiveRun, start: Start) -> None:
         self._run = run
-        self._started = started
-        self._cwd = os.path.realpath(cwd)
-        self._sources = Sources(cwd, arguments)
-        self.add_later_imports = self._sources.add_later_imports
+        self._started = start.time
+        self._cwd = os.path.realpath(start.cwd)
+        self._sources = Sources(start.cwd, start.arguments, start.modules)
+        self.add_imports = self._sources.add_imports
         self._files: dict[str, _File] = {}
         self._size = 0
         self._changed: list[str] = []

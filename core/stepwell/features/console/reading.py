@@ -63,6 +63,12 @@ def read_page(
     return ConsolePage(lines[skipped:], unfinished, place, skipped, run.status is Status.RUNNING)
 
 
+def last_printed(db: sqlite3.Connection, run: StoredRun) -> str | None:
+    query = "SELECT timestamp FROM stepwell_records WHERE run_id = ? AND kind = ? ORDER BY id DESC"
+    rows = (db.execute(f"{query} LIMIT 1", [run.id, kind]) for kind in (LINES, UNFINISHED))
+    return max((str(time) for found in rows for (time,) in found), default=None)
+
+
 class _Row(NamedTuple):
     id: int
     log_id: str

@@ -18,6 +18,7 @@ UNFINISHED = "console.unfinished"  # the `text` that a `stream` has after its la
 HEAD, TAIL = 1_000_000, 4_000_000  # characters of each process's output that are kept
 RECORD_COST = 50  # characters that each record counts for, beside its own
 CUT = 500_000  # characters that go at a time
+LAST_OUTPUT = "\n\nLast output:\n"  # in an alert, ahead of lines that count as output
 OF_WRITER = "log_id BETWEEN :writer AND :writer || '~' AND +kind = :kind AND +run_id = :run"
 
 
