@@ -9,6 +9,7 @@ from typing import Self
 import uvicorn
 
 import stepwell
+from stepwell_integrations.alerts.watcher import watch_until
 from stepwell_integrations.server.app import Settings, build_app
 
 _USUAL_PORT = 7860
@@ -39,6 +40,7 @@ class Server:
         threading.Thread(
             target=self._serve, args=[listener], name="stepwell-server", daemon=True
         ).start()
+        watch_until(self._stopped, settings.folder)
 
     def _serve(self, listener: socket.socket) -> None:
         try:
