@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import stepwell
@@ -128,3 +129,20 @@ def test_a_damaged_snapshot_is_refused(folder):
         archive.writestr("../outside.py", "")
     with pytest.raises(stepwell.StoreError, match="no path of a source file"):
         stepwell.Project("p").code("r")
+
+
+def test_published_exports_hold_output_and_code_only_when_asked(tmp_path):
+    write({"t.py": "import stepwell; stepwell.init('p', 'r'); print('printed', 'words')\n1 / 0"})
+    subprocess.run([sys.executable, "t.py"], capture_output=True)
+    project = stepwell.Project("p")
+    assert "printed words" in project.alerts()[0][1].text
+    for name, include in (("plain", ()), ("output", ["console"]), ("both", ["console,code"])):
+        project.export(name, "static", include=include)
+        files = [path for path in Path(name).rglob("*") if path.is_file()]
+        tables = [pq.read_table(path).to_pylist() for path in files if path.suffix == ".parquet"]
+        assert "ZeroDivisionError" in str(tables)
+        held = str(tables) + str([path.read_bytes() for path in files])
+        assert ("printed words" in held) == (name != "plain")
+        assert any(".zip" in path.name for path in files) == (name == "both")
+    with pytest.raises(stepwell.NotFoundError, match="console"):
+        project.export("typo", "static", include=["consol"])

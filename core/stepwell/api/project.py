@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepwell.api.answers import RunLike, Runs, SomeRuns, listed
+from stepwell.api.disclosure import checked_inclusions
 from stepwell.api.evidence import Evidence
 from stepwell.api.snapshot import ProjectSnapshot, chosen
 from stepwell.features.artifacts import lookup
@@ -225,11 +226,13 @@ class Project(Evidence):
         return None if run is None else self.run(run).id
 
     @contextmanager
-    def snapshot(self, runs: Runs = None) -> Iterator[ProjectSnapshot]:
+    def snapshot(self, runs: Runs = None, include: Iterable[str] = ()) -> Iterator[ProjectSnapshot]:
         """What an exporter reads: the project, or some runs, at one moment."""
         with self._source.open() as reading:
             run_ids = None if runs is None else {run.id for run in reading.find_all(runs)}
-            yield ProjectSnapshot(reading, lambda label, share: None, Choice(run_ids))
+            snapshot = ProjectSnapshot(reading, lambda label, share: None, Choice(run_ids))
+            snapshot.included = checked_inclusions(listed(include))
+            yield snapshot
 
     def export(
         self,
@@ -237,10 +240,12 @@ class Project(Evidence):
         format: str | None = None,
         runs: Runs = None,
         keys: Iterable[str] | None = None,
+        include: Iterable[str] = (),
     ) -> Sequence[Path | str]:
         """Write the project as it stands now, or some runs and keys, and return what was written.
 
         Without `format`, it is the one that `to` ends in, such as `.csv`, or else Parquet.
+        A static or HTML export holds "console" and "code" only if they are in `include`.
         """
         exporters = provided(installed_plugins(), "exporters")
         if format is None:
@@ -250,6 +255,7 @@ class Project(Evidence):
             raise not_found("format", format, exporters)
         with self._source.open() as reading, progress_bar() as on_progress:
             snapshot = ProjectSnapshot(reading, on_progress, chosen(reading, runs, listed(keys)))
+            snapshot.included = checked_inclusions(listed(include))
             return list(exporters[format](snapshot, os.fspath(to)))
 
     def rename_run(self, run: RunLike, name: str) -> None:

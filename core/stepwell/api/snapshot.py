@@ -9,13 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwell.api import snapshot_files
+from stepwell.api import disclosure, snapshot_files
 from stepwell.api.answers import THRESHOLD
 from stepwell.features.traces.search import list_traces
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import Status
-from stepwell.kernel.state import registry
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
 from stepwell.kernel.storage.schema import JSON_COLUMNS, TABLES, quoted
 from stepwell.reading import payloads
@@ -78,6 +77,7 @@ class ProjectSnapshot:
         self._db = reading.db
         self._choice = choice
         self._is_published = False
+        self.included: Sequence[str] = ()  # what is published though private, as was asked
 
     def published(self) -> "ProjectSnapshot":
         """Give the same snapshot for anyone to see: without records whose kind is not public."""
@@ -225,7 +225,7 @@ class ProjectSnapshot:
     def _condition(self, name: str) -> tuple[str, dict[str, str]]:
         condition, arguments = self._choice.condition(name)
         if name == "stepwell_records" and self._is_published:
-            public = [kind.name for kind in registry.kinds.values() if kind.public]
+            public = disclosure.published_kinds(self.included)
             condition += " AND kind IN (SELECT value FROM json_each(:public))"
             arguments["public"] = json.dumps(public)
         return condition, arguments
@@ -244,7 +244,8 @@ class ProjectSnapshot:
             condition += " ORDER BY id"
         attempts = [each for run in self.runs for each in run.attempts]
         crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
-        shown = ", ".join(_SHOWN_AS.get(column) or quoted(column) for column in columns)
+        private = disclosure.published_columns(self.included) if self._is_published else {}
+        shown = ", ".join((_SHOWN_AS | private).get(column) or quoted(column) for column in columns)
         query = f"SELECT {shown} FROM {name} WHERE {condition}"
         return columns, self._db.execute(
             query, arguments | {"text": containing, "crashed": crashed}

@@ -20,6 +20,12 @@ from stepwell.terminal import print_table
 @click.option(
     "--key", "-k", "keys", multiple=True, help="Only this metric, or glob. May be repeated."
 )
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="console,code",
+    help="Also these, in a static or HTML export.",
+)
 @json_option
 def export(
     project: Project,
@@ -27,10 +33,11 @@ def export(
     format: str | None,
     runs: tuple[str, ...],
     keys: tuple[str, ...],
+    include: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Export a project, also while it is being logged to."""
-    files = list(map(str, project.export(to, format, runs or None, keys or None)))
+    files = list(map(str, project.export(to, format, runs or None, keys or None, include)))
     if as_json:
         print_json({"project": project.name, "files": files})
     else:

@@ -1,7 +1,7 @@
 """A project's snapshot on the Hub: as a static Space, or as a dataset."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import stepwell
@@ -21,6 +21,7 @@ def to_space(
     bucket_id: str | None,
     private: bool | None,
     force: bool | None,
+    include: Sequence[str] | None = None,
 ) -> str:
     if sdk not in (None, "static", "docker"):
         raise stepwell.UsageError(
@@ -38,17 +39,29 @@ def to_space(
         live.deploy(space, bucket_id, public, bool(force))
         stepwell.sync(project.name, dir=project.dir, server_url=space.id)
     else:
-        _publish(project, space, static.site, cards.static_space(project.name), public, force)
+        _publish(
+            project, space, static.site, cards.static_space(project.name), public, force, include
+        )
     return space.id
 
 
 def to_dataset(
-    project: stepwell.Project, dataset_id: str, private: bool | None, force: bool | None
+    project: stepwell.Project,
+    dataset_id: str,
+    private: bool | None,
+    force: bool | None,
+    include: Sequence[str] | None = None,
 ) -> str:
     dataset, public = Repository("dataset", dataset_id), private is False
     dataset.check(public, bool(force))
     _publish(
-        project, dataset, static.dataset, cards.dataset(project.name, dataset_id), public, force
+        project,
+        dataset,
+        static.dataset,
+        cards.dataset(project.name, dataset_id),
+        public,
+        force,
+        include,
     )
     return dataset.id
 
@@ -60,11 +73,13 @@ def _publish(
     readme: str,
     public: bool,
     force: bool | None,
+    include: Sequence[str] | None,
 ) -> None:
     if not force:
         _refuse_losses(project, repository)
     with tempfile.TemporaryDirectory(prefix="stepwell-sync-") as scratch:
-        with project.snapshot() as snapshot:  # closed before the upload, which may be long
+        # Closed before the upload, which may be long.
+        with project.snapshot(include=include or ()) as snapshot:
             files = layout(snapshot, Path(scratch))
         repository.create(public, "static" if repository.kind == "space" else None)
         repository.publish(files, readme, _OWNED)
