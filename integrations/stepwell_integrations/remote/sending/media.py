@@ -66,11 +66,17 @@ class MediaChannel(FileChannel):
 
     def _send(self, uploads: Sequence[Any], part: slice) -> None:
         files = {each.name: each.file for each in uploads[part] if each.name not in self._sent}
+        if any(map(_is_code, files)) and not self.client.is_stepwell:  # Trackio's may be public
+            files = {name: path for name, path in files.items() if not _is_code(name)}
         if None in files.values():
             self._say_once(f"Some media of run {self.outbox.run_name!r} is gone, and is not sent.")
         for batch in self._batches([(name, path) for name, path in files.items() if path]):
             self._upload("bulk_upload_media", batch, [_media_entry(*each) for each in batch])
             self._sent.update(name for name, _ in batch if not name.startswith("files/"))
+
+
+def _is_code(name: str) -> bool:
+    return name.startswith("_code/") and name.endswith(".zip")
 
 
 def _media_entry(name: str, path: Path) -> Fields:
