@@ -50,7 +50,9 @@ def train(acknowledged, folder, name, life, seed):
     generator = random.Random(seed)
     writer.COMMIT_INTERVAL = generator.choice([0.002, 0.02, 0.25])
     live._SMALLEST_SEGMENT = live._LARGEST_SEGMENT = generator.choice([4000, 1 << 16])
-    run = stepwell.init("soak", name, resume="allow", dir=folder, auto_log_cpu=False)
+    run = stepwell.init(
+        "soak", name, resume="allow", dir=folder, auto_log_cpu=False, save_code=False
+    )
     acknowledged[0] = 0
     for index in range(generator.choice([40, 10**9, 10**9, 10**9])):
         run.log({"life": life, "i": index, "pad": "x" * generator.randrange(200)})
@@ -70,7 +72,7 @@ def replay(acknowledged, folder):
 def soak(folder, kills, seed):
     """Returns the kills made and the rows acknowledged. Raises if anything is lost or doubled."""
     generator = random.Random(seed)
-    stepwell.init("soak", "a", dir=folder).finish()
+    stepwell.init("soak", "a", dir=folder, save_code=False).finish()
     lives, killed = [], 0
     while killed < kills:
         writers = []

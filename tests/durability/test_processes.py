@@ -49,7 +49,7 @@ def test_forking_while_other_threads_log(folder):
 def test_a_child_that_outlives_its_parent_does_not_keep_the_run_alive(folder):
     parent = start("""
         import os, signal, sys, stepwell
-        run = stepwell.init("p", "r")
+        run = stepwell.init("p", "r", capture_console=False)
         run.log({"parent": 1})
         if os.fork():
             os.kill(os.getpid(), signal.SIGKILL)

@@ -1,6 +1,7 @@
 """A run that another process logs to, as the process that has started that one sees it."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 from stepwell.kernel.tracking.live_run import Progress
 
+_NOTICE = re.compile(r"(?m)^stepwell: .*\n")  # which a run's own capture leaves out too
+
 
 class WatchedRun:
     """Made from `ticket_of(run)`. Only `write` is sure not to wait."""
@@ -37,7 +40,7 @@ class WatchedRun:
     def write(self, stream: int, text: str) -> None:
         """Add to the run's output. `stream` is 0 for stdout and 1 for stderr."""
         if self._transcript:
-            self._transcript.write(stream, text)
+            self._transcript.write(stream, _NOTICE.sub("", text))
             self._transcript.flush(stream)
 
     def flush(self, timeout: float) -> None:
