@@ -35,11 +35,14 @@ SPELLINGS = {
     "formulas": "step,loss,acc,note\n0,1234.5,#DIV/0!,é\n10,#N/A,0.25,\n10,nan,,\n",
     "indexed": ",step,loss,acc,note\n0,0,+1234.5,,é\n1,10,,0.25,\n2,10,nan,,\n",
 }
+SAID = {"german": "above the header", "titles": "2 row(s) above", "joined": "repeated header"}
+SAID |= {"indexed": "as an index"}
 
 
-@pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
-def test_every_spelling_gives_the_same_rows(text):
-    assert load(text).notes == []
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_same_rows(name):
+    notes = load(SPELLINGS[name]).notes
+    assert [SAID[name] in note for note in notes] == [True] * (name in SAID)
     assert strategies.same([list(row) for row in rows()], [list(row) for row in EXPECTED])
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from pathlib import Path
 from unittest import mock
 
 import lightning
@@ -64,10 +65,12 @@ def test_a_trainers_checkpoints_are_one_run():
         assert [(step, row[ours]) for step, row in rows() if ours in row] == logged != []
 
 
-def test_an_mlflow_store():
+@pytest.mark.parametrize(("scheme", "store"), [("sqlite:///", "mlflow.db"), ("", "mlruns")])
+def test_an_mlflow_store(monkeypatch, scheme, store):
     from mlflow import MlflowClient
 
-    client = MlflowClient(f"sqlite:///{os.getcwd()}/mlflow.db")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    client = MlflowClient(f"{scheme}{os.getcwd()}/{store}")
     experiment = client.create_experiment("sweep")
 
     def start(name, **tags):
@@ -92,7 +95,7 @@ def test_an_mlflow_store():
 
     client.log_metric(parent, "loss", 0.1, 3_000, 30)
     client.set_terminated(parent)
-    assert +imported("mlflow.db", experiment="sweep").added == {"metrics": 1}
+    assert +imported(store, experiment="sweep").added == {"metrics": 1}
     project = Project("p")
     run = project.run("parent")
     assert (run.id, run.status, run.group, run.tags) == (
@@ -105,4 +108,24 @@ def test_an_mlflow_store():
     assert project.keys(run, system=True) == ["cpu"]
     assert (project.run("child").status, project.run("child").parent_id) == ("failed", parent)
     with pytest.raises(NotFoundError, match="sweep"):
-        import_runs("mlflow.db", "p", experiment="other")
+        import_runs(store, "p", experiment="other")
+
+
+def test_an_mlruns_folder_with_nested_keys_a_killed_run_and_a_line_being_written(monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    client = MlflowClient(f"{os.getcwd()}/mlruns")
+    run_id = client.create_run("0", run_name="a").info.run_id
+    client.log_param(run_id, "model/depth", 3)
+    client.log_metric(run_id, "val/top 1", 0.5, 2_000, 1)
+    client.log_metric(run_id, "val/top 1", 0.75, 3_000, 25)
+    client.set_terminated(run_id, "KILLED")
+    file = Path("mlruns/0", run_id, "metrics/val/top 1")
+    file.write_bytes((whole := file.read_bytes())[:-2])
+    assert "1 cut-off" in imported("mlruns/0").notes[0]
+    file.write_bytes(whole)
+    assert +imported(f"mlruns/0/{run_id}").added == {"metrics": 1}
+    assert rows("a") == [(1, {"val/top 1": 0.5}), (25, {"val/top 1": 0.75})]
+    run = Project("p").run("a")
+    assert (run.status, run.group, run.config) == ("stopped", None, {"model/depth": 3})

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-_LATEST = 253_402_300_799  # the end of the year 9999
+LATEST = 253_402_300_799  # the end of the year 9999
 
 
 def iso_times(seconds: Any) -> list[str]:
     """From seconds since 1970. One that is out of range becomes the nearest time there is."""
-    whole, part = np.divmod(np.clip(np.nan_to_num(np.asarray(seconds, float)), 0, _LATEST), 1)
+    whole, part = np.divmod(np.clip(np.nan_to_num(np.asarray(seconds, float)), 0, LATEST), 1)
     return iso_from_micros(
         whole.astype(np.int64) * 1_000_000 + np.rint(part * 1e6).astype(np.int64)
     )

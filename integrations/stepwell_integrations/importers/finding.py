@@ -1,6 +1,7 @@
 """Tells each format's files by their names and first bytes, and finds them in a folder."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,9 @@ _DEPTH = 8
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__"}
 # What a data folder or an export keeps beside its tables: users' files, not runs.
 _BESIDE_TABLES = {"artifacts", "cache", "inbox", "journals", "media", "traces"}
+_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\{\s*".*\}')  # perhaps after a byte-order mark
+_STEP = re.compile(rb'(steps?|iter|iteration|epoch)":\s*"?\d', re.IGNORECASE)
+_MLFLOW_RUN = re.compile(rb"^run_(uu)?id: ", re.MULTILINE)
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -50,6 +54,23 @@ def _is_trainer_state(file: Path) -> bool:
     return file.name.lower().startswith("trainer_state") and file.suffix.lower() == ".json"
 
 
+def _is_json_lines(file: Path, is_named: bool = False) -> bool:
+    """Tell it by its ending, or by its lines. In a folder, two must hold some kind of step."""
+    if (ending := file.suffix.lower()) not in (".json", ".txt", ".log"):
+        return ending in (".jsonl", ".ndjson")
+    lines = _head(file, 256 << 10).splitlines()[:100]
+    objects = [line for line in map(bytes.rstrip, lines) if _OBJECT.fullmatch(line)]
+    return bool(objects) if is_named else sum(bool(_STEP.search(line)) for line in objects) > 1
+
+
+def _mlflow_runs(source: Path) -> Iterator[Path]:
+    """Find each run's `meta.yaml`, in a run, an experiment, an `mlruns` or the folder above."""
+    for pattern in ("", "*/", "*/*/", "mlruns/*/*/"):
+        for file in sorted(source.glob(f"{pattern}meta.yaml")):
+            if _MLFLOW_RUN.search(_head(file, 8192)):
+                yield file
+
+
 def _ends_in(*suffixes: str) -> Callable[[Path], bool]:
     return lambda file: file.suffix.lower() in suffixes
 
@@ -58,12 +79,13 @@ def _ends_in(*suffixes: str) -> Callable[[Path], bool]:
 _SIGNS: dict[str, tuple[Callable[[Path], bool], int]] = {
     "stepwell": (_is_project, 0),
     "parquet": (_ends_in(".parquet"), 0),
+    "wandb": (_ends_in(".wandb"), _DEPTH),
     "mlflow": (lambda file: _has_table(file, "experiments", "runs", "metrics", "params"), 0),
     "tensorboard": (lambda file: "tfevents" in file.name, _DEPTH),
     "transformers": (_is_trainer_state, _DEPTH),
     "pytest-benchmark": (_is_benchmark, 2),
     "csv": (_ends_in(".csv", ".tsv"), _DEPTH),
-    "jsonl": (_ends_in(".jsonl", ".ndjson"), _DEPTH),
+    "jsonl": (_is_json_lines, _DEPTH),
 }
 
 
@@ -74,6 +96,8 @@ def files_of(format: str, source: Path) -> Iterator[Path]:
         yield from [source] * (source.is_file() and _is_one_alone(format, source))
         return
     yield from (file for file in _walk(source, depth) if is_one(file) and not _is_side_table(file))
+    if format == "mlflow":
+        yield from _mlflow_runs(source)
     if format == "stepwell":  # a project that has only journals or Trackio's inbox so far
         waiting = (source / f"{name}.db" for name in stepwell.project_names(source))
         yield from (file for file in waiting if not file.exists())
@@ -99,6 +123,9 @@ def _is_side_table(file: Path) -> bool:
 def _is_one_alone(format: str, file: Path) -> bool:
     if format == "transformers" and file.suffix.lower() == ".json":
         return b'"log_history"' in _head(file, 4096) or _is_trainer_state(file)
+    if format == "jsonl":
+        is_document = _is_one_alone("transformers", file) or _is_benchmark(file)
+        return _is_json_lines(file, is_named=not is_document)
     return _SIGNS[format][0](file)
 
 

@@ -11,6 +11,7 @@ import stepwell
 
 _NAME = {"name": "The run's name. [default: from the file or its folder]"}
 _PROJECT = {"source_project": "Which project, of a folder that holds several."}
+_EXPERIMENT = {"experiment": "Only this MLflow experiment."}
 _ROWS = {
     **_NAME,
     "step_column": "The column that holds the step. [default: recognised]",
@@ -23,7 +24,8 @@ _CSV = {**_ROWS, "decimal": "The decimal mark in a CSV file: ',' or '.'. [defaul
 _FORMATS: dict[str, tuple[str, str, Mapping[str, str]]] = {
     "stepwell": ("projects.database", "a Stepwell or Trackio folder or .db file", _PROJECT),
     "parquet": ("projects.parquet", "a Parquet or static export of either", _PROJECT),
-    "mlflow": ("mlflow", "MLflow's SQLite store", {"experiment": "Only this MLflow experiment."}),
+    "wandb": ("wandb.runs", "W&B's run folders and .wandb files", _PROJECT),
+    "mlflow": ("mlflow.runs", "MLflow's SQLite store or mlruns folder", _EXPERIMENT),
     "tensorboard": ("tensorboard.runs", "TensorBoard event files", _NAME),
     "transformers": ("histories.trainer_state", "Transformers' trainer_state.json", _NAME),
     "pytest-benchmark": ("pytest_benchmark", "pytest-benchmark's JSON", _NAME),

@@ -1,4 +1,4 @@
-"""Counts what an import leaves out, to say it in one sentence for each cause."""
+"""Gathers what an import leaves out or has to choose, to say it once for each cause."""
 
 from collections import Counter
 
@@ -9,6 +9,11 @@ class Skipped:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._choices: dict[str, str] = {}
+
+    def explain(self, choice: str, cause: str | None = None) -> None:
+        """Note how the source was read, in a clause to follow "In FILE,". Once for a `cause`."""
+        self._choices.setdefault(cause or choice, choice)
 
     def add(self, what: str, example: str, count: int = 1) -> None:
         self._counts[what] += count
@@ -18,3 +23,5 @@ class Skipped:
         for what, count in self._counts.items():
             example = self._examples[what][:200].rstrip(".")
             intake.note(f"Skipped {count:,} {what} in {place}, such as {example}.")
+        for choice in self._choices.values():
+            intake.note(f"In {place}, {choice}.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import stepwell
+from stepwell_integrations.importers.histories.roles import in_ascii
 
 _ABSENT = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "-", "\N{EM DASH}"}
 _ABSENT |= {
@@ -47,14 +48,14 @@ _EITHER_WAY = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """Those that some cell proves: 0,5 does, and 1,234 does not."""
-    bare = (_bare(cell) for cell in cells if "," in cell or "." in cell)
+    bare = (_bare(cell) for cell in map(in_ascii, cells) if "," in cell or "." in cell)
     shapes = {text[:2] + text[2:].translate(_ONES) for text in bare}  # only a leading 0 tells
     marks = ([mark for mark in _NUMBER if _NUMBER[mark].fullmatch(shape)] for shape in shapes)
     return {found[0] for found in marks if len(found) == 1}
 
 
 def _bare(cell: str) -> str:
-    return cell.strip().removesuffix("%").rstrip().replace("\N{MINUS SIGN}", "-")
+    return cell.strip().removesuffix("%").rstrip()
 
 
 class CellReader:
@@ -70,7 +71,7 @@ class CellReader:
             return None
         if text.casefold() in _WORDS:
             return _WORDS[text.casefold()]
-        if (number := self._number(text)) is not None:
+        if (number := self._number(in_ascii(text))) is not None:
             return number
         return cell[1:] if _GUARDED.match(cell) else text
 

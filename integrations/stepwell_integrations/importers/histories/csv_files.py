@@ -1,6 +1,7 @@
 """CSV files. A cell's text goes into its row's JSON without passing through Python."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial, reduce
@@ -13,11 +14,12 @@ import pyarrow.compute as pc
 
 import stepwell
 from stepwell_integrations.importers import clock
-from stepwell_integrations.importers.histories import opening, roles, times
+from stepwell_integrations.importers.histories import opening, roles, times, tools
 from stepwell_integrations.importers.histories.cells import CellReader, decimal_marks
 from stepwell_integrations.importers.histories.identity import Label, Stretch
-from stepwell_integrations.importers.histories.layout import layout_of
+from stepwell_integrations.importers.histories.layout import Columns
 from stepwell_integrations.importers.histories.sheet import Sheet, open_sheet
+from stepwell_integrations.importers.histories.steps import Steps
 from stepwell_integrations.importers.skipping import Skipped
 
 
@@ -32,14 +34,13 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None, **given
     options = Options(**given)
     if options.decimal not in (None, ".", ","):
         raise stepwell.UsageError(f"The decimal mark is ',' or '.', not {options.decimal!r}.")
-    encoding = opening.checked_encoding(options.encoding)
 
     def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
-        sheet, skipped = open_sheet(file, encoding), Skipped()
+        sheet, skipped = open_sheet(file, options.encoding), Skipped()
         table = _Table(sheet, options, skipped)
-        if source.is_dir() and table.layout.step is None and table.layout.time is None:
+        if source.is_dir() and not table.has_an_order:
             raise stepwell.UsageError(f"{file} has no step or time. Name the file to import it.")
-        for batch, share in sheet.batches(lambda: skipped.add("cut-off row(s)", "the last")):
+        for batch, share in sheet.batches(skipped):
             yield from table.stretches(batch)
             intake.progress(file.name, share)
         if reports:
@@ -64,38 +65,59 @@ class _Table:
         self._options = options
         self._skipped = skipped
         self._cells = CellReader(sheet.file, _marks(sheet, options.decimal))
-        self.layout = layout_of(sheet, self._cells, options.step_column, bool(options.time_format))
-        place = self.layout.time
-        if place is None and (dates := roles.named(sheet.header, roles.DATES)):
-            skipped.add("column(s) of times that are not dates", f"{dates[0]!r}, kept as a value")
+        columns = Columns(sheet, self._cells, skipped)
+        self.layout = layout = columns.layout(options.step_column, bool(options.time_format))
+        self.has_an_order = bool(layout.axis.step or layout.time is not None or layout.status)
+        for row in sheet.titles:
+            skipped.add("row(s) above the header", repr(next(filter(str.strip, row))))
+        place = layout.time
         samples = [] if place is None else [row[place] for row in sheet.sample if place < len(row)]
         self._times = times.TimeReader(sheet.file, samples, options.time_format)
-        self._last_steps: dict[Label, int] = {}
+        self._counter = Steps(layout.axis, skipped)
+        self._namesakes: Counter[Label] = Counter()
 
     def stretches(self, batch: pa.RecordBatch) -> Iterator[Stretch]:
-        batch = self._without_headers(batch)
-        steps = None
-        if self.layout.step is not None:
-            steps, is_row = self._steps(batch[self.layout.step])
+        batch, axis = self._without_headers(batch), self.layout.axis
+        steps = pa.nulls(len(batch), pa.int64())
+        if axis.step is not None:
+            steps, is_row = self._steps(self._column(batch, axis.step))
             if is_row is not None:
                 batch, steps = batch.filter(is_row), steps.filter(is_row)
         stamps = self._stamps(batch)
         for own_label, keys in self.layout.values.items():
             payloads = self._payloads(batch, keys)
+            for phase in self.layout.tool.pauses if axis.phase else ():
+                is_pause = pc.equal(self._column(batch, axis.phase), phase).fill_null(False)
+                renamed = {axis.key_in(phase, key): place for key, place in keys.items()}
+                payloads = pc.if_else(is_pause, self._payloads(batch, renamed), payloads)
+                steps = pc.if_else(is_pause, None, steps)
             for label, rows in self._by_run(batch, pc.indices_nonzero(payloads.is_valid())):
                 label = own_label if own_label.name else label
+                epochs = self._values(batch, self.layout.places.get(axis.restarts_with or ""), rows)
+                states = self._values(batch, self.layout.status, rows)
                 yield Stretch(
                     label,
-                    self._filled(label, steps, rows),
+                    self._counter.of(label, steps.take(rows).to_pylist(), epochs),
                     [None] * len(rows) if stamps is None else stamps.take(rows).to_pylist(),
                     payloads.take(rows).to_pylist(),
+                    tools.ENDINGS.get(roles.folded(str(states[-1]))) if states else None,
                 )
+
+    def _column(self, batch: pa.RecordBatch, name: Any) -> pa.Array:
+        return batch[self.layout.places[name]]
+
+    def _values(self, batch: pa.RecordBatch, place: int | None, rows: pa.Array) -> list[Any]:
+        cells = [] if place is None else batch[place].take(rows).to_pylist()
+        return [cell and self._cells.value(cell) for cell in cells]
 
     def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Files that were joined, or appended to, repeat it."""
         named = [(place, name) for place, name in enumerate(self._sheet.header) if name][:3]
         same = reduce(pc.and_, (pc.equal(batch[place], name) for place, name in named))
-        return batch.filter(pc.invert(same.fill_null(False))) if same.true_count else batch
+        if not same.true_count:
+            return batch
+        self._skipped.add("repeated header(s)", f"{named[0][1]!r}...", same.true_count)
+        return batch.filter(pc.invert(same.fill_null(False)))
 
     def _steps(self, cells: pa.Array) -> tuple[pa.Array, pa.Array | None]:
         """Also which rows are data, unless all are. One with text for a step, say Total, is not."""
@@ -114,18 +136,6 @@ class _Table:
                 )
         is_row = [not isinstance(value, str) for value in values]
         return pa.array(steps, pa.int64()), pa.array(is_row, pa.bool_())
-
-    def _filled(self, label: Label, steps: pa.Array | None, rows: pa.Array) -> list[int]:
-        """Without a column of steps, rows are counted. A gap in one means the same step again."""
-        if steps is None:
-            first = self._last_steps.get(label, -1) + 1
-            found = list(range(first, first + len(rows)))
-        else:
-            last = self._last_steps.get(label, 0)
-            found = pc.fill_null_forward(steps.take(rows)).fill_null(last).to_pylist()
-        if found:
-            self._last_steps[label] = found[-1]
-        return found
 
     def _stamps(self, batch: pa.RecordBatch) -> pa.Array | None:
         if self.layout.time is None:
@@ -154,8 +164,9 @@ class _Table:
         for key, place in keys.items():
             if batch[place].null_count < len(batch):
                 values = self._cells.as_json(batch[place])
-                name = self._member(key) if self.layout.key is None else self._members(batch)
-                if values.null_count or self.layout.key is not None:
+                is_named_by_row = place == self.layout.value
+                name = self._members(batch) if is_named_by_row else self._member(key)
+                if values.null_count or is_named_by_row:
                     parts.append(pc.binary_join_element_wise(name, values, ""))
                 else:
                     parts += [name, values]
@@ -182,4 +193,19 @@ class _Table:
         codes = labels.indices.to_numpy()
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for label, group in zip(labels.dictionary.to_pylist(), groups, strict=True):
-            yield Label(*map(str.strip, label.rsplit("\0", 1))), rows.take(group)
+            found = Label(*map(str.strip, label.rsplit("\0", 1)))
+            yield from self._namesakes_apart(found, rows.take(group))
+
+    def _namesakes_apart(self, label: Label, rows: pa.Array) -> Iterator[tuple[Label, pa.Array]]:
+        """In a table of runs, two rows of one name are two runs, unless they could be steps."""
+        layout = self.layout
+        if not (layout.tool.run and (layout.tool.has or layout.axis.step is None)):
+            yield label, rows
+            return
+        for place in range(len(rows)):
+            earlier = self._namesakes[label]
+            self._namesakes[label] += 1
+            yield (
+                label._replace(id=f"{label.id}#{earlier}") if earlier else label,
+                rows[place : place + 1],
+            )

@@ -32,6 +32,7 @@ class Stretch(NamedTuple):
     steps: list[int]
     times: list[str | None]
     payloads: list[str]
+    ending: tuple[str, str | None] | None = None  # the run's status and its reason, if given
 
 
 class Origin(NamedTuple):
@@ -43,6 +44,22 @@ class Origin(NamedTuple):
 
 # Its argument is whether to report what it skips and how far it is: a file may be read twice.
 Reader = Callable[[bool], Iterable[Stretch]]
+
+
+class Series(NamedTuple):
+    """One key of a run whose keys each have a file."""
+
+    file: Path
+    key: str
+    read: Reader
+    trail: "array[int]"
+
+    @classmethod
+    def of(cls, file: Path, key: str, read: Reader) -> "Series":
+        trail = _trails(each._replace(label=Label()) for each in read(False)).get(Label())
+        if not trail:
+            raise stepwell.UsageError(f"{file} has no rows with values.")
+        return cls(file, key, read, trail)
 
 
 class Histories:
@@ -66,6 +83,25 @@ class Histories:
         for run in runs.values():
             run.incoming.close()
 
+    def add_series(self, name: str, seed: object, keys: list[Series]) -> None:
+        """Add to the first run of this seed that agrees on every key that it has."""
+
+        def prefix(run_id: str, series: Series) -> str:
+            return self._intake.stable_id(run_id, series.key, series.file.suffix)[:16]
+
+        def agrees(run_id: str) -> bool | None:
+            found = {self._agrees(prefix(run_id, each), each.trail.__copy__) for each in keys}
+            return None if found == {None} else False not in found
+
+        with self._intake.run(
+            self._choose(name, self._intake.stable_id(seed), agrees), name
+        ) as run:
+            for series in keys:
+                rows = _Run(run, prefix(run.id, series))
+                (saved_at,) = iso_times([series.file.stat().st_mtime])
+                for stretch in filter(lambda each: each.payloads, series.read(True)):
+                    rows.add(stretch, saved_at)
+
     def _begin(
         self, origin: Origin, first: Stretch, trails: "Callable[[], dict[Label, array[int]]]"
     ) -> "_Run":
@@ -73,41 +109,54 @@ class Histories:
         seed = intake.stable_id(
             origin.seed, label, first.steps[0], first.times[0], first.payloads[0]
         )
+        name = label.name or label.id or origin.name
+        run_id = self._choose(name, seed, lambda id: self._agrees(id[:16], lambda: trails()[label]))
+        return _Run(intake.run(run_id, name, config=origin.config), run_id[:16])
+
+    def _choose(self, name: str, seed: str, agrees: Callable[[str], bool | None]) -> str:
+        """Find the first run of this seed that the rows agree with, or that has none (None)."""
         if seed in self._seeds:
-            intake.flush()  # so that its namesake can be looked up
+            self._intake.flush()  # so that its namesake can be looked up
         self._seeds.add(seed)
-        name, differs = label.name or label.id or origin.name, False
-        for run_id in (intake.stable_id(seed, number) for number in count()):
+        differs = False
+        for run_id in (self._intake.stable_id(seed, number) for number in count()):
             if self._names.get(run_id, name) == name:
-                last = intake.highest_log_id(f"{run_id[:16]}-")
-                if last is None or self._is_same_run(last, trails()[label]):
+                if (agreement := agrees(run_id)) is not False:
                     break
                 differs = True
         self._names[run_id] = name
-        if differs and last is None:
-            intake.note(f"{name} starts like an imported run but then differs, so it is a new run.")
-        return _Run(intake.run(run_id, name, config=origin.config))
+        if differs and agreement is None:
+            self._intake.note(f"{name} is like an imported run but differs, so it is a new run.")
+        return run_id
 
-    def _is_same_run(self, last_stored: str, trail: "array[int]") -> bool:
-        prefix, number, _ = last_stored.split("-")
+    def _agrees(self, prefix: str, get_trail: "Callable[[], array[int]]") -> bool | None:
+        if (last_stored := self._intake.highest_log_id(f"{prefix}-")) is None:
+            return None
+        trail = get_trail()
+        _, number, _ = last_stored.split("-")
         shared = min(int(number), len(trail) - 1)
         (log_id,) = _log_ids(prefix, shared, [trail[shared]])
         return self._intake.highest_log_id(log_id) is not None
 
 
 class _Run:
-    def __init__(self, incoming: stepwell.IncomingRun) -> None:
+    def __init__(self, incoming: stepwell.IncomingRun, prefix: str) -> None:
         self.incoming = incoming
+        self._prefix = prefix  # of its log ids
         self._rows = 0
         self._checksum = 0
         self._time: str | None = None
 
     def add(self, stretch: Stretch, saved_at: str) -> None:
         checksums = _checksums(stretch, self._checksum)
-        log_ids = _log_ids(self.incoming.id[:16], self._rows, checksums)
+        log_ids = _log_ids(self._prefix, self._rows, checksums)
         times = list(self._filled(stretch.times, saved_at))
         self.incoming.add_rows(stretch.steps, times, stretch.payloads, log_ids, trusted=True)
         self._rows, self._checksum = self._rows + len(checksums), checksums[-1]
+        if stretch.ending:
+            status, reason = stretch.ending
+            end = None if status in ("running", "crashed") else times[-1]
+            self.incoming.add_attempt(self._prefix, status, times[0], None, end, error=reason)
 
     def _filled(self, times: list[Any], saved_at: str) -> Iterator[str]:
         """A row without a time takes its neighbour's, or else the file's."""

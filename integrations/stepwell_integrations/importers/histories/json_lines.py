@@ -22,12 +22,10 @@ def read(
     time_format: str | None = None,
     encoding: str | None = None,
 ) -> None:
-    codec = opening.checked_encoding(encoding)
-
     def stretches(file: Path, reports: bool) -> Iterator[Stretch]:
         skipped = Skipped()
-        batches = _batches(file, codec, skipped, intake)
-        yield from records.stretches(file, batches, step_column, time_format)
+        batches = _batches(file, encoding, skipped, intake)
+        yield from records.stretches(file, batches, skipped, step_column, time_format)
         if reports:
             skipped.report(intake, file)
 
@@ -35,16 +33,16 @@ def read(
 
 
 def _batches(
-    file: Path, encoding: str, skipped: Skipped, intake: stepwell.Intake
+    file: Path, encoding: str | None, skipped: Skipped, intake: stepwell.Intake
 ) -> Iterator[list[records.Record]]:
     size, done, yielded = file.stat().st_size, 0, 0
     batch: list[records.Record] = []
-    with file.open(encoding=encoding) as text:
+    with opening.open_text(file, encoding) as text:
         for number, line in enumerate(iter(partial(text.readline, _MAX_LINE), ""), 1):
             if len(line) == _MAX_LINE:
                 raise stepwell.UsageError(f"Line {number} of {file} is over {_MAX_LINE >> 20} MB.")
             try:
-                value = json.loads(line)  # not orjson, which refuses NaN and rounds long integers
+                value = json.loads(line.removeprefix("\ufeff"))  # not orjson, which refuses NaN
             except (ValueError, RecursionError):
                 value = None
             if type(value) is dict:

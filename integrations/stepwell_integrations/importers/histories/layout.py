@@ -3,69 +3,116 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import stepwell
-from stepwell_integrations.importers.histories import roles, times
+from stepwell_integrations.importers.histories import roles, times, tools
 from stepwell_integrations.importers.histories.cells import CellReader
 from stepwell_integrations.importers.histories.identity import Label
 from stepwell_integrations.importers.histories.sheet import Sheet
+from stepwell_integrations.importers.histories.steps import Axis, axis_of
+from stepwell_integrations.importers.skipping import Skipped
 
 _CLASH_PREFIX = "__trackio_key__"  # in an export, before a key that is called like a column
 _BOUNDS = ("__MIN", "__MAX")
+_KEYS = ("key", "metric", "metricname", "tag")
+
+Places = dict[str, int]  # of columns, by their names
 
 
 class Layout(NamedTuple):
     """Columns are given by their place."""
 
-    step: int | None
+    tool: tools.Tool
+    axis: Axis
+    places: Places  # of all
     time: int | None
-    run_name: int | None
-    run_id: int | None
-    key: int | None  # names each row's metric, in a file with one value a row
-    values: dict[Label, dict[str, int]]  # by key, for each run that has columns of its own
+    values: dict[Label, Places]  # by key, for each run that has columns of its own
+    run_name: int | None = None
+    run_id: int | None = None
+    status: int | None = None
+    key: int | None = None  # names each row's metric, in a file with one value a row
+    value: int | None = None  # and holds it
 
 
-def layout_of(
-    sheet: Sheet, cells: CellReader, step_column: str | None, has_time_format: bool
-) -> Layout:
-    places = _places(sheet.header)
+class Columns:
+    """Hands out a sheet's columns to their roles. Those that are left hold values."""
 
-    def sample(name: str) -> list[Any]:
-        texts = (row[places[name]] for row in sheet.sample if places[name] < len(row))
-        return [value for value in map(cells.value, texts) if value is not None]
+    def __init__(self, sheet: Sheet, cells: CellReader, skipped: Skipped) -> None:
+        self._sheet = sheet
+        self._cells = cells
+        self._skipped = skipped
+        self._all = _places(sheet.header, skipped)
+        self._left = dict(self._all)
 
-    def take(name: str | None) -> int | None:
-        return None if name is None else places.pop(name)
+    def layout(self, step_column: str | None, has_time_format: bool) -> Layout:
+        lines = _chart_lines(self._all)
+        names = [name for name in self._all if not (lines and " - " in name)]
+        tool = tools.tool_of(names)
+        axis = axis_of(self._sheet.file, names, tool, step_column, self._holds_steps, self._skipped)
+        if lines and axis.step is None and names and self._holds_steps(names[0]):
+            axis = Axis(names[0])
+        if not axis.is_a_value:
+            self._take(axis.step)
+        layout = Layout(tool, axis, self._all, self._take_time(has_time_format), {})
+        return self._of_chart(layout, names, lines) if lines else self._of_table(layout)
 
-    by_run = _chart_columns(places)
-    step_name = _step_name(
-        sheet, [name for name in places if not by_run or places[name] == 0], step_column
-    )
-    if step_name is None:
-        epochs = roles.named(places, roles.EPOCHS) or list(places)[: bool(by_run)]
-        whole = (
-            n for n in epochs if _is_mostly(sample(n), lambda v: roles.whole_number(v) is not None)
-        )
-        step_name = next(whole, None)
-    step = None if step_name is None else places[step_name]
-    if step_name and roles.folded(step_name) not in roles.EPOCHS:  # an epoch is a value as well
-        take(step_name)
-    dated = roles.named(places, roles.TIMES)
-    time = take(
-        next((n for n in dated if has_time_format or _is_mostly(sample(n), times.is_time)), None)
-    )
-    if by_run:
-        axis = {name: place for name, place in places.items() if place == 0 and step is None}
-        return Layout(step, time, None, None, None, {run: axis | by_run[run] for run in by_run})
-    is_run_table = "Name" in places and {"State", "Runtime"} & places.keys()  # W&B's
-    run_name = take("Name" if is_run_table else roles.first_named(places, roles.RUN_NAMES))
-    run_id = take(roles.first_named(places, ("id",) if is_run_table else roles.RUN_IDS))
-    if "log_id" in places:
-        places = {name: place for name, place in places.items() if name not in roles.BOOKKEEPING}
-    key = None
-    if len(places) == 2 and roles.named(places, ("value",)):
-        key = take(roles.first_named(places, ("key", "metric", "metricname", "tag", "name")))
-    values = {name.removeprefix(_CLASH_PREFIX): place for name, place in places.items()}
-    return Layout(step, time, run_name, run_id, key, {Label(): values})
+    def _of_chart(self, layout: Layout, others: list[str], lines: dict[Label, Places]) -> Layout:
+        left = [name for name in others if name in self._left and name != layout.axis.step]
+        axis = {} if layout.axis.step or not left else {left[0]: self._left[left.pop(0)]}
+        for name in left:
+            self._skipped.add("column(s) that are no line of the chart", repr(name))
+        return layout._replace(values={run: axis | keys for run, keys in lines.items()})
+
+    def _of_table(self, layout: Layout) -> Layout:
+        tool, left = layout.tool, self._left
+        if tool.run and not tool.has:
+            self._skipped.explain(f"each {tool.first!r} is a run, as in {tool.name}")
+        run_name = self._take_first([tool.run] if tool.run else roles.RUN_NAMES)
+        run_id = self._take_first([tool.run_id] if tool.run_id else roles.RUN_IDS)
+        status = left.get(roles.first_named(left, [tool.status or ""]) or "") if tool.run else None
+        for name in roles.BOOKKEEPING if "log_id" in left else ():
+            left.pop(name, None)
+        key = value = None
+        if column := roles.first_named(left, ["value"]):
+            key, value = self._take_key(column), left[column]
+        values = {name.removeprefix(_CLASH_PREFIX): place for name, place in left.items()}
+        if part := tools.part_of(self._sheet.file):
+            own = roles.first_named(values, [roles.folded(part.column)])
+            values = {part.key if name == own else name: place for name, place in values.items()}
+        roles_left = (run_name, run_id, status, key, None if key is None else value)
+        return Layout._make([*layout[:4], {Label(): values}, *roles_left])
+
+    def _take_key(self, value: str) -> int | None:
+        """Take the column that names what `value` holds. With others beside, say how it is read."""
+        if not (key := roles.first_named(self._left, (*_KEYS, "name"))):
+            return None
+        if others := [name for name in self._left if name not in (key, value)]:
+            if roles.folded(key) not in _KEYS or "log_id" in self._all:
+                self._skipped.explain(f"{key!r} names no keys, since {others[0]!r} is there too")
+                return None
+            self._skipped.explain(f"{key!r} names each {value!r}, and {others[0]!r} is a key too")
+        return self._take(key)
+
+    def _take_time(self, has_time_format: bool) -> int | None:
+        dated = roles.named(self._left, roles.TIMES)
+        for name in dated:
+            if has_time_format or _is_mostly(self._sample(name), times.is_time):
+                return self._take(name)
+        for name in dated:
+            if roles.folded(name) in roles.DATES or any(map(times.is_time, self._sample(name))):
+                self._skipped.add(times.NOT_DATES, f"{name!r}, kept as a value")
+        return None
+
+    def _holds_steps(self, name: str) -> bool:
+        return _is_mostly(self._sample(name), lambda value: roles.whole_number(value) is not None)
+
+    def _sample(self, name: str) -> list[Any]:
+        texts = (row[self._all[name]] for row in self._sheet.sample if self._all[name] < len(row))
+        return [value for value in map(self._cells.value, texts) if value is not None]
+
+    def _take_first(self, wanted: Sequence[str]) -> int | None:
+        return self._take(roles.first_named(self._left, wanted))
+
+    def _take(self, name: str | None) -> int | None:
+        return None if name is None else self._left.pop(name)
 
 
 def _is_mostly(values: Sequence[Any], test: Any) -> bool:
@@ -74,35 +121,25 @@ def _is_mostly(values: Sequence[Any], test: Any) -> bool:
     return bool(numbers) and 2 * len(numbers) >= len(values) and all(map(test, numbers))
 
 
-def _places(header: Sequence[str]) -> dict[str, int]:
-    places: dict[str, int] = {}
+def _places(header: Sequence[str], skipped: Skipped) -> Places:
+    places: Places = {}
     for place, cell in enumerate(header):
         given = " ".join(cell.split())
-        if place == 0 and given in ("", "Unnamed: 0"):  # pandas' index
+        if place == 0 and given in ("", "Unnamed: 0"):
+            skipped.explain("the first column has no name, so it is left out, as an index")
             continue
-        name = given or f"column {place + 1}"
-        places[f"{name} (column {place + 1})" if name in places else name] = place
+        if (name := given or f"column {place + 1}") in places:
+            name = f"{name} (column {place + 1})"
+            skipped.explain(f"a name is used twice, so one column is called {name!r}", "twice")
+        places[name] = place
     return places
 
 
-def _step_name(sheet: Sheet, names: list[str], wanted: str | None) -> str | None:
-    if wanted is None:
-        return roles.first_named(names, roles.STEPS)
-    if found := wanted if wanted in names else roles.first_named(names, [roles.folded(wanted)]):
-        return found
-    listed = ", ".join(names[:20])
-    raise stepwell.UsageError(f"{sheet.file} has no column {wanted!r}. It has: {listed}.")
-
-
-def _chart_columns(places: dict[str, int]) -> dict[Label, dict[str, int]]:
+def _chart_lines(places: Places) -> dict[Label, Places]:
     """A W&B chart has its axis, then `run - key` for each line, with its lowest and highest."""
-    lines = [name for name, place in places.items() if place]
-    if not (lines and all(" - " in name for name in lines)):
-        return {}
-    if not any(name.endswith(_BOUNDS) for name in lines):
-        return {}
-    by_run: dict[Label, dict[str, int]] = {}
-    for name in lines:
+    lines = [name for name in places if " - " in name]
+    by_run: dict[Label, Places] = {}
+    for name in lines if any(name.endswith(_BOUNDS) for name in lines) else ():
         run, _, key = name.rpartition(" - ")
         if not (key == "_step" or (key.endswith(_BOUNDS) and name[:-5] in places)):
             by_run.setdefault(Label(run), {})[key] = places[name]

@@ -1,99 +1,133 @@
 """Turns dicts, each a row with its step and time among its values, into stretches."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import stepwell
-from stepwell_integrations.importers.histories import roles, times
+from stepwell_integrations.importers.histories import roles, times, tools
 from stepwell_integrations.importers.histories.identity import Label, Stretch
+from stepwell_integrations.importers.histories.steps import Steps, axis_of
+from stepwell_integrations.importers.skipping import Skipped
 
 Record = dict[str, Any]
+
+# Not 007, which is a name.
+_NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?([eE][+-]?\d\d?)?|inf)|nan", re.ASCII)
+_DEPTH = 8  # to which numbers in quotes are looked for
+
+
+class _Row(NamedTuple):
+    step: int | None
+    epoch: Any
+    time: str | None
+    payload: str
 
 
 def stretches(
     file: Path,
     batches: Iterable[list[Record]],
+    skipped: Skipped,
     step_key: str | None = None,
     time_format: str | None = None,
 ) -> Iterator[Stretch]:
     """The first batch settles what the keys mean."""
     splitter = None
     for batch in batches:
-        splitter = splitter or _Splitter(file, batch, step_key, time_format)
+        splitter = splitter or _Splitter(file, batch, skipped, step_key, time_format)
         yield from splitter.split(batch)
 
 
 class _Splitter:
     def __init__(
-        self, file: Path, sample: list[Record], step_key: str | None, time_format: str | None
+        self,
+        file: Path,
+        sample: list[Record],
+        skipped: Skipped,
+        step_key: str | None,
+        time_format: str | None,
     ) -> None:
         self._file = file
+        self._skipped = skipped
         keys = list(dict.fromkeys(chain.from_iterable(sample)))
 
         def values(key: str | None) -> list[Any]:
             return [record[key] for record in sample if key and record.get(key) is not None]
 
-        if step_key not in (None, *keys):
-            listed = ", ".join(keys[:20])
-            raise stepwell.UsageError(f"{file} has no key {step_key!r}. It has: {listed}.")
-        epochs = [k for k in roles.named(keys, roles.EPOCHS) if None not in map(_step, values(k))]
-        self._step_key = (
-            step_key or roles.first_named(keys, roles.STEPS) or next(iter(epochs), None)
-        )
-        self._keeps_step = self._step_key in epochs
-        dated = [k for k in roles.named(keys, roles.TIMES) if values(k)]
-        dated = [
-            k for k in dated if time_format or all(map(times.is_time, map(_number, values(k))))
-        ]
-        self._time_key = next(iter(dated), None)
+        def holds_steps(key: str) -> bool:
+            return None not in map(_step, values(key))
+
+        self._tool = tools.tool_of(keys)
+        self._axis = axis_of(file, keys, self._tool, step_key, holds_steps, skipped)
+        self._steps = Steps(self._axis, skipped)
+        self._time_key = None
+        for key in roles.named(keys, roles.TIMES):
+            are_times = [times.is_time(_number(value)) for value in values(key)]
+            if are_times and (time_format or all(are_times)):
+                self._time_key = key
+                break
+            if any(are_times) or roles.folded(key) in roles.DATES:
+                skipped.add(times.NOT_DATES, f"{key!r}, kept as a value")
         self._times = times.TimeReader(file, values(self._time_key), time_format)
         self._has_time_format = bool(time_format)
         self._run_keys = [
             roles.first_named(keys, each) for each in (roles.RUN_NAMES, roles.RUN_IDS)
         ]
-        self._dropped = roles.BOOKKEEPING if "log_id" in keys else ()
-        self._last_steps: dict[Label, int] = {}
+        self._is_our_export = "log_id" in keys
 
-    def split(self, records: list[Record]) -> Iterable[Stretch]:
-        found: dict[Label, Stretch] = {}
+    def split(self, records: list[Record]) -> Iterator[Stretch]:
+        found: dict[Label, list[_Row]] = defaultdict(list)
         label = Label()
         for record in records:
             if any(self._run_keys):
                 label = Label(*(_text(record.pop(key or "\0", None)) for key in self._run_keys))
-            given_step = self._take_step(record)
-            time = record.pop(self._time_key, None) if self._time_key else None
-            for key in self._dropped:
-                record.pop(key, None)
-            if len(record) == 1 and type(record.get("metrics")) is dict:
-                record = record["metrics"]
-            if not record:
-                continue
-            if (stretch := found.get(label)) is None:
-                stretch = found[label] = Stretch(label, [], [], [])
-            stretch.steps.append(self._next_step(label, given_step))
-            stretch.times.append(self._time(time))
-            stretch.payloads.append(stepwell.Intake.encode(record))
-        return found.values()
+            if row := self._row(record):
+                found[label].append(row)
+        for label, rows in found.items():
+            given, epochs, stamps, payloads = map(list, zip(*rows, strict=True))
+            yield Stretch(label, self._steps.of(label, given, epochs), stamps, payloads)
+
+    def _row(self, record: Record) -> _Row | None:
+        axis, step = self._axis, self._take_step(record)
+        time = record.pop(self._time_key, None) if self._time_key else None
+        for key in roles.BOOKKEEPING if self._is_our_export else ():
+            record.pop(key, None)
+        if len(record) == 1 and type(record.get("metrics")) is dict:
+            record = record["metrics"]
+        if not record:
+            return None
+        if not self._is_our_export:  # whose text is text
+            self._unquote(record, _DEPTH)
+        epoch = record.get(axis.restarts_with) if axis.restarts_with else None
+        if axis.phase and (phase := record.get(axis.phase)) in self._tool.pauses:
+            record = {axis.key_in(phase, key): value for key, value in record.items()}
+            step = None
+        return _Row(step, epoch, self._time(time), stepwell.Intake.encode(record))
+
+    def _unquote(self, record: Record, depth: int) -> None:
+        for key, value in record.items():
+            if type(value) is str:
+                if _NUMBER.fullmatch(text := roles.in_ascii(value)):
+                    record[key] = _number(text)
+                    self._skipped.explain(
+                        f"numbers in quotes are read as numbers, as in {key!r}", "quotes"
+                    )
+            elif type(value) is dict and depth:
+                self._unquote(value, depth - 1)
 
     def _take_step(self, record: Record) -> int | None:
-        if (key := self._step_key) is None:
+        if (key := self._axis.step) is None:
             return None
-        value = record.get(key) if self._keeps_step else record.pop(key, None)
+        value = record.get(key) if self._axis.is_a_value else record.pop(key, None)
         if (step := _step(value)) is None and value not in (None, ""):
             raise stepwell.UsageError(
                 f"{self._file} has the step {value!r:.60}, which is not a whole number. "
                 "Choose another key with --step-column."
             )
-        return step
-
-    def _next_step(self, label: Label, given: int | None) -> int:
-        """Without a key for steps, rows are counted. A gap means the same step again."""
-        if given is None and self._step_key is None:
-            given = self._last_steps.get(label, -1) + 1
-        step = self._last_steps[label] = self._last_steps.get(label, 0) if given is None else given
         return step
 
     def _time(self, value: Any) -> str | None:
@@ -105,7 +139,7 @@ class _Splitter:
 def _number(value: Any) -> Any:
     if type(value) is str:
         with suppress(ValueError):
-            return int(value) if value.isdecimal() else float(value)
+            return int(value) if value.removeprefix("-").isdecimal() else float(value)
     return value
 
 

@@ -1,6 +1,7 @@
 """Which column, or which key, holds the step, the time and the run."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 STEPS = ("step", "globalstep", "trainerglobalstep", "trainglobalstep", "steps", "iteration", "iter")
@@ -12,9 +13,18 @@ RUN_IDS = ("runid",)
 # What Stepwell's own exports have beside those.
 BOOKKEEPING = ("id", "log_id", "space_id")
 
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}
+
+
+def in_ascii(text: str) -> str:
+    """Respell full-width characters, the minus sign and the digits of any script."""
+    if text.isascii():
+        return text
+    return re.sub(r"\d", lambda d: str(unicodedata.decimal(d[0])), text.translate(_FULL_WIDTH))
+
 
 def folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+    return re.sub(r"[\W_]", "", in_ascii(name)).casefold()
 
 
 def named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:

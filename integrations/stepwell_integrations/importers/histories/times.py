@@ -9,6 +9,8 @@ from pathlib import Path
 
 import stepwell
 
+NOT_DATES = "column(s) of times that are not dates"
+
 _EARLIEST = 1e8  # a smaller number is a duration: as a time, it would be before 1973
 _LOOKS_LIKE_A_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d{8}T|[A-Za-z]{3}.*\d{4}|\d-[A-Za-z]{3}-\d")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([-/.])(\d\d?)\2\d{2}")

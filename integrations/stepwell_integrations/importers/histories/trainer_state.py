@@ -10,6 +10,7 @@ from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.documents import read_document
 from stepwell_integrations.importers.histories import records
 from stepwell_integrations.importers.histories.identity import Histories, Origin
+from stepwell_integrations.importers.skipping import Skipped
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 _SETTINGS = ("max_steps", "num_train_epochs", "train_batch_size", "logging_steps", "eval_steps")
@@ -28,18 +29,24 @@ def read(source: Path, intake: stepwell.Intake, name: str | None = None) -> None
         files = [file for step, file in found if step < 0 or step == max(found)[0]]
         for file in files:
             seed = (name, finding.run_name(folder, folder))
-            _add_state(histories, file, finding.run_name(folder, source, name), seed)
+            _add_state(histories, file, finding.run_name(folder, source, name), seed, intake)
 
 
-def _add_state(histories: Histories, file: Path, name: str, seed: object) -> None:
+def _add_state(
+    histories: Histories, file: Path, name: str, seed: object, intake: stepwell.Intake
+) -> None:
     state = read_document(file, "log_history", "Transformers")
     config = {key: state[key] for key in _SETTINGS if key in state}
     if isinstance(trial := state.get("trial_params"), dict):
         config |= trial
+    skipped = Skipped()
     histories.add(
         Origin(file, name, seed, config),
-        lambda reports: records.stretches(file, [list(map(_renamed, state["log_history"]))]),
+        lambda reports: records.stretches(
+            file, [list(map(_renamed, state["log_history"]))], skipped
+        ),
     )
+    skipped.report(intake, file)
 
 
 def _renamed(entry: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""W&B's `.wandb` files, read without its package."""
