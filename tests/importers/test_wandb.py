@@ -15,7 +15,7 @@ import pytest
 
 import stepwell
 from stepwell import Project, UsageError, import_runs
-from tests.importers.stored import contents, imported, names, rows, times
+from tests.importers.stored import contents, files, imported, names, rows, times
 
 LONG = [(step, {"square": step * step, "third": step / 3}) for step in range(300)]
 
@@ -75,6 +75,16 @@ def test_a_run_comes_with_all_that_was_logged(client):
     stored = contents(stepwell.data_folder())
     assert [(each["title"], each["level"]) for each in stored["alerts"]] == [("Done", "error")]
     assert 0.01 < stored["system"][0]["metrics"]["process/memory"] < 4  # GiB
+
+
+def test_output_comes_as_lines_without_credentials(client):
+    imported(copy_of(client, "whole"))
+    lines = Project("p").console("whole").splitlines()
+    assert [line for line in lines if not line.startswith("wandb: ")] == [
+        *("starting with <redacted>", "<redacted>", "100%", "WARNING:own:careful", "bye")
+    ]
+    stored = b"".join(files(stepwell.data_folder()).values())
+    assert [secret in stored for secret in (b"a1B2", b"c2VjcmV0", b"hunter2222")] == [False] * 3
 
 
 def test_media_and_tables(client):
@@ -150,6 +160,7 @@ def test_a_file_imported_as_it_grows_gives_what_the_whole_file_gives(client, run
     added += imported(log).added["metrics"]
     expected = contents("whole")
     assert str(contents(stepwell.data_folder())) == str(expected)
+    assert Project("p").console(run_id) == Project("p", dir="whole").console(run_id)
     assert added == len(expected["metrics"])
 
 

@@ -20,7 +20,9 @@ run = wandb.init(
     settings=wandb.Settings(x_stats_sampling_interval=0.1, capture_loggers={"own": "INFO"}),
 )
 run.define_metric("val/*", step_metric="epoch", summary="max")
-print("starting with hunter2222 and hf_" + "a1B2" * 9)
+print("starting with hf_" + "a1B2" * 4, "a1B2" * 5, sep="")
+for line in ("-----BEGIN PRIVATE KEY-----", "c2VjcmV0" * 8, "-----END PRIVATE KEY-----"):
+    print(line)
 print("10%\r100%", file=sys.stderr)
 logging.getLogger("own").warning("careful")
 run.log({"loss": 1.5, "count": 2**60 + 1, "text": 'é"', "good": True, "none": None, "epoch": 0})
@@ -45,6 +47,7 @@ run.log({"loss": 0.25, "long": "x" * 70_000})  # which spans three blocks
 run.config.update({"lr": 0.2}, allow_val_change=True)
 run.name, run.notes, run.tags = "renamed", "went well", ["b", "c"]
 run.alert("Done", "at last", level=wandb.AlertLevel.ERROR)
+print("bye", end="")
 time.sleep(0.15)
 run.finish()
 

@@ -14,6 +14,7 @@ from stepwell_integrations.importers.wandb import values
 from stepwell_integrations.importers.wandb.framing import read_records
 from stepwell_integrations.importers.wandb.media import Media
 from stepwell_integrations.importers.wandb.messages import Record
+from stepwell_integrations.importers.wandb.output import Output
 from stepwell_integrations.importers.wandb.sections import Sections, Stamp
 
 _BATCH_BYTES = 4 << 20  # of the file
@@ -48,6 +49,7 @@ class Attempt:
         self._writer = intake.stable_id("wandb", opening.project, run.id, opening.host, start)[:16]
         self._media = Media(file, intake, run.id, skipped)
         self._sections = Sections(run, self._media)
+        self._output = Output(run)
         self._started = self._time = min(max(seconds(opening.start), 0), LATEST)
         self._end = 0  # of the record that is being read
         self._step = -1
@@ -142,11 +144,14 @@ class Attempt:
 
     def _on_output(self, output: Any) -> None:
         self._passed(seconds(output.time))
+        stream = "stdout" if output.is_stdout else "stderr"
+        self._output.write(stream, output.text, self._time, self._log_id())
 
     _on_line = _on_output
 
     def _on_logged(self, logged: Any) -> None:
-        pass
+        line = logged.text.removesuffix("\n")
+        self._output.write("logging", f"{line}\n", self._time, self._log_id())
 
     def _on_preempting(self, nothing: Any) -> None:
         self._is_preempted = True
@@ -155,6 +160,7 @@ class Attempt:
         self._exit_code = exit.code
         lasted = exit.milliseconds / 1000 or exit.seconds
         self._passed(max(self._started + lasted, self._time + 0.001))
+        self._output.end(self._time, self._log_id())
 
     def _flush(self) -> None:
         if self._rows:
@@ -164,6 +170,7 @@ class Attempt:
             _, times, payloads, log_ids = zip(*self._samples, strict=True)
             self._run.add_system_rows(iso_times(times), payloads, log_ids, trusted=True)
         self._rows, self._samples = [], []
+        self._output.flush()
 
     def _finish(self, is_resumed: bool) -> None:
         start, end = iso_times([self._started, self._time])
