@@ -14,6 +14,7 @@ from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 import stepwell
 from stepwell_integrations.frameworks.callers import caller
 from stepwell_integrations.frameworks.checkpoints import Checkpoints
+from stepwell_integrations.frameworks.completions import completions_table
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.link import Bookmark, RunLink
 from stepwell_integrations.frameworks.trainer_keys import key_for
@@ -54,6 +55,7 @@ class StepwellCallback(TrainerCallback):
         self._bookmark: Bookmark | None = None  # set while training
         self._described_id: str | None = None
         self._superseded = False
+        self._completions_step: int | None = None
 
     @classmethod
     def attach(cls, trainer: Any, run: stepwell.Run | None) -> "StepwellCallback":
@@ -123,6 +125,23 @@ class StepwellCallback(TrainerCallback):
         if self._unlogged:
             self._log_checkpoint()
         self._log(args, state, keywords.get("logs"), keywords.get("model"))
+        if getattr(args, "log_completions", False) and self._should_log(state):
+            self._log_completions(state)
+
+    @guarded
+    def _log_completions(self, state: Any) -> None:
+        """Store what a TRL trainer has generated, unless nothing is new since the last time."""
+        frame = caller("log", within=8)  # callbacks are not given their trainer
+        trainer: Any = frame and frame.f_locals.get("self")
+        if (table := completions_table(trainer)) is None:
+            return
+        is_last = state.log_history and "train_runtime" in state.log_history[-1]
+        if not is_last or self._completions_step != state.global_step:
+            self._completions_step = state.global_step
+            key = "completions" if trainer.model.training or is_last else "eval/completions"
+            self.link.log({key: table}, state.global_step)
+            if self._bookmark is None:
+                self.link.close()
 
     def on_predict(
         self, args: Any, state: Any, control: Any, metrics: Any, **keywords: Any

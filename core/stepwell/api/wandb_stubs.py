@@ -8,9 +8,9 @@ from stepwell.kernel.notices import Warnings
 from stepwell.kernel.tracking.live_run import LiveRun
 from stepwell.kernel.tracking.names import new_run_id
 
-IGNORED_OPTIONS = """allow_val_change anonymous bucket_id capture_console config_exclude_keys
-config_include_keys dataset_id embed entity force job_type magic monitor_gym private save_code
-settings""".split()  # noqa: SIM905
+IGNORED_OPTIONS = """allow_val_change anonymous bucket_id config_exclude_keys
+config_include_keys dataset_id embed entity force job_type magic monitor_gym
+private settings""".split()  # noqa: SIM905
 # What to say when a script asks for a name that has no stand-in.
 ADVICE = {
     **dict.fromkeys(("plot", "Plotly"), "Log a matplotlib or Plotly figure as it is."),

@@ -23,7 +23,8 @@ def ignore(*arguments: Any, **keywords: Any) -> None:
 
 def known_options(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that `function` takes, and warn of the others that were set."""
-    parameters = _parameters(function)
+    if (parameters := _parameters(getattr(function, "__func__", function))) is None:
+        return dict(options)
     for name in options.keys() - parameters:
         if options[name] is not None and options[name] is not False:
             owner = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
@@ -32,8 +33,11 @@ def known_options(function: Callable[..., Any], options: Mapping[str, Any]) -> d
 
 
 @cache
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
+def _parameters(function: Callable[..., Any]) -> frozenset[str] | None:
+    """Name the options that a function takes, or return None if it takes any."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return None if takes_any else frozenset(parameters)
 
 
 def forgiving(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,9 +1,8 @@
 """Stores the events that a `SummaryWriter` writes, as it writes them."""
 
-import contextvars
 import os
 import threading
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,6 +12,7 @@ import numpy as np
 import stepwell
 from stepwell_integrations.adapters import guarded
 from stepwell_integrations.frameworks.callers import caller
+from stepwell_integrations.frameworks.side_runs import start_side_run
 from stepwell_integrations.redirects import imports, summaries
 from stepwell_integrations.redirects.stand_ins import warn_once
 
@@ -141,16 +141,13 @@ def _own_run(writer: _Writer) -> stepwell.Run:
     with _lock:
         if (run := _own_runs.get(folder)) is None or run.status is not _RUNNING:
             here = Path.cwd()
-            start = partial(
-                stepwell.init,
+            run = _own_runs[folder] = start_side_run(
                 name=(folder.relative_to(here) if here in folder.parents else folder).as_posix(),
                 id=_run_id(folder),
                 resume="allow",
                 from_step=writer.from_step,
                 keep_points=run is not None,  # such as a test after training
             )
-            # In a context of its own, it does not take the place of the program's current run.
-            run = _own_runs[folder] = contextvars.Context().run(start)
         return run
 
 

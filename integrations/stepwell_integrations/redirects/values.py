@@ -88,8 +88,15 @@ class Artifact(stepwell.Artifact):
             raise stepwell.UsageError(f"{self.name!r} has several files. Use download().")
         return f"{self.download(root)}/{self.manifest[0]['path']}"
 
-    add_dir = forgiving(stepwell.Artifact.add_dir)
-    add_file = forgiving(stepwell.Artifact.add_file)
+    # W&B's further options are about its cache.
+    @forgiving
+    def add_file(self, local_path: Any, name: Any = None, *more: Any, **options: Any) -> None:
+        super().add_file(local_path, name)
+
+    @forgiving
+    def add_dir(self, local_path: Any, name: Any = None, *more: Any, **options: Any) -> None:
+        super().add_dir(local_path, name)
+
     add_reference = forgiving(stepwell.Artifact.add_reference)
     __getattr__ = _unsupported_method
 

@@ -2,12 +2,19 @@
 
 import os
 import sys
+import time
 from collections.abc import Mapping
 from typing import Any
 
 import stepwell
 from stepwell_integrations.redirects import runs, values
-from stepwell_integrations.redirects.stand_ins import Library, forgiving, ignore, warn_once
+from stepwell_integrations.redirects.stand_ins import (
+    Library,
+    Unsupported,
+    forgiving,
+    ignore,
+    warn_once,
+)
 from stepwell_integrations.redirects.wandb import options as _options
 from stepwell_integrations.redirects.wandb.api import Api
 
@@ -20,7 +27,18 @@ _VALUES = ("Artifact", "Audio", "Histogram", "Html", "Image", "Object3D", "Table
 class Run(runs.Run):
     """A run with W&B's rules for steps and saved files."""
 
+    entity = "local"  # scripts put it in paths, where it is passed over
     job_type = None
+    offline = False
+    _settings = Unsupported("run.settings")
+
+    def __init__(self, run: stepwell.Run) -> None:
+        super().__init__(run)
+        vars(self).update(starting_step=run.step, start_time=time.time())
+
+    @property
+    def _step(self) -> int:
+        return self._run.step
 
     def log(
         self, data: Mapping[str, Any], step: Any = None, commit: Any = None, sync: Any = None
@@ -64,7 +82,7 @@ _log_without_run = _current.function("log")
 def init(
     entity: str | None = None, project: str | None = None, dir: Any = None, **given: Any
 ) -> Run:
-    options = _options.gathered({"project": project, **given})
+    options = _options.gathered({"entity": entity, "project": project, **given})
     reinit = options.get("reinit", "default")
     if (earlier := current_run()) and earlier._pid == os.getpid() and reinit != "create_new":
         in_notebook = reinit == "default" and "ipykernel" in sys.modules
@@ -74,8 +92,8 @@ def init(
         earlier.finish(exit_code=0)
     config = _options.config_of(options, _current.take_early_config())
     run = Run(_start(config, _options.for_stepwell(options)))
+    vars(run).update({name: options[name] for name in ("entity", "job_type") if name in options})
     if job_type := options.get("job_type"):
-        vars(run)["job_type"] = job_type
         run.record_provenance({"job_type": job_type})
     if reinit != "create_new":
         _started.append(run)
@@ -144,7 +162,7 @@ LIBRARY = Library(
         "wandb.plot": f"{__name__}.plot",
         **{
             f"wandb.{folder}{name}": f"{__name__}.{name}"
-            for name in ("keras", "lightgbm", "sb3", "xgboost")
+            for name in ("keras", "lightgbm", "sb3", "tensorboard", "xgboost")
             for folder in ("", "integration.")
         },
     },

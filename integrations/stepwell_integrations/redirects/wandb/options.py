@@ -5,25 +5,31 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import stepwell
 from stepwell_integrations.redirects import FALLBACK_MODE
 from stepwell_integrations.redirects.stand_ins import warn_once
 
 # Each option's name in `Settings`. In capitals after `WANDB_`, most are also its variable.
 _SETTINGS = {
-    **{name: name for name in ("project", "resume", "mode", "fork_from", "resume_from")},
+    **{name: name for name in ("entity", "project", "resume", "mode", "fork_from", "resume_from")},
     **{name: f"run_{name}" for name in ("id", "name", "group", "tags", "notes", "job_type")},
-    **{name: name for name in ("reinit", "sync_tensorboard")},
+    **{name: name for name in ("reinit", "save_code", "sync_tensorboard")},
 }
 _VARIABLES = {
-    **{name: name.upper() for name in ("project", "name", "tags", "notes", "job_type", "resume")},
+    **{
+        name: name.upper()
+        for name in ("entity", "project", "name", "tags", "notes", "job_type", "resume")
+    },
     **{name: name.upper() for name in ("mode", "fork_from", "resume_from")},
     **{"id": "RUN_ID", "group": "RUN_GROUP"},
 }
 _AS_THEY_ARE = ("project", "name", "id", "group", "notes", "fork_from", "sync_tensorboard")
 # These concern W&B's accounts and scratch files, or make no difference here.
-_SILENT = ("allow_val_change", "anonymous", "dir", "entity", "force", "settings", "tensorboard")
-_HANDLED = ("config", "config_exclude_keys", "config_include_keys", "save_code", *_SETTINGS)
+_SILENT = ("allow_val_change", "anonymous", "dir", "force", "settings", "tensorboard")
+_HANDLED = ("config", "config_exclude_keys", "config_include_keys", *_SETTINGS)
 _RESUMES = (None, False, True, "allow", "auto", "must", "never")
+
+defaults: dict[str, Any] = {}
 
 
 def gathered(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,6 +37,7 @@ def gathered(given: Mapping[str, Any]) -> dict[str, Any]:
     settings = given.get("settings") or {}
     settings = settings if isinstance(settings, Mapping) else vars(settings)
     layers = (
+        defaults,
         {name: os.environ.get(f"WANDB_{key}") or None for name, key in _VARIABLES.items()},
         {name: settings.get(key) for name, key in _SETTINGS.items()},
         {"sync_tensorboard": given.get("tensorboard")},
@@ -39,6 +46,8 @@ def gathered(given: Mapping[str, Any]) -> dict[str, Any]:
     options = {name: value for each in layers for name, value in each.items() if value is not None}
     if settings.get("console", os.environ.get("WANDB_CONSOLE")) == "off":
         options["capture_console"] = False
+    if _is_true("WANDB_DISABLE_CODE") or os.environ.get("WANDB_SAVE_CODE", "").lower() == "false":
+        options.setdefault("save_code", False)
     for name in sorted(given.keys() - {*_SILENT, *_HANDLED}):
         if given[name]:
             warn_once(f"Ignoring init({name}=), which Stepwell does not support.")
@@ -47,18 +56,20 @@ def gathered(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def for_stepwell(options: Mapping[str, Any]) -> dict[str, Any]:
     chosen = {name: options[name] for name in _AS_THEY_ARE if options.get(name)}
-    # Saving the code is Stepwell's default, and frameworks pass W&B's on as if it were a choice.
-    if options.get("capture_console") is False:
-        chosen["capture_console"] = False
-    if options.get("save_code") is False:
-        chosen["save_code"] = False
+    chosen |= {
+        name: False for name in ("capture_console", "save_code") if options.get(name) is False
+    }
     if tags := options.get("tags"):
         chosen["tags"] = [*filter(None, tags.split(","))] if isinstance(tags, str) else tags
     if (mode := options.get("mode")) not in (None, FALLBACK_MODE, "run"):
         chosen["mode"] = mode
-    if os.environ.get("WANDB_DISABLED", "").lower() in ("true", "1"):
+    if _is_true("WANDB_DISABLED"):
         chosen["mode"] = "disabled"
     return chosen | _resuming(options)
+
+
+def _is_true(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("true", "1")
 
 
 def _resuming(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,8 +87,6 @@ def _resuming(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def config_of(options: Mapping[str, Any], early: Mapping[str, Any]) -> dict[str, Any]:
-    import stepwell
-
     config = stepwell.Config(early, lambda changed, removed: None)
     given = options.get("config")
     if isinstance(given, str):

@@ -1,0 +1,70 @@
+"""Logging from Ray Tune: a run for each trial, and a group for each experiment."""
+
+from typing import Any
+
+from ray.tune import Callback  # type: ignore[import-not-found,unused-ignore]
+from ray.tune.result import AUTO_RESULT_KEYS  # type: ignore[import-not-found,unused-ignore]
+
+import stepwell
+from stepwell_integrations.adapters import guarded
+from stepwell_integrations.frameworks.callers import caller
+from stepwell_integrations.frameworks.side_runs import start_side_run
+
+__all__ = ["StepwellCallback"]
+
+_BOOKKEEPING = {*AUTO_RESULT_KEYS, "checkpoint_dir_name", "config", "should_checkpoint"} - {
+    "time_this_iter_s",
+    "time_total_s",
+    "timesteps_total",
+}
+
+
+class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
+    """Stores what trials report, from the driver. The options are those of `stepwell.init`."""
+
+    def __init__(self, project: str | None = None, **options: Any) -> None:
+        self._options = {**options, "project": project}
+        self._runs: dict[str, stepwell.Run] = {}
+
+    @guarded
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._run_of(trial).config.update(trial.config)  # a scheduler may have changed it
+
+    @guarded
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        row = {key: value for key, value in result.items() if key not in _BOOKKEEPING}
+        self._run_of(trial).log(row, result.get("training_iteration"))
+
+    @guarded
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._finish(trial.trial_id)
+
+    @guarded
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        frame = caller("_process_trial_failure", within=8)  # the trial has yet to be told
+        error = frame.f_locals.get("exception") if frame else None
+        self._finish(trial.trial_id, error=str(error or "The trial failed."))
+
+    # A retry is another attempt, so what it reports again replaces the earlier points.
+    on_trial_recover = on_trial_error
+
+    @guarded
+    def on_experiment_end(self, trials: Any, **info: Any) -> None:
+        for trial_id in list(self._runs):
+            self._finish(trial_id, stopped="the experiment ended")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_runs": {}}
+
+    def _run_of(self, trial: Any) -> stepwell.Run:
+        if (run := self._runs.get(trial.trial_id)) is None:
+            labels = {"name": str(trial), "group": trial.storage.experiment_dir_name}
+            own = {"id": trial.trial_id, "resume": "allow"}
+            run = self._runs[trial.trial_id] = start_side_run(**labels | self._options | own)
+        return run
+
+    def _finish(self, trial_id: str, **ending: Any) -> None:
+        if run := self._runs.pop(trial_id, None):
+            run.finish(0, **ending)
