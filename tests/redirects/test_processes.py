@@ -10,7 +10,7 @@ import pytest
 import stepwell
 from stepwell_integrations.redirects import environment
 from tests.frameworks.stored import only_run, points, runs
-from tests.programs import python
+from tests.programs import cli, python
 from tests.redirects.redirected import redirected
 
 
@@ -44,6 +44,13 @@ def test_children_of_every_kind_are_redirected_and_the_users_sitecustomize_runs(
     """)
     found = {run.name: (run.status, run.summary) for run in runs()}
     assert found == dict.fromkeys(("parent", "shell", "spawn", "fork"), ("finished", {"x": 7}))
+
+
+def test_the_one_command():
+    Path("train.py").write_text("import wandb; wandb.init(project='p'); wandb.log({'x': 1})")
+    cli("run", "--redirect", "wandb,tensorboard", "--", sys.executable, "train.py")
+    assert (only_run().status, only_run().summary) == ("finished", {"x": 1})
+    assert "'wanb'" in cli("run", "--redirect", "wanb", "--", "true", status=None).stderr
 
 
 def test_a_process_that_imports_no_tracker_does_not_load_stepwell():
