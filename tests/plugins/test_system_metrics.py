@@ -8,6 +8,7 @@ import pytest
 
 import stepwell
 from stepwell.testing import RecordingPlugin, plugin_run
+from stepwell_integrations.collectors import cgroups, machine
 from tests import programs
 
 GIB = 1 << 30
@@ -24,7 +25,7 @@ def one_sample(**options):
 def test_a_short_run_gets_a_sample():
     stepwell.init("p").finish()
     [sample] = stepwell.Project("p").history(system=True, keys=["memory/total"]).to_pylist()
-    assert sample["memory/total"] == psutil.virtual_memory().total / GIB
+    assert 0 < sample["memory/total"] <= psutil.virtual_memory().total / GIB
     assert set(one_sample()) >= {
         *("cpu/utilization", "cpu/count_logical", "memory/used", "memory/percent", "swap/used"),
         *("network/sent_mb_per_sec", "process/cpu_percent", "process/memory", "process/threads"),
@@ -143,3 +144,84 @@ def test_asking_for_a_gpu_that_is_not_there_warns(monkeypatch, capsys):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert one_sample(auto_log_cpu=False, auto_log_gpu=True) == {}
     assert "no NVIDIA GPU is visible" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("error", [RuntimeError, SystemError])
+def test_a_sensor_that_fails_in_any_way_costs_only_itself(monkeypatch, error):
+    def frequency():
+        raise error  # as on recent Apple chips
+
+    monkeypatch.setattr(psutil, "cpu_freq", frequency)
+    sample = one_sample()
+    assert {"cpu/utilization", "memory/used"} <= sample.keys()
+    assert "cpu/frequency" not in sample
+
+
+CGROUPS = {
+    "a SLURM job on version 2": {
+        "cgroup": "0::/slurm/job_7/step_0\n",
+        "mountinfo": "1 0 0:1 / HERE rw shared:4 - cgroup2 cgroup2 rw\n",
+        "slurm/job_7/step_0/memory.max": "max\n",
+        "slurm/job_7/step_0/cpu.max": "max 100000\n",
+        "slurm/job_7/memory.max": f"{GIB}\n",
+        "slurm/job_7/memory.current": f"{GIB // 2}\n",
+        "slurm/job_7/memory.stat": f"anon 1\ninactive_file {GIB // 4}\n",
+        "slurm/job_7/cpu.max": "50000 100000\n",
+        "slurm/job_7/cpu.stat": "usage_usec 5\n",
+    },
+    "a container on version 1": {
+        "cgroup": "4:memory:/docker/ab\n2:cpu,cpuacct:/docker/ab\n",
+        "mountinfo": "1 0 0:1 /docker/ab HERE/m rw - cgroup cgroup rw,memory\n"
+        "2 0 0:2 /docker/ab HERE/c rw - cgroup cgroup rw,cpu,cpuacct\n",
+        "m/memory.limit_in_bytes": f"{GIB}\n",
+        "m/memory.usage_in_bytes": f"{GIB // 2}\n",
+        "m/memory.stat": f"inactive_file 1\ntotal_inactive_file {GIB // 4}\n",
+        "c/cpu.cfs_quota_us": "50000\n",
+        "c/cpu.cfs_period_us": "100000\n",
+        "c/cpuacct.usage": "5\n",
+    },
+}
+
+
+@pytest.mark.parametrize("kind", CGROUPS)
+def test_a_job_reports_its_own_limits(monkeypatch, tmp_path, kind):
+    for name, text in CGROUPS[kind].items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text.replace("HERE", str(tmp_path)))
+    monkeypatch.setattr(cgroups, "OWN_PROCESS", tmp_path)
+    clock = SimpleNamespace(perf_counter=lambda: 0, process_time=time.process_time)
+    monkeypatch.setattr(machine, "time", clock)
+    collector = machine.Machine()
+    clock.perf_counter = lambda: 10  # in which the job has used two seconds of its five
+    for name, text in [("cpu.stat", "usage_usec 2000005"), ("cpuacct.usage", "2000000005")]:
+        for file in tmp_path.rglob(name):
+            file.write_text(text)
+    sample = collector.sample()
+    expected = {"memory/total": 1, "memory/used": 0.25, "memory/percent": 25}
+    expected |= {"cpu/limit": 0.5, "cpu/utilization": 40}
+    assert {key: sample[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Linux only")
+def test_a_job_on_one_core_reports_that_core_and_counts_its_workers():
+    programs.python("""
+        import os, time
+        from stepwell_integrations.collectors.machine import Machine
+        os.sched_setaffinity(0, [core := max(os.sched_getaffinity(0))])
+        shared = b"x" * (200 << 20)
+        machine, (ready, signal) = Machine(), os.pipe()
+        alone, start = machine.sample(), time.perf_counter()
+        if not (worker := os.fork()):
+            own = b"y" * (100 << 20)
+            while time.process_time() < 0.5:
+                pass
+            os.write(signal, b".")
+            time.sleep(60)
+        os.read(ready, 1)
+        seconds, sample = time.perf_counter() - start, machine.sample()
+        os.kill(worker, 9)
+        assert 90 < (sample["process/memory"] - alone["process/memory"]) * 1024 < 130
+        assert sample["process/cpu_percent"] / 100 * seconds > 0.35
+        assert (sample["cpu/count_logical"], sample["process/threads"]) == (1, 2)
+        assert [key for key in sample if key[4].isdigit()] == [f"cpu/{core}/utilization"]
+    """)

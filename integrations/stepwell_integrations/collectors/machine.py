@@ -1,7 +1,8 @@
-"""CPU, memory, disk, network and this process, under Trackio's keys and in its units."""
+"""CPU, memory, disk, network and our processes, under Trackio's keys and in its units."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import stepwell
@@ -25,30 +26,49 @@ class Machine:
     def __init__(self) -> None:
         import psutil
 
+        from stepwell_integrations.collectors.cgroups import Cgroups
+
         self._psutil: Any = psutil
-        self._process = psutil.Process()
+        self._process: Any = psutil.Process()
         self._totals: dict[str, tuple[float, float]] = {}
-        # Containers hide some of these, and each system lacks a few.
-        self._missing = (psutil.Error, OSError, AttributeError, NotImplementedError, ValueError)
-        self._rated = (self._cpu, self._disk, self._network)
-        readings.read_all(self._rated, *self._missing)  # a rate needs a first reading
+        self._cgroups = Cgroups()
+        self._children: list[Any] = []
+        self._own_load = 0.0
+        self._rated = (self._own_cpu, self._cpu, self._quota, self._disk, self._network)
+        readings.read_all(self._rated)  # a rate needs a first reading
 
     def sample(self) -> Reading:
-        others = (self._cores, self._frequency, self._memory, self._swap, self._own_process)
-        sensors = (*self._rated, *others, self._temperatures, self._battery)
-        return readings.read_all(sensors, *self._missing)
+        # The job's own figures come later, and replace the machine's.
+        sizes = (self._cores, self._frequency, self._memory, self._job_memory, self._swap)
+        others = (self._own_memory, self._threads, self._temperatures, self._battery)
+        return readings.read_all((*self._rated, *sizes, *others))
 
     def _cpu(self) -> Reading:
-        loads = self._psutil.cpu_percent(percpu=True)
-        own = self._rates({"process/cpu_percent": 100 * time.process_time()})
-        if not any(loads):  # too soon for the system's counters to tick, so only our share is known
-            return {"cpu/utilization": min(sum(own.values()) / (len(loads) or 1), 100.0), **own}
-        each = {f"cpu/{core}/utilization": load for core, load in enumerate(loads)}
-        return {"cpu/utilization": sum(loads) / len(loads), **each, **own}
+        every = dict(enumerate(self._psutil.cpu_percent(percpu=True)))
+        # Some containers number their cores afresh, so that the allowed ones are not among them.
+        allowed = self._allowed_cores()
+        loads = {core: every[core] for core in allowed} if every.keys() >= set(allowed) else every
+        if not any(every.values()):  # too soon for the counters to tick, so only our share is known
+            return {"cpu/utilization": min(self._own_load / len(loads), 100.0)}
+        each = {f"cpu/{core}/utilization": load for core, load in loads.items()}
+        return {"cpu/utilization": sum(loads.values()) / len(loads), **each}
+
+    def _quota(self) -> Reading:
+        cores, quota = len(self._allowed_cores()), self._cgroups.cpu()
+        if quota is None or quota.limit >= cores:
+            return {"cpu/limit": cores}
+        rate = self._rates({"cpu/utilization": 100 * quota.used / quota.limit})
+        return {"cpu/limit": quota.limit, **{key: min(each, 100.0) for key, each in rate.items()}}
+
+    def _allowed_cores(self) -> list[int]:
+        if hasattr(self._process, "cpu_affinity"):  # macOS has none
+            return list(self._process.cpu_affinity())
+        return list(range(self._psutil.cpu_count()))
 
     def _cores(self) -> Reading:
-        count = self._psutil.cpu_count
-        return _known({"cpu/count_logical": count(), "cpu/count_physical": count(logical=False)})
+        logical, count = len(self._allowed_cores()), self._psutil.cpu_count
+        physical = count(logical=False) if logical == count() else None
+        return _known({"cpu/count_logical": logical, "cpu/count_physical": physical})
 
     def _frequency(self) -> Reading:
         megahertz = self._psutil.cpu_freq()
@@ -56,6 +76,15 @@ class Machine:
 
     def _memory(self) -> Reading:
         return _usage("memory", self._psutil.virtual_memory(), "used", "total", "available")
+
+    def _job_memory(self) -> Reading:
+        machine, job = self._psutil.virtual_memory(), self._cgroups.memory()
+        if job is None or job.limit >= machine.total:
+            return {}
+        free = min(max(job.limit - job.used, 0), machine.available)
+        sizes = {"memory/total": job.limit, "memory/used": job.used, "memory/available": free}
+        in_gib = {key: size / GIB for key, size in sizes.items()}
+        return {**in_gib, "memory/percent": 100 * job.used / job.limit}
 
     def _swap(self) -> Reading:
         return _usage("swap", self._psutil.swap_memory(), "used", "total")
@@ -80,11 +109,30 @@ class Machine:
             }
         )
 
-    def _own_process(self) -> Reading:
-        return {
-            "process/memory": self._process.memory_info().rss / GIB,
-            "process/threads": self._process.num_threads(),
-        }
+    def _own_cpu(self) -> Reading:
+        """A worker that has ended counts in its parent's times, so the sum never falls."""
+        self._children = self._process.children(recursive=True)
+        ended = sum(self._process.cpu_times()[2:4])
+        seconds = time.process_time() + ended + self._of_children(lambda c: sum(c.cpu_times()[:4]))
+        rate = self._rates({"process/cpu_percent": 100 * seconds})
+        self._own_load = sum(rate.values())
+        return rate
+
+    def _own_memory(self) -> Reading:
+        """Forked workers share most of their pages with us, so only their private ones count."""
+        private = self._of_children(lambda child: child.memory_full_info().uss)
+        return {"process/memory": (self._process.memory_info().rss + private) / GIB}
+
+    def _threads(self) -> Reading:
+        others = self._of_children(lambda child: child.num_threads())
+        return {"process/threads": self._process.num_threads() + others}
+
+    def _of_children(self, measure: Callable[[Any], float]) -> float:
+        total = 0.0
+        for child in self._children:
+            with suppress(self._psutil.Error):  # it has just ended
+                total += measure(child)
+        return total
 
     def _temperatures(self) -> Reading:
         return {

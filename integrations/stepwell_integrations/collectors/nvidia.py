@@ -114,7 +114,7 @@ class Card:
             lambda: {"corrected_memory_errors": get("TotalEccErrors", *corrected)},
             lambda: {"uncorrected_memory_errors": get("TotalEccErrors", *uncorrected)},
         ]
-        reading = readings.read_all(sensors, nvml.NVMLError)
+        reading = readings.read_all(sensors)
         if "power" in reading and reading.get("power_limit"):
             reading["power_percent"] = 100 * reading["power"] / reading["power_limit"]
         return reading

@@ -19,12 +19,10 @@ def collector(run: stepwell.Run, kind: str, sample: Callable[[], Reading]) -> st
     return stepwell.Collector(sample, float(run.options.get(f"{kind}_log_interval", 10.0)))
 
 
-def read_all(
-    sensors: Iterable[Callable[[], Reading]], *missing: type[Exception]
-) -> dict[str, float]:
-    """The readings of those sensors that do not raise one of the `missing` errors."""
+def read_all(sensors: Iterable[Callable[[], Reading]]) -> dict[str, float]:
+    """Read the sensors that work. Drivers and systems fail in any way, each for itself."""
     readings: dict[str, float] = {}
     for sensor in sensors:
-        with suppress(*missing):
+        with suppress(Exception):
             readings.update(sensor())
     return readings
