@@ -19,7 +19,7 @@ from stepwell.kernel.records.labels import checked_kind, fingerprint
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.registry import NO_RUN, Receipt
-from stepwell.kernel.storage import database
+from stepwell.kernel.storage import database, mounts
 from stepwell.kernel.storage.location import Folder, Location, check_project_name, data_folder
 from stepwell.transfer import delivery, sources
 from stepwell.transfer.delivery import Addressee
@@ -162,6 +162,11 @@ class Intake:
         with database.reading(self._location) as db:
             found: str | None = db.execute(query, [prefix, prefix + "\U0010ffff"]).fetchone()[0]
         return found
+
+    @staticmethod
+    def is_durable(dir: Folder = None) -> bool:
+        """Whether a commit in this data folder is on lasting storage once it has returned."""
+        return not mounts.may_write_behind(mounts.file_system_of(data_folder(dir)))
 
     def open_project(self, file: Path) -> AbstractContextManager[sqlite3.Connection]:
         """A read-only snapshot of another `.db`, with every table, and its journals' rows."""

@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 # Both ends must give this number under this name in `GET /version`. Otherwise they speak Trackio's
 # protocol, which every version knows.
 VERSION_FIELD, VERSION = "stepwell_protocol", 2
+# On each reply of a server that could lose a commit in a crash. It differs after a restart.
+LIFE_HEADER = "x-stepwell-life"
 
 
 class RecordColumns(TypedDict):

@@ -1,6 +1,7 @@
 """Calls in Trackio's protocol, and what their failures mean."""
 
 import json
+import re
 import ssl
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ import zstandard
 import stepwell
 from stepwell_integrations.protocol import exact_json, tokens
 from stepwell_integrations.protocol.address import Address
-from stepwell_integrations.protocol.calls import VERSION, VERSION_FIELD
+from stepwell_integrations.protocol.calls import LIFE_HEADER, VERSION, VERSION_FIELD
 from stepwell_integrations.remote.errors import BarredError, RefusedError, UnavailableError
 from stepwell_integrations.remote.retries import raise_if_temporary
 
@@ -49,6 +50,7 @@ class Client:
         self._http: httpx.Client | None = None
         self._is_stepwell: bool | None = None
         self._was_found = was_found or threading.Event()
+        self.lives: set[str] = set()  # of the server, in its replies since this was last emptied
 
     @property
     def is_stepwell(self) -> bool:
@@ -56,6 +58,12 @@ class Client:
         if self._is_stepwell is None:
             self._is_stepwell = self._handshake().get(VERSION_FIELD) == VERSION
         return self._is_stepwell
+
+    def ask_life(self) -> str | None:
+        """Ask for the server's present life. None if it loses nothing that it has acknowledged."""
+        self.lives.clear()
+        self._handshake()
+        return next(iter(self.lives), None)
 
     def call(self, name: str, /, **arguments: Any) -> Any:
         return self.slow_call(name, 0, arguments)
@@ -115,6 +123,8 @@ class Client:
         with self._network():
             reply = self._connection().request(method, path, **options)
             self._check(reply)
+        if re.fullmatch(r"[0-9a-f]{1,32}", life := reply.headers.get(LIFE_HEADER, "")):
+            self.lives.add(life)
         return reply
 
     def _check(self, reply: httpx.Response) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import re
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -18,15 +18,16 @@ _IN_PATH = re.compile(r"/token/([^/]+)(/.*)")  # for frames, to which browsers d
 _MAY_WRITE = "stepwell.may_write"
 _COOKIE_SECONDS = 365 * 24 * 3600
 _REFUSAL = "This server needs a valid token. Ask its owner for a link that has one."
+_WRONG_TOKEN = "That token is not this server's. Check it, or ask its owner for a link."
 _NOT_THE_OWNER = (
     "This server is another user's. Its owner can share it with `stepwell show --require-tokens`."
 )
-_SIGN_IN_PAGE = f"""<!doctype html><html lang="en"><meta charset="utf-8">
+_SIGN_IN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
 <title>Stepwell</title><link rel="icon" href="data:,">
-<form target="_top" onsubmit="this.action = location.hash"
+<form onsubmit="this.action = location.hash"
   style="font: 16px/1.5 system-ui; max-width: 26em; margin: 20vh auto; padding: 1em">
-<h1>Stepwell</h1><p>{_REFUSAL}</p>
+<h1>Stepwell</h1><p>{}</p>
 <label>Token <input name="token" type="password" required autofocus></label>
 <button>Open</button></form>"""
 
@@ -50,7 +51,8 @@ class Access:
 
     def _admit(self, request: Request, tokens: Tokens) -> Response | None:
         """None lets the request through."""
-        linked = [request.query_params[name] for name in _IN_LINKS if name in request.query_params]
+        query = request.query_params
+        linked = [query[name].strip() for name in _IN_LINKS if name in query]
         offered = [
             *linked,
             request.headers.get("x-trackio-write-token"),
@@ -65,16 +67,20 @@ class Access:
         if not (request.scope[_MAY_WRITE] or _is_among(tokens.read, offered)):
             challenge = {"WWW-Authenticate": "Bearer"}
             if is_page and "text/html" in request.headers.get("accept", ""):
-                return HTMLResponse(_SIGN_IN_PAGE, 401, challenge)
+                page = _SIGN_IN_PAGE.format(_WRONG_TOKEN if linked else _REFUSAL)
+                return HTMLResponse(page, 401, challenge)
             return JSONResponse({"error": _REFUSAL}, 401, challenge)
-        return self._sign_in(request, tokens) if linked and is_page else None
+        return self._sign_in(request, tokens, bool(framed)) if linked and is_page else None
 
-    def _sign_in(self, request: Request, tokens: Tokens) -> Response:
+    def _sign_in(self, request: Request, tokens: Tokens, has_path_token: bool) -> Response:
         """Takes the token out of the address bar. The dashboard only reads, so whichever token the
         link had, the browser keeps the viewer's."""
         rest = [pair for pair in request.query_params.multi_items() if pair[0] not in _IN_LINKS]
         headers = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
-        response = RedirectResponse(f"./?{urlencode(rest)}" if rest else "./", 303, headers)
+        home = "../../" if has_path_token else "./"
+        if request.headers.get("sec-fetch-dest") == "iframe":  # as on the Hub
+            home += f"token/{quote(tokens.read, safe='')}/"
+        response = RedirectResponse(f"{home}?{urlencode(rest)}" if rest else home, 303, headers)
         is_secure = request.headers.get("x-forwarded-proto", request.scope["scheme"]) == "https"
         response.set_cookie(
             self._cookie, tokens.read, _COOKIE_SECONDS, secure=is_secure, httponly=True

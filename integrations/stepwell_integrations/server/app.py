@@ -35,7 +35,7 @@ class Settings:
 
 
 def build_app(settings: Settings) -> Starlette:
-    routes: list[BaseRoute] = [*calls.routes(), *dashboard.routes()]
+    routes: list[BaseRoute] = [*calls.routes(settings.folder), *dashboard.routes()]
     middleware = [  # outermost first
         Middleware(Guard, any_host=settings.tokens is not None),
         Middleware(Access, tokens=settings.tokens),

@@ -11,12 +11,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from typing import Any
 
 import stepwell
 
 SECONDS = 10.0
 _HEAP_BYTES = 512 << 20
+_TOO_LARGE = f"The query needs over {_HEAP_BYTES >> 20} MB. Narrow it, or use `stepwell query`."
 _AT_ONCE = threading.Semaphore(4)
 
 
@@ -29,7 +31,16 @@ def limited_query(
         with _AT_ONCE:
             done = subprocess.run(
                 # -P: import nothing from the cwd
-                [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(SECONDS)],
+                [
+                    sys.executable,
+                    "-P",
+                    "-X",
+                    "utf8",
+                    "-m",
+                    __name__,
+                    str(os.getpid()),
+                    str(SECONDS),
+                ],
                 input=request,
                 capture_output=True,
                 timeout=SECONDS,
@@ -45,7 +56,7 @@ def limited_query(
 
 
 def _answer(name: str, folder: str, sql: str, max_rows: int, max_bytes: int) -> dict[str, Any]:
-    sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {_HEAP_BYTES}")
+    _limit_memory()
     kept: list[tuple[Any, ...]] = []
     with stepwell.Project(name, folder).query_rows(sql) as (columns, rows):
         for row in rows:
@@ -54,6 +65,22 @@ def _answer(name: str, folder: str, sql: str, max_rows: int, max_bytes: int) -> 
                 return {"columns": columns, "rows": kept, "cut": True}
             kept.append(row)
     return {"columns": columns, "rows": kept, "cut": False}
+
+
+def _limit_memory() -> None:
+    """Limit SQLite's heap. Before version 3.31 it cannot do that, so the process is watched."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        if not db.execute(f"PRAGMA hard_heap_limit = {_HEAP_BYTES}").fetchone():
+            threading.Thread(target=_watch_memory, daemon=True).start()
+
+
+def _watch_memory() -> None:
+    import psutil
+
+    while psutil.Process().memory_info().rss < 2 * _HEAP_BYTES:
+        time.sleep(0.02)
+    print(_TOO_LARGE, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def _end_with(server: int, seconds: float) -> None:
@@ -72,8 +99,6 @@ if __name__ == "__main__":
     try:
         print(json.dumps(_answer(*json.load(sys.stdin))))
     except MemoryError:
-        sys.exit(
-            f"The query needs over {_HEAP_BYTES >> 20} MB. Narrow it, or use `stepwell query`."
-        )
+        sys.exit(_TOO_LARGE)
     except stepwell.StepwellError as error:
         sys.exit(stepwell.printable(str(error)))

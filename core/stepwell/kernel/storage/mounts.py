@@ -50,5 +50,10 @@ def is_network(file_system: str) -> bool:
     return file_system.startswith(_NETWORK)
 
 
+def may_write_behind(file_system: str) -> bool:
+    """Whether `fsync` may only queue an upload, as on the mounts of object stores."""
+    return file_system.startswith(("fuse", "macfuse", "osxfuse")) and file_system != "fuseblk"
+
+
 def is_mappable(file_system: str) -> bool:
     return file_system in _MAPPABLE

@@ -10,7 +10,7 @@ from stepwell_integrations.protocol import address, tokens
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
 from stepwell_integrations.remote.retries import patiently
-from stepwell_integrations.remote.sending import sender
+from stepwell_integrations.remote.sending import sender, unsettled
 from stepwell_integrations.remote.sending.ancestors import replace_lost_ancestors
 from stepwell_integrations.remote.sending.artifacts import ArtifactChannel
 from stepwell_integrations.remote.sending.channel import Channel
@@ -41,10 +41,15 @@ def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
     for outbox in Outbox.waiting(project):
         if chosen is None or outbox.run_id in chosen:
             by_place[outbox.destination] += [*outbox.of_ancestors(), outbox]
+    for name in unsettled.destinations(project.dir, project.name) if runs is None else ():
+        by_place.setdefault(name, [])
     faults = []
     for name, outboxes in by_place.items():  # one server that is down must not stop the rest
         try:
             with Client(address.of_space(name)) as client:
+                doubtful = unsettled.Unsettled(project.dir, project.name, name)
+                if runs is None:
+                    outboxes += patiently(partial(doubtful.review, client))
                 _send(outboxes, client)
         except stepwell.StepwellError as error:
             faults.append(str(error))

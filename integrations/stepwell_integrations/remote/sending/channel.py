@@ -10,6 +10,7 @@ from stepwell import Outbox
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, RefusedError
 from stepwell_integrations.remote.sending.receipts import Receipts
+from stepwell_integrations.remote.sending.unsettled import Unsettled
 
 _MOST_REFUSALS = 100
 _SMALLEST_BATCH = 64 << 10
@@ -27,6 +28,7 @@ class Channel(ABC):
         self._on_refusal = on_refusal
         self._after: dict[str, int] = {}  # by queue, the last id that has arrived or was refused
         self._receipts = Receipts(outbox)
+        self._unsettled = Unsettled(outbox.dir, outbox.project, outbox.destination)
         self._refusals = 0
         self._may_share_folder = True
         self._run = {"project": outbox.project, "run": outbox.run_name, "run_id": outbox.run_id}
@@ -52,7 +54,9 @@ class Channel(ABC):
             part = parts.pop()
             try:
                 if not is_there:
+                    self.client.lives.clear()
                     send(part)
+                    self._unsettled.note(self.outbox.run_id, self.client.lives)
             except RefusedError as error:
                 self._check_access()
                 if error.status == _TOO_LARGE:

@@ -28,7 +28,8 @@ class Sender:
         self._reporting = threading.Lock()
         self._address = address
         self._was_found = threading.Event()
-        self._threads = list(map(self._start, startup.NAMES[: None if outbox.is_fork else -1]))
+        names = [name for name in startup.NAMES if name != "ancestors" or outbox.is_fork]
+        self._threads = list(map(self._start, names))
 
     def _start(self, name: str) -> threading.Thread:
         thread = threading.Thread(
@@ -60,6 +61,9 @@ class Sender:
         with channel.client:
             while not self._stopped.is_set():
                 is_finishing = self._finishing.is_set()
+                if is_finishing and name == "resends":  # the last reply may tell of a restart
+                    for thread in filter(threading.Thread.is_alive, self._threads[:-1]):
+                        thread.join()
                 try:
                     has_more = channel.step()
                 except BarredError as error:

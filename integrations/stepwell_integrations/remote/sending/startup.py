@@ -14,7 +14,7 @@ from stepwell_integrations.remote.import_lock import import_lock
 if TYPE_CHECKING:
     from stepwell_integrations.remote.sending.channel import Channel
 
-NAMES = ("rows", "media", "artifacts", "ancestors")  # the last is for a fork only
+NAMES = ("rows", "media", "artifacts", "ancestors", "resends")
 
 
 def channel(
@@ -27,13 +27,15 @@ def channel(
     with import_lock:
         import encodings.idna  # noqa: F401 - which the first request would import
 
-        import httpcore2  # noqa: F401 - likewise
+        import httpcore  # noqa: F401 - likewise
 
         from stepwell_integrations.remote.client import Client
         from stepwell_integrations.remote.sending.ancestors import AncestorChannel
         from stepwell_integrations.remote.sending.artifacts import ArtifactChannel
         from stepwell_integrations.remote.sending.media import MediaChannel
+        from stepwell_integrations.remote.sending.resends import ResendChannel
         from stepwell_integrations.remote.sending.rows import RowChannel
 
-    kinds: list[type[Channel]] = [RowChannel, MediaChannel, ArtifactChannel, AncestorChannel]
+    kinds: list[type[Channel]] = [RowChannel, MediaChannel, ArtifactChannel]
+    kinds += [AncestorChannel, ResendChannel]
     return kinds[NAMES.index(name)](outbox, Client(address, was_found=was_found), on_refusal)

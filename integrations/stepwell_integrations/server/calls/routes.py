@@ -1,6 +1,8 @@
 """`/version` and `/api/<name>`, and the routes for files."""
 
 import inspect
+import os
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +15,12 @@ from starlette.routing import BaseRoute, Route
 
 import stepwell
 from stepwell_integrations.protocol import exact_json
-from stepwell_integrations.protocol.calls import VERSION, VERSION_FIELD
+from stepwell_integrations.protocol.calls import LIFE_HEADER, VERSION, VERSION_FIELD
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls import artifacts, bodies, reads, uploads, writes
+
+_ABOUT = {"version": stepwell.__version__, "api_version": 1, "api_transport": "http"}
+_ABOUT |= {"writes_paused": False, "mcp_enabled": False, "mcp_path": None, VERSION_FIELD: VERSION}
 
 
 class _Call(NamedTuple):
@@ -24,7 +29,10 @@ class _Call(NamedTuple):
     threads: anyio.CapacityLimiter
 
 
-def routes() -> list[BaseRoute]:
+def routes(folder: Path) -> list[BaseRoute]:
+    # A Space's storage is a bucket or a temporary disk, whatever its mount table calls it.
+    is_durable = stepwell.Intake.is_durable(folder) and "SPACE_HOST" not in os.environ
+    life = {} if is_durable else {LIFE_HEADER: secrets.token_hex(8)}
     # Each kind of call has threads of its own, so none can crowd out another, or the dashboard.
     calls = {
         function.__name__: _Call(function, is_write, threads)
@@ -43,25 +51,21 @@ def routes() -> list[BaseRoute]:
             require_writer(request)
         limit = bodies.WRITE_BYTES if call.writes else bodies.READ_BYTES
         body = await bodies.received(request, limit)
-        folder = request.app.state.settings.folder
         reply = await anyio.to_thread.run_sync(
             _answer, call.function, folder, body, limiter=call.threads
         )
-        return Response(reply, media_type="application/json")
+        return Response(reply, headers=life, media_type="application/json")
+
+    async def version(request: Request) -> Response:
+        return JSONResponse(_ABOUT, headers=life)
 
     return [
-        Route("/version", _version),
+        Route("/version", version),
         Route("/api/upload", uploads.upload, methods=["POST"]),
         Route("/api/{name}", api, methods=["POST"]),
         Route("/file", uploads.media_file),
         Route("/artifact_blob/{project}/{digest}", uploads.blob),
     ]
-
-
-async def _version(request: Request) -> Response:
-    about = {"version": stepwell.__version__, "api_version": 1, "api_transport": "http"}
-    fixed = {"writes_paused": False, "mcp_enabled": False, "mcp_path": None}
-    return JSONResponse({**about, **fixed, VERSION_FIELD: VERSION})
 
 
 def _answer(function: Callable[..., Any], folder: Path, body: bodies.Body) -> bytes:
