@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.kernel.storage import mounts
+from stepwell.kernel.storage import lease, mounts
 from tests.durability.interruptions import signalled_at
-from tests.programs import cli, eventually, python, sql, start, stored_rows, wait
+from tests.programs import cli, eventually, python, skewed, sql, start, stored_rows, wait
 
 SHORT_LEASE = "from stepwell.kernel.storage import lease; lease.LEASE_SECONDS = 3.0\n"
 
@@ -174,3 +174,25 @@ def test_a_file_system_without_any_locks(folder, hosts):
         hosts[0],
     )
     assert stored_rows(folder / "p.db") == [(0, {"x": 1})]
+
+
+@pytest.mark.parametrize(("skew", "silent", "status"), [(120, 0, "running"), (-900, 1, "crashed")])
+def test_silence_is_timed_by_the_file_servers_clock(folder, hosts, skew, silent, status):
+    with stepwell.init("p", "r", dir=hosts[0]) as run:
+        assert run.flush()
+        look = f"import stepwell; project = stepwell.Project('p', {str(hosts[1])!r})\n"
+        hush = "import glob, os; [owner] = glob.glob('data/journals/p/*.owner')\n"
+        hush += f"os.utime(owner, ({time.time() - 600},) * 2)\n"
+        ask = "print(project.run('r').status)"
+        assert python(skewed(skew) + look + hush * silent + ask).stdout.strip() == status
+
+
+def test_a_claim_that_was_open_as_its_holder_left_blocks_nobody(hosts):
+    place = hosts[0] / "p.lease"
+    with lease.hold_lease(place, 1, to_write=True):
+        [claim] = place.iterdir()
+        onlooker = claim.open()
+    assert [file.name[:12] for file in place.iterdir()] == [".fuse_hidden"]
+    onlooker.close()
+    with lease.hold_lease(place, lease.LEASE_SECONDS / 3, to_write=True):
+        assert not lease.eviction_mark(place).exists()

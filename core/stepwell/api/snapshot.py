@@ -40,7 +40,8 @@ _SHOWN_AS = {
     # It marks unsent rows, which means nothing in a copy.
     "space_id": "NULL",
     # The table says "running" of a crashed attempt until the next replay.
-    "status": "iif(attempt_id IN (SELECT value FROM json_each(:crashed)), 'crashed', status)",
+    "status": """CASE WHEN attempt_id IN (SELECT value FROM json_each(:crashed)) THEN 'crashed'
+        ELSE status END""",
 }
 
 

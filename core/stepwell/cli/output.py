@@ -1,7 +1,9 @@
 """Strict JSON, and CSV, on stdout."""
 
 import codecs
+import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -16,6 +18,13 @@ from stepwell.kernel.records.decoding import spell_floats
 # What a spreadsheet would run, in ASCII or full-width signs. A negative number is safe.
 _NEGATIVE = r"-(\d+(\.\d+)?([eE][+-]?\d+)?|Infinity)\Z"
 _FORMULA = rf"(?!{_NEGATIVE})([\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
+
+
+def allow_any_text() -> None:
+    """Make stdout take any key or name. A pipe gets UTF-8, unless the user has chosen otherwise."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        is_chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -25,6 +25,7 @@ from stepwell.cli import (
 )
 from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
+from stepwell.cli.output import allow_any_text
 from stepwell.cli.repeats import refuse_repeats
 from stepwell.cli.sync import sync
 from stepwell.kernel.errors import StepwellError
@@ -94,6 +95,7 @@ root.add_command(import_command)
 
 
 def main() -> NoReturn:
+    allow_any_text()
     try:
         sys.exit(root.main(prog_name="stepwell", standalone_mode=False))
     except click.UsageError as error:

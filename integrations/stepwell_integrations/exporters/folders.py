@@ -16,6 +16,7 @@ ps pt rds rst sql sqlite sqlite3 svg tar tex tgz tif tiff toml tsv txt webp xls 
 zip zst"""
 _STAGING = ".stepwell-export-"
 _LOCK = "lock"
+_UNRESTRICTED = "\\\\?\\"
 
 
 def destination(to: str, format: str) -> Path:
@@ -32,6 +33,13 @@ def destination(to: str, format: str) -> Path:
             "name in .csv, .jsonl or .html and give no format."
         )
     return folder
+
+
+def unrestricted(folder: Path) -> Path:
+    """Spell a folder so that Windows allows any name below it, such as `aux`, and any length."""
+    if os.name != "nt" or (path := os.path.abspath(folder)).startswith(_UNRESTRICTED):
+        return folder
+    return Path(_UNRESTRICTED + ("UNC" + path[1:] if path.startswith("\\\\") else path))
 
 
 @contextmanager

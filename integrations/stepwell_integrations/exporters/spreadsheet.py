@@ -35,7 +35,7 @@ def write_csv(reader: pa.RecordBatchReader, file: Path) -> None:
 def _flattened(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     """A struct's fields become `a/b` columns, and a list becomes JSON."""
     if pa.types.is_struct(array.type):
-        for field, inner in zip(array.type.names, array.flatten(), strict=True):
+        for field, inner in zip([each.name for each in array.type], array.flatten(), strict=True):
             yield from _flattened(f"{name}/{field}", inner)
     elif pa.types.is_list(array.type):
         texts = [v if v is None else json.dumps(v, ensure_ascii=False) for v in array.to_pylist()]

@@ -25,9 +25,10 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
 
 
 def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
-    folder = folders.destination(to, "static")
-    if folder.resolve() == snapshot.dir.resolve():
+    named = folders.destination(to, "static")
+    if named.resolve() == snapshot.dir.resolve():
         raise stepwell.UsageError(f"{to} is the data folder. Export to another folder.")
+    folder = folders.unrestricted(named)
     earlier = _earlier_copies(folder, snapshot.name)
     with folders.staging(folder) as staging:
         files = site(snapshot, staging)
@@ -35,12 +36,16 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[Path]:
             if isinstance(content, bytes):
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).write_bytes(content)
+            elif name in _TABLE_FILES.values():
+                (staging / name).parent.mkdir(exist_ok=True)
+                content.replace(staging / name)
             elif content != staging / name:
-                _copy_if_changed(content, f"{folder}/{name}", f"{staging}/{name}")
+                below = os.sep + name.replace("/", os.sep)
+                _copy_if_changed(content, f"{folder}{below}", f"{staging}{below}")
             snapshot.on_progress("files", index / len(files))
     _remove(folder, earlier - files.keys())  # or a narrower export would still publish them
     tops = (name if name.startswith("aux/") else name.partition("/")[0] for name in files)
-    return [folder / name for name in dict.fromkeys(tops)]
+    return [named / name for name in dict.fromkeys(tops)]
 
 
 def site(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> Files:
@@ -66,10 +71,10 @@ def stored_files(snapshot: "stepwell.ProjectSnapshot") -> dict[str, Path]:
 
 
 def write_tables(snapshot: "stepwell.ProjectSnapshot", scratch: Path) -> dict[str, Path]:
-    (scratch / "aux").mkdir()
-    for table, name in _TABLE_FILES.items():
-        parquet.write_table(snapshot, table, scratch / name)
-    return {name: scratch / name for name in _TABLE_FILES.values()}
+    """Write them side by side, since `aux` is no ordinary name on Windows. Keyed by their place."""
+    for table in _TABLE_FILES:
+        parquet.write_table(snapshot, table, scratch / f"{table}.parquet")
+    return {name: scratch / f"{table}.parquet" for table, name in _TABLE_FILES.items()}
 
 
 def _layout(

@@ -4,10 +4,13 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 
 from stepwell.features.traces import storing
 from stepwell.kernel.errors import StoreError
 from stepwell.kernel.storage import database
+from stepwell.kernel.storage.flushing import flush_file
+from stepwell.kernel.storage.fork_safety import using_sqlite
 from stepwell.kernel.storage.location import Location
 
 _WORTHWHILE = 0.01  # the share of a file that must be free for a rewrite to pay
@@ -40,8 +43,9 @@ def compact(location: Location) -> int:
                 _replace_with_compact_copy(location, target.db, target.confirm_lock)
             else:
                 _vacuum(target.db)
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        except (sqlite3.OperationalError, OSError) as error:
+            code = getattr(error, "sqlite_errorname", "SQLITE_IOERR")
+            if not code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise
             raise StoreError(
                 f"Cannot compact {location.database}, which is unchanged: {error}. It needs room "
@@ -62,13 +66,15 @@ def _replace_with_compact_copy(
 ) -> None:
     """The copy lies in the lease, so whoever evicts us removes it, and it cannot replace theirs."""
     copy = location.lease / f"compact-{os.urandom(8).hex()}"
+    db.close()  # Windows replaces no open file
     try:
         copy.touch()
         confirm_lease()
-        db.execute("VACUUM INTO ?", [str(copy)])
-        shutil.copymode(location.database, copy)
-        with copy.open("r+b") as file:
-            os.fsync(file.fileno())
+        shutil.copy(location.database, copy)  # SQLite has VACUUM INTO only from 3.27
+        uri = database.sqlite_uri(copy) + "?mode=rw&nolock=1"
+        with using_sqlite(), closing(sqlite3.connect(uri, uri=True)) as own:
+            own.executescript("PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; VACUUM")
+        flush_file(copy)
         confirm_lease()
         copy.replace(location.database)
     finally:

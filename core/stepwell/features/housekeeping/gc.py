@@ -5,7 +5,6 @@ that a live run has logged is always seen to be in use at one of the later stage
 """
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -34,7 +33,7 @@ OnlyOld = Callable[[list[str]], list[str]]
 def collect(location: Location, dry_run: bool, older_than: float) -> list[Removal]:
     if not older_than >= 0:
         raise UsageError(f"older_than is a number of hours from 0 up, not {older_than!r}.")
-    only_old = partial(_older, time.time() - older_than * 3600)
+    only_old = partial(_older, location.now() - older_than * 3600)
     replay.replay(location)
     stages = (_media, _leftovers, _blobs)
     removals = [each for stage in stages for each in stage(location, dry_run, only_old)]

@@ -1,13 +1,16 @@
 """Lists and removes a project's files. Links are never followed."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from stepwell.kernel.errors import BusyError
 from stepwell.kernel.storage.location import Location, list_folder
 
 _DOOMED = ".deleted-"  # no project's name starts with a dot
+_READER_WAIT = 3.0
 
 
 def files_in(*folders: Path) -> Iterator[str]:
@@ -31,9 +34,26 @@ def remove_folder(folder: Path) -> None:
 
 
 def project_folders(location: Location) -> list[Path]:
-    """All but the journals. Only Trackio writes to `traces`."""
+    """All but the journals, with the cache last. Only Trackio writes to `traces`."""
     shared = [location.folder / kind / location.project for kind in ("media", "traces")]
     return [*shared, location.artifacts, location.cache]
+
+
+def refuse_if_open(paths: list[Path]) -> None:
+    """On Windows, which removes nothing that is open, wait a little for readers to leave."""
+    deadline = time.monotonic() + _READER_WAIT
+    while os.name == "nt" and (path := next(filter(_is_open, paths), None)):
+        if time.monotonic() > deadline:
+            raise BusyError(f"Another program has {path} open. Close it, and try again.")
+        time.sleep(0.05)
+
+
+def _is_open(path: Path) -> bool:
+    try:
+        path.rename(path)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def doom(folder: Path) -> None:

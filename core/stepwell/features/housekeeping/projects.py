@@ -53,11 +53,15 @@ def _remove(location: Location) -> None:
             project_files.files_in(location.journals)
         )  # before the look: a run may start
         _refuse_if_live(location, [])
+        *folders, cache = project_files.project_folders(location)
+        project_files.refuse_if_open([location.database, *folders])
         project_files.remove_files(journals)
         with suppress(OSError):
             location.journals.rmdir()
-        for folder in project_files.project_folders(location):
+        for folder in folders:
             project_files.doom(folder)
+        with suppress(PermissionError):  # a reader has it mapped, and will see that it is stale
+            project_files.doom(cache)
         # Left behind, a log would be taken for part of the next database of this name.
         project_files.remove_files(reversed(location.database_files))
     with suppress(OSError):

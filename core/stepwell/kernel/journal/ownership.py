@@ -91,7 +91,7 @@ def liveness(location: Location, writer_id: str) -> Liveness:
             os.lseek(file.descriptor, _LOCK_OFFSET, os.SEEK_SET)
             with suppress(OSError):
                 return Liveness.GONE if try_lock(file.descriptor, shared=True) else Liveness.ALIVE
-        if time.time() - os.fstat(file.descriptor).st_mtime < SILENCE_SECONDS:
+        if location.now() - os.fstat(file.descriptor).st_mtime < SILENCE_SECONDS:
             return Liveness.ALIVE
         # A writer fills its owner file before it writes anything else.
         return Liveness.SILENT if header else Liveness.GONE

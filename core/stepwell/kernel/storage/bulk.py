@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 _STATEMENT_SIZES = (8, 128, 1024, 8000)
-_MAX_VALUES = 32_000  # SQLite takes 32,766 in a statement
+_MAX_VALUES = 32_000  # in a statement. SQLite takes 32,766, or 999 before version 3.32
 
 
 @cache
@@ -28,7 +28,9 @@ def insert_columns(
 ) -> int:
     """Run `head`, an INSERT ... SELECT of `shared` and column1, column2... Returns rows added."""
     width, added = len(columns), 0
-    sizes = [size for size in _STATEMENT_SIZES if size <= min(most, _MAX_VALUES // width)]
+    room = min(db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared) - 1, _MAX_VALUES)
+    most = min(most, room // width)
+    sizes = [*(size for size in _STATEMENT_SIZES if size < most), most]
     for start in range(0, len(columns[0]), sizes[-1]):
         count = min(len(columns[0]) - start, sizes[-1])
         size = next(size for size in sizes if size >= count)

@@ -143,6 +143,12 @@ def upgrade(location: Location) -> None:
             pass
 
 
+def sqlite_uri(file: Path) -> str:
+    """Name a file for SQLite, which takes a Windows share's server only as part of the path."""
+    uri = file.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
 def _writable_file(location: Location) -> Path:
     """The database, made by us: SQLite would ignore the umask and the folder's group."""
     if not location.database.exists():
@@ -156,7 +162,7 @@ def _writable_file(location: Location) -> Path:
 def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
     if not location.database.exists():  # the first run has not committed yet
         return "file::memory:"
-    uri = location.database.as_uri() + "?mode=ro"
+    uri = sqlite_uri(location.database) + "?mode=ro"
     if not location.writable:
         if location.on_network and not _in_wal_mode(location):
             return uri  # the lease cannot be taken, which leaves SQLite's own locks
@@ -180,11 +186,12 @@ def _snapshot_uri(location: Location, stack: ExitStack, timeout: float) -> str:
 def _connect_for_writing(
     location: Location, file: Path | None = None
 ) -> Iterator[sqlite3.Connection]:
-    uri = (file or location.database).as_uri()
+    uri = sqlite_uri(file or location.database)
     if location.on_network and not locks.supports_sqlite_locks(location):
         uri += "?vfs=unix-none"
     with _connect(uri, _WRITE_BUSY_TIMEOUT) as db:
         db.execute("PRAGMA temp_store = MEMORY")  # /tmp may be full, or tiny
+        db.execute("PRAGMA fullfsync = ON")  # macOS's fsync stops at the drive's cache
         if location.on_network:
             # A file that arrives in WAL mode is then read without shared memory.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")

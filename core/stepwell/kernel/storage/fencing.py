@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stepwell.kernel.errors import BusyError
+from stepwell.kernel.storage.flushing import flush_file
 
 _SIDE_FILES = ("-journal", "-wal")
 
@@ -27,8 +28,7 @@ def replace_with_copy(database: Path, recover: Callable[[Path], None]) -> None:
             raise BusyError(f"A writer that had stopped is changing {database}. Try again.")
         if "" in before:
             recover(copy)
-            with copy.open("r+b") as file:
-                os.fsync(file.fileno())
+            flush_file(copy)
             copy.replace(database)
         for suffix in _SIDE_FILES:
             Path(f"{database}{suffix}").unlink(missing_ok=True)

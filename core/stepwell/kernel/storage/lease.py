@@ -57,11 +57,14 @@ def hold_lease(folder: Path, timeout: float, to_write: bool) -> Iterator[Callabl
 
 def _acquire(claim: Path, deadline: float) -> None:
     folder = claim.parent
-    seen, seen_since = None, 0.0
+    seen, seen_since = None, time.monotonic()
     while not _try_claim(claim):
-        state, now = _state(folder), time.monotonic()
+        now = time.monotonic()
+        state = _state(folder, is_suspect=now - seen_since > LEASE_SECONDS / 2)
         if state != seen:
             seen, seen_since = state, now
+        elif "" in state:  # its holder left while someone had the claim open
+            _remove(folder, [])
         elif now - seen_since > LEASE_SECONDS:
             if any(name.endswith(_WRITER) for name in state):
                 eviction_mark(folder).touch()
@@ -91,11 +94,17 @@ def _try_claim(claim: Path) -> bool:
     return False
 
 
-def _state(folder: Path) -> dict[str, int]:
+def _state(folder: Path, is_suspect: bool) -> dict[str, int]:
+    """Read the times of the claims. Only one that seems dead is opened, to bypass NFS's cache.
+
+    Windows cannot remove an open file, and NFS and FUSE keep it in the folder under a hidden name.
+    """
     state = {}
     for name in list_folder(folder):
-        with suppress(OSError), (folder / name).open("rb") as file:  # opening bypasses NFS's cache
-            state[name] = os.fstat(file.fileno()).st_mtime_ns
+        with suppress(OSError):
+            if is_suspect:
+                (folder / name).open("rb").close()
+            state[name] = (folder / name).stat().st_mtime_ns
     # An empty folder is told from the next empty one by its own time.
     with suppress(OSError):
         return state or {"": folder.stat().st_mtime_ns}

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import time
 import unicodedata
 from contextlib import suppress
 from functools import cached_property
@@ -158,3 +159,13 @@ class Location:
         make_folder(self.journals)
         if self.on_network:
             os.close(os.open(self.folder / _NETWORK_MARKER, os.O_CREAT | os.O_RDONLY, 0o666))
+            share_with_group(self.folder / _NETWORK_MARKER)
+
+    def now(self) -> float:
+        """Tell the time by the clock that dates the files here, which may be a file server's."""
+        marker = self.folder / _NETWORK_MARKER
+        try:
+            os.utime(marker)
+            return marker.stat().st_mtime
+        except OSError:  # a local folder, or one that we can only read
+            return time.time()

@@ -200,7 +200,9 @@ def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
 
 def tables_with(db: sqlite3.Connection, column: str) -> list[str]:
     """Of ours and Trackio's. A table that a user has added is theirs to keep up."""
-    names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    # Not virtual tables: an older SQLite cannot open a search index that a newer one has made.
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage"
+    names = [name for (name,) in db.execute(query)]
     known = (name for name in names if name in TABLES or _OTHER_TABLES.fullmatch(name))
     return [table for table in known if column in columns_of(db, table)]
 
