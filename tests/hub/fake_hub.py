@@ -92,6 +92,7 @@ class FakeHub:
 
     def _revision(self, repo, id, **_):
         facts = {"private": repo.visibility != "public", "visibility": repo.visibility}
+        facts["siblings"] = [{"rfilename": path} for path in repo.files]
         return 200, {"id": id, "sha": repo.head, "sdk": repo.sdk, "host": repo.host, **facts}
 
     def _tree(self, repo, **_):

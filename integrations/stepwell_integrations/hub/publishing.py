@@ -6,7 +6,7 @@ from pathlib import Path
 
 import stepwell
 from stepwell_integrations.exporters import static
-from stepwell_integrations.hub import cards, live
+from stepwell_integrations.hub import cards, limits, live
 from stepwell_integrations.hub.repository import Repository
 
 _OWNED = ("media/", "artifacts/")
@@ -80,7 +80,7 @@ def _publish(
     with tempfile.TemporaryDirectory(prefix="stepwell-sync-") as scratch:
         # Closed before the upload, which may be long.
         with project.snapshot(include=include or ()) as snapshot:
-            files = layout(snapshot, Path(scratch))
+            files = limits.fitted(layout(snapshot, Path(scratch)), repository)
         repository.create(public, "static" if repository.kind == "space" else None)
         repository.publish(files, readme, _OWNED)
 

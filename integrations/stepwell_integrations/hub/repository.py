@@ -21,8 +21,8 @@ Content = Path | bytes
 README = "README.md"
 _MADE_WITH_IT = {".gitattributes", README}
 _TEMPLATE = {"index.html", "style.css"}  # of a new static Space
-# Well below the Hub's limits for one commit: 25,000 large files, and 1 GB of small ones.
-_COMMIT_FILES = 2000
+# The Hub advises 100 files for a commit, and takes 1 GB of small ones.
+_COMMIT_FILES = 100
 _COMMIT_BYTES = 500 << 20
 
 
@@ -49,6 +49,9 @@ class Repository:
     @property
     def is_ours(self) -> bool:
         return CONTENTS in self._files
+
+    def has(self, name: str) -> bool:
+        return name in self._files
 
     def document(self, name: str) -> Any:
         """A JSON file's content, or None."""
@@ -98,8 +101,11 @@ class Repository:
         *earlier, last = _batches(changed)
         for batch in earlier:
             self._commit(batch, [])
-        self._commit(last, gone)
-        size = sum(map(_size, changed.values())) / 1e6
+        room = max(_COMMIT_FILES - len(last), 0)
+        self._commit(last, gone[:room])
+        for start in range(room, len(gone), _COMMIT_FILES):
+            self._commit({}, gone[start : start + _COMMIT_FILES])
+        size = sum(map(size_of, changed.values())) / 1e6
         stepwell.notify(f"Sent {len(changed):,} file(s), {size:,.1f} MB, to {self.url}")
 
     def _look(self) -> None:
@@ -118,7 +124,7 @@ class Repository:
 
     def _holds(self, name: str, content: Content) -> bool:
         held = self._files.get(name)
-        if held is None or held.size != _size(content):
+        if held is None or held.size != size_of(content):
             return False
         if name.startswith("artifacts/blobs/"):  # named by their digests
             return True
@@ -144,19 +150,23 @@ class Repository:
         self._head = commit.oid
 
 
-def _size(content: Content) -> int:
+def size_of(content: Content) -> int:
     return content.stat().st_size if isinstance(content, Path) else len(content)
 
 
 def _batches(files: Mapping[str, Content]) -> Iterator[dict[str, Content]]:
     """Only media and blobs are spread over commits. The tables change together, in the last."""
+    spread = (CONTENTS, README, "media/", "artifacts/")
+    tables = {name: each for name, each in files.items() if not name.startswith(spread)}
     batch: dict[str, Content] = {}
     size = 0
-    for name, content in files.items():
-        is_full = len(batch) >= _COMMIT_FILES or size >= _COMMIT_BYTES
-        if is_full and name.startswith(("media/", "artifacts/")):
+    for name in (name for name in files if name not in tables):
+        if len(batch) >= _COMMIT_FILES or size >= _COMMIT_BYTES:
             yield batch
             batch, size = {}, 0
-        batch[name] = content
-        size += _size(content)
-    yield batch
+        batch[name] = files[name]
+        size += size_of(files[name])
+    if batch and len(batch) + len(tables) > _COMMIT_FILES:
+        yield batch
+        batch = {}
+    yield batch | tables
