@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sqlite3
+import subprocess
 import sys
 import time
 
@@ -30,6 +31,31 @@ def write_events(folder, count):
             event = Event(wall_time=1.7e9 + step, step=step)
             event.summary.value.add(tag=KEYS[key], simple_value=random.random())
             writer.write(event.SerializeToString())
+
+
+def write_wandb(folder, count):
+    import wandb
+
+    with wandb.init(project="p", dir=folder) as run:
+        for _ in range(count):
+            run.log({key: random.random() for key in KEYS})
+
+
+def read_with_wandb(folder, command):
+    """Its reader prints every record, or else only a summary. Starting it is not counted."""
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        whole = [sys.executable, "-m", "wandb", *arguments]
+        printed = subprocess.run(whole, capture_output=True, check=True).stdout
+        return time.perf_counter() - start, printed
+
+    seconds, printed = timed("leet", *command.split(), folder)
+    if command == "summary":
+        rows = json.loads(printed)["history_keys"][KEYS[0]]["count"]
+    else:
+        rows = printed.count(b'"type":"history"')
+    return {"seconds": seconds - timed("--version")[0], "rows": rows}
 
 
 def import_with(tracker, source):

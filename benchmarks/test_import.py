@@ -41,3 +41,17 @@ def test_tensorboard(compare, call, short, tmp_path):
         unit="s",
         must=3,
     )
+
+
+@pytest.mark.parametrize(("command", "must"), [("inspect --json", 2), ("summary", None)])
+def test_wandb(compare, call, short, tmp_path, command, must):
+    count, folder = 5_000 if short else 50_000, str(tmp_path / "wandb")
+    here = {"python": sys.executable}
+    call("write_wandb", str(tmp_path), count, **here)
+    compare(
+        f"Import W&B, {count:,} rows of 10 floats, beside wandb leet {command}",
+        lambda: seconds(call("import_with", "stepwell", folder, **here), count),
+        lambda: seconds(call("read_with_wandb", folder, command, **here), count),
+        unit="s",
+        must=must,
+    )

@@ -54,6 +54,12 @@ def test_a_table_of_runs_gives_their_endings():
     }
 
 
+def test_a_table_of_runs_in_another_order_with_a_total():
+    [note] = imported(write("t.csv", "ACC,STATE,NAME\n1,failed,a\n1,,Total\n")).notes
+    assert "'Total'" in note
+    assert Project("p").run("a").status == "failed"
+
+
 @both_formats
 @pytest.mark.parametrize(
     ("iters", "expected"),

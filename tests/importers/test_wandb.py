@@ -15,6 +15,7 @@ import pytest
 
 import stepwell
 from stepwell import Project, UsageError, import_runs
+from stepwell_integrations.importers.wandb import media
 from tests.importers.stored import contents, files, imported, names, rows, times
 
 LONG = [(step, {"square": step * step, "third": step / 3}) for step in range(300)]
@@ -102,6 +103,13 @@ def test_media_and_tables(client):
     assert "<b>bold</b>" in file(row["pages"][0]).read_text()
     assert row["histogram"] == {"_type": "trackio.histogram", "bins": [1, 2, 3], "values": [1, 2]}
     assert row["table"]["_value"] == [{"n": 1, "word": "x"}, {"n": 2, "word": "y"}]
+
+
+def test_deleting_a_run_frees_its_media(client):
+    imported(copy_of(client, "whole"))
+    assert len(files(stepwell.data_folder(), "media")) == 5
+    Project("p").delete_run("whole")
+    assert files(stepwell.data_folder(), "media") == {}
 
 
 def test_a_file_that_is_missing_or_lies_outside_is_left_out(client):
@@ -225,3 +233,24 @@ def test_rows_without_steps_are_counted_with_a_note():
     row = {"history": {"item": items(x="1")}}
     assert "counted" in imported(log_of(row, row)).notes[0]
     assert rows() == [(0, {"x": 1}), (1, {"x": 1})]
+
+
+@pytest.mark.parametrize("text", ["", "1,2", "9" * 5000, "[" * 20_000], ids=range(4))
+def test_a_value_that_is_not_json_costs_only_its_record(text):
+    records = [
+        {"history": {"item": items(_step=str(n), x=x)}} for n, x in enumerate(["1", "[", "2"])
+    ]
+    receipt = imported(log_of({"config": {"update": items(lr=text)}}, *records))
+    assert "2 record(s) that cannot be read" in receipt.notes[0]
+    assert rows() == [(0, {"x": 1}), (2, {"x": 2})]
+
+
+def test_a_small_record_cannot_stand_for_gigabytes_of_tables(monkeypatch):
+    monkeypatch.setattr(media, "_MAX_TABLE_BYTES", 1000)
+    Path("files").mkdir()
+    Path("files/t").write_text(json.dumps({"columns": ["a"], "data": [["x" * 400]]}))
+    Path("files/wide").write_text(json.dumps({"columns": ["a" * 200], "data": [[1]] * 50}))
+    tables = [{"_type": "table-file", "path": name} for name in ("wide", "t", "t")]
+    row = items(_step="0", tables=json.dumps(tables))
+    assert "2 table(s) that are" in imported(log_of({"history": {"item": row}})).notes[0]
+    assert [bool(table) for table in rows()[0][1]["tables"]] == [False, True, False]

@@ -67,7 +67,7 @@ class _Table:
         self._cells = CellReader(sheet.file, _marks(sheet, options.decimal))
         columns = Columns(sheet, self._cells, skipped)
         self.layout = layout = columns.layout(options.step_column, bool(options.time_format))
-        self.has_an_order = bool(layout.axis.step or layout.time is not None or layout.status)
+        self.has_an_order = (layout.axis.step, layout.time, layout.status) != (None,) * 3
         for row in sheet.titles:
             skipped.add("row(s) above the header", repr(next(filter(str.strip, row))))
         place = layout.time
@@ -100,8 +100,14 @@ class _Table:
                     self._counter.of(label, steps.take(rows).to_pylist(), epochs),
                     [None] * len(rows) if stamps is None else stamps.take(rows).to_pylist(),
                     payloads.take(rows).to_pylist(),
-                    tools.ENDINGS.get(roles.folded(str(states[-1]))) if states else None,
+                    self._ending(label, states[-1]) if states else None,
                 )
+
+    def _ending(self, label: Label, state: object) -> tuple[str, str | None] | None:
+        if not (ending := tools.ENDINGS.get(roles.folded(str(state)))):
+            choice = f"rows without a known state, such as {label.name!r}, are finished runs"
+            self._skipped.explain(choice, "state")
+        return ending
 
     def _column(self, batch: pa.RecordBatch, name: Any) -> pa.Array:
         return batch[self.layout.places[name]]
@@ -198,8 +204,8 @@ class _Table:
 
     def _namesakes_apart(self, label: Label, rows: pa.Array) -> Iterator[tuple[Label, pa.Array]]:
         """In a table of runs, two rows of one name are two runs, unless they could be steps."""
-        layout = self.layout
-        if not (layout.tool.run and (layout.tool.has or layout.axis.step is None)):
+        tool, axis = self.layout.tool, self.layout.axis
+        if not (tool.run and (axis.step in (None, "_step") or (tool.has and axis.is_a_value))):
             yield label, rows
             return
         for place in range(len(rows)):

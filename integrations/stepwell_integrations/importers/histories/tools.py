@@ -62,6 +62,7 @@ TOOLS = (
     _RUN_TABLE._replace(has=("state",)),
     _RUN_TABLE._replace(has=("runtime",)),
     _RUN_TABLE._replace(has=("name", "state", "runtime"), first=None),
+    _RUN_TABLE._replace(has=("name", "state"), lacks=("step",), first=None),
     _RUN_TABLE._replace(lacks=("value",)),
     Tool("Stable-Baselines3", has=("timetotaltimesteps",), step="timetotaltimesteps"),
     Tool("Ray Tune", has=("trainingiteration", "timetotals"), step="trainingiteration"),

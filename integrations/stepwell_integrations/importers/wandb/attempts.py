@@ -56,6 +56,7 @@ class Attempt:
         self._first_step: int | None = None
         self._logged: values.Values = {}  # each key's latest value, as the file has it
         self._rows: list[Row] = []
+        self._extra = 0  # bytes that those may have beyond their records', such as tables
         self._samples: list[Row] = []
         self._exit_code: int | None = None
         self._is_preempted = False
@@ -80,7 +81,7 @@ class Attempt:
                         handlers[field.name](message)
             except _DAMAGE:
                 self._skip("record(s) that cannot be read", self._end)
-            if self._end - flushed_at > _BATCH_BYTES:
+            if self._end - flushed_at + self._extra > _BATCH_BYTES:
                 self._flush()
                 flushed_at = self._end
                 self._intake.progress(self._file.name, min(flushed_at / size, 1))
@@ -106,6 +107,7 @@ class Attempt:
             payload = orjson.dumps(row, option=orjson.OPT_SORT_KEYS).decode()
         else:
             payload = self._intake.encode(self._media.converted(row, step))
+            self._extra += len(payload)
         if payload != "{}":
             self._rows.append((step, time, payload, self._log_id()))
 
@@ -169,7 +171,7 @@ class Attempt:
         if self._samples:
             _, times, payloads, log_ids = zip(*self._samples, strict=True)
             self._run.add_system_rows(iso_times(times), payloads, log_ids, trusted=True)
-        self._rows, self._samples = [], []
+        self._rows, self._samples, self._extra = [], [], 0
         self._output.flush()
 
     def _finish(self, is_resumed: bool) -> None:

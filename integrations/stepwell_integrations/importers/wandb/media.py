@@ -18,7 +18,6 @@ _FILES = {
 _LISTS = ("audio", "videos", "html")  # a list is under the key that its type names
 _TABLES = ("table-file", "incremental-table-file")
 _MAX_TABLE_BYTES = 32 << 20
-_MAX_TABLE_CELLS = 2_000_000
 _LEFT_OUT: Any = object()
 
 
@@ -28,9 +27,14 @@ class Media:
         self._intake = intake
         self._run_id = run_id
         self._skipped = skipped
+        self._room = 0  # for the tables of one row, in bytes
 
     def converted(self, values: dict[str, Any], step: int) -> dict[str, Any]:
         """Convert the rich values at any depth, and leave out those that cannot be had."""
+        self._room = _MAX_TABLE_BYTES
+        return self._members(values, step)
+
+    def _members(self, values: dict[str, Any], step: int) -> dict[str, Any]:
         pairs = ((key, self._value(value, step)) for key, value in values.items())
         return {key: value for key, value in pairs if value is not _LEFT_OUT}
 
@@ -56,7 +60,7 @@ class Media:
             case {"_type": str(kind), "sha256": _} | {"_type": str(kind), "filenames": _}:
                 self._skipped.add("value(s) of kinds that Stepwell lacks", kind)
                 return _LEFT_OUT
-        return self.converted(value, step)
+        return self._members(value, step)
 
     def _stored(self, kind: str, name: str, value: dict[str, Any], step: int) -> Any:
         if (file := self._file(name)) is None:
@@ -73,18 +77,20 @@ class Media:
         if (file := self._file(name)) is None:
             return _LEFT_OUT
         try:
-            if file.stat().st_size > _MAX_TABLE_BYTES:
-                raise ValueError
+            self._take_room(file.stat().st_size)
             table = json.loads(file.read_bytes())
             columns, data = list(map(str, table["columns"])), table["data"]
-            spelled = len(data) * sum(map(len, columns))  # each row repeats the names
-            if len(data) * len(columns) > _MAX_TABLE_CELLS or spelled > _MAX_TABLE_BYTES:
-                raise ValueError
+            self._take_room(len(data) * sum(len(name) + 8 for name in columns))  # for the names
             rows = [dict(zip(columns, row, strict=True)) for row in data]
         except (ValueError, TypeError, KeyError, RecursionError):
             self._skipped.add("table(s) that are damaged or too large", name)
             return _LEFT_OUT
         return {"_type": stepwell.Table.TYPE, "_value": rows}
+
+    def _take_room(self, size: int) -> None:
+        if size > self._room:
+            raise ValueError
+        self._room -= size
 
     def _file(self, name: str) -> Path | None:
         """Find a file, unless its path or a link leads out of the run's folder."""

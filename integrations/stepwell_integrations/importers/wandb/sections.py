@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import stepwell
@@ -77,21 +77,22 @@ class Sections:
         self._run.add_section("config", None, _listed(stamps))
         summary, stamps = self._values.pop("summary", {}), self._stamps.pop("summary", {})
         self._run.add_section("summary", summary, _listed(stamps))
-        for section, stamps in self._stamps.items():
-            for key, stamp in stamps.items():
-                self._store_change(section, key, stamp, time)
-
-    def _store_change(self, section: str, key: str, stamp: Stamp, time: str) -> None:
-        value = self._values[section].get(key, _ABSENT)
-        changes: list[Values] = [
-            {"set": {}, "unset": [key]} if value is _ABSENT else {"set": {key: value}}
+        changes = [
+            (stamp.log_id, {**change, "section": section, "clock": stamp.microseconds})
+            for section, stamps in self._stamps.items()
+            for key, stamp in stamps.items()
+            for change in self._changes(section, key)
         ]
+        if count := len(changes):
+            log_ids, payloads = zip(*changes, strict=True)
+            self._run.add_records("change", log_ids, [0] * count, [time] * count, payloads)
+
+    def _changes(self, section: str, key: str) -> Iterator[Values]:
+        value = self._values[section].get(key, _ABSENT)
+        yield {"set": {}, "unset": [key]} if value is _ABSENT else {"set": {key: value}}
         if section == "definitions":  # as with `define_metric`, they hold for the whole project
             fields = {f"{field}:{key}": each for field, each in value.items()}
-            changes.append({"set": fields, "project_wide": True})
-        for change in changes:
-            change |= {"section": section, "clock": stamp.microseconds}
-            self._run.add_records("change", [stamp.log_id], [0], [time], [change])
+            yield {"set": fields, "project_wide": True}
 
     def _set(self, section: str, path: Sequence[str], value: Any, stamp: Stamp) -> None:
         if section in ("config", "summary") and path[0] in _CLIENTS_KEYS:
