@@ -11,8 +11,9 @@ from stepwell.reading.source import Reading
 
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
 _FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
-_REFUSAL = (
-    "Only one SELECT or WITH statement can be run, or one of these pragmas: "
+_REFUSAL = "Queries are read-only. Only one SELECT or WITH statement can be run."
+_PRAGMA_REFUSAL = (
+    "Queries are read-only, and only these pragmas can be run: "
     f"{', '.join(_PRAGMAS)}, user_version."
 )
 _HINTS = {
@@ -38,7 +39,7 @@ def run_query(reading: Reading, sql: str) -> tuple[list[str], Iterator[tuple[Any
     try:
         cursor = db.execute(sql)
     except (sqlite3.Error, UnicodeEncodeError) as error:
-        raise _explained(error) from None
+        raise _explained(error, _PRAGMA_REFUSAL if "pragma" in sql.lower() else _REFUSAL) from None
     return distinct([column[0] for column in cursor.description or ()]), _rows(cursor)
 
 
@@ -71,13 +72,15 @@ def _text_of(value: Any) -> Any:
         return value.hex()
 
 
-def _explained(error: Exception) -> BaseException:
+def _explained(error: Exception, refusal: str = _REFUSAL) -> BaseException:
     code = getattr(error, "sqlite_errorname", "")
     if code == "SQLITE_INTERRUPT":
         return KeyboardInterrupt()
     if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
         return error
-    if code == "SQLITE_AUTH" or "one statement" in str(error):
+    if code == "SQLITE_AUTH":
+        return QueryError(refusal)
+    if "one statement" in str(error):
         return QueryError(_REFUSAL)
     hint = _HINTS.get(str(error).partition(":")[0], "")
     return QueryError(f"The SQL failed: {error}.{hint}")
