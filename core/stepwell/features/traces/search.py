@@ -1,5 +1,7 @@
 """Lists, searches and fetches traces, in the shape of Trackio's JSON."""
 
+import json
+import re
 import sqlite3
 from typing import Any
 
@@ -9,6 +11,8 @@ from stepwell.features.traces.trace import folded
 from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.records.encoding import storable_text
+from stepwell.kernel.state.runs import configured_runs
+from stepwell.kernel.state.succession import hidden_from
 from stepwell.kernel.storage.dict_rows import named_rows
 from stepwell.kernel.storage.schema import quoted
 
@@ -25,6 +29,8 @@ _ID_MATCHES = (
 )
 _MAX_TRIGRAMS = 24  # more would take longer to look up than they save
 _COMMON = 1000  # hits
+_ESCAPE = "\\u"  # tool arguments are JSON inside text, and mostly spell ü as \u00fc
+_ESCAPES = re.compile(r"(?:\\u[0-9a-f]{4})+")
 
 Fields = dict[str, Any]
 
@@ -45,17 +51,24 @@ def list_traces(
     values: Fields = {"run_id": run_id, "step": step}
     conditions = [f"{name} = :{name}" for name, value in values.items() if value is not None]
     if text := folded(storable_text(search or "")).strip():
-        values.update(text=text, covered=indexed_up_to(db))
-        if values["covered"] and (trigrams := _index_query(db, text)):
-            values["trigrams"] = trigrams
+        values.update(text=text, covered=indexed_up_to(db), escape=_ESCAPE)
+        starts = [text] if text.isascii() else [text, _ESCAPE]
+        if values["covered"] and all(found := [_index_query(db, each) for each in starts]):
+            values["trigrams"] = " OR ".join(f"({trigrams})" for trigrams in found)
             # The plus makes SQLite walk an index in the order asked, and stop at the limit.
             hits = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH :trigrams"
             conditions.append(f"(+rowid > :covered OR +rowid IN ({hits}))")
-        conditions.append("instr(search_text, :text)")
+        db.create_function("unescaped", 1, _unescaped)
+        escaped = "instr(search_text, :escape) AND instr(unescaped(search_text), :text)"
+        conditions.append(f"(instr(search_text, :text) OR {0 if text.isascii() else escaped})")
     query = f"""SELECT * FROM traces WHERE {" AND ".join(conditions) or 1}
         ORDER BY {ORDERS[sort]} LIMIT :limit OFFSET :offset"""
     values.update(limit=-1 if limit is None else limit, offset=offset)
-    return list(map(_trace, named_rows(db, query, values)))
+    return _traces(db, named_rows(db, query, values))
+
+
+def _unescaped(text: str) -> str:
+    return folded(storable_text(_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)))
 
 
 def _index_query(db: sqlite3.Connection, text: str) -> str | None:
@@ -88,10 +101,25 @@ def find_trace(db: sqlite3.Connection, trace_id: str, run_id: str | None) -> Fie
         query = f"SELECT * FROM traces WHERE {condition} AND run_id = coalesce(?, run_id) LIMIT 2"
         found = named_rows(db, query, [storable_text(trace_id), run_id])
         if len(found) == 1:
-            return _trace(found[0])
+            return _traces(db, found)[0]
         if found:
             problem = "Several traces have"
     raise NotFoundError(f"{problem} {trace_id!r} in the id. See `stepwell list traces`.")
+
+
+def _traces(db: sqlite3.Connection, rows: list[Fields]) -> list[Fields]:
+    """Describe traces. Those that a later `from_step` went back over are marked as `hidden`."""
+    runs = configured_runs(db, set(), list({row["run_id"] for row in rows}))
+    cuts = {run.id: hidden_from(run.attempts) for run in runs.values()}
+
+    def is_hidden(row: Fields) -> bool:
+        if not (by_attempt := cuts.get(row["run_id"])):
+            return False
+        query = "SELECT max(attempt_id) FROM stepwell_writers WHERE writer_id = substr(?, 1, 16)"
+        (attempt,) = db.execute(query, [row.get("log_id")]).fetchone()
+        return attempt in by_attempt and row["step"] >= by_attempt[attempt]
+
+    return [_trace(row) | {"hidden": is_hidden(row)} for row in rows]
 
 
 def _trace(row: Fields) -> Fields:

@@ -14,8 +14,9 @@ def summarize(spans: Any, metadata: Any) -> Fields:
     spans = list(map(_as_dict, spans)) if type(spans) is list else []
     metadata = _as_dict(metadata)
     costs = _numbers(spans, "cost_usd")
-    usages = [_as_dict(span.get("usage")) for span in spans]
-    tokens = {name: _numbers(usages, name) for name in ("input_tokens", "output_tokens")}
+    tokens = _tokens(span.get("usage") for span in spans)
+    if not any(tokens.values()):
+        tokens = _tokens([metadata.get("usage", metadata)])
     counted = any(tokens.values())
     return {
         "duration_ms": _duration(spans, metadata),
@@ -24,6 +25,11 @@ def summarize(spans: Any, metadata: Any) -> Fields:
         "status": _status(spans, metadata),
         "span_count": len(spans),
     }
+
+
+def _tokens(usages: Iterable[Any]) -> dict[str, list[float]]:
+    counts = list(map(_as_dict, usages))
+    return {name: _numbers(counts, name) for name in ("input_tokens", "output_tokens")}
 
 
 def _duration(spans: list[Fields], metadata: Fields) -> Any:
@@ -48,7 +54,7 @@ def _as_dict(value: Any) -> Fields:
 def _numbers(records: Iterable[Fields], name: str) -> list[float]:
     numbers = []
     for record in records:
-        with suppress(KeyError, TypeError, ValueError):
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
             numbers.append(float(record[name]))
     return list(filter(math.isfinite, numbers))
 
