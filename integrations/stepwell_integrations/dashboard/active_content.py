@@ -20,15 +20,37 @@ _MARKUP = re.compile(r"(?i)\.(\w?html?|mht|xht|svgz?|xml|xslt?)$")
 _FOREIGN_SCRIPT = re.compile(r"""(?i)<script[^<>]{0,200}\ssrc=["']?(https?:)?//""")
 _SNIFFED_BYTES = 1445  # as in the MIME Sniffing standard
 _BLOCKED = "This page needs a script from another host, which is blocked. Download it to see all."
+# No policy stops a browser from connecting ahead of what it then refuses. Without scripts, only
+# these tags can make it do so, and no spelling but the plain one makes a tag.
+_CONNECTING = r"<(link|meta(?! charset=.utf-8. ?\/?>)|i?frame|fencedframe|object|embed|base)\b"
+_SCRIPTED = re.compile(r"(?i)<(script|i?frame|object|embed)\b")
+_HANDLER = re.compile(r"""(?i)[\s"'/]on[a-z]{3,40}\s*+=""")
+_OFFER = """<p id="offer"><button>Run scripts</button>
+Scripts and frames are off. They could show your address to another host.</p>"""
 # The policy also keeps the inner frame from going to another address, which a sandbox alone allows.
 _FRAME = f"""<!doctype html><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<meta http-equiv="x-dns-prefetch-control" content="off">
 <style>
 body {{ display: flex; flex-direction: column; height: 100vh; margin: 0; background: #fff }}
 iframe {{ flex: 1; min-height: 0; border: 0 }}
 p {{ margin: 0; padding: 8px 12px; background: #fff6e0; color: #754300; font: 13px sans-serif }}
 p:empty {{ display: none }}
 </style>"""
+_SHOW = f"""<script>
+const [note, offer, frame] = document.querySelectorAll("p, iframe");
+const markup = frame.dataset.page;
+function show(page) {{
+  const draws = frame.sandbox.length;
+  frame.srcdoc = draws ? page : page.replace(/{_CONNECTING}/gi, "<wbr ");
+  offer.onclick = ({{ target }}) => {{
+    if (target === offer) return;
+    offer.remove();
+    frame.sandbox = "allow-scripts";
+    frame.srcdoc = page;
+  }};
+}}
+</script>"""
 
 
 def is_active(name: str) -> bool:
@@ -57,10 +79,15 @@ def wrapped(name: str, content: bytes) -> bytes | None:
 
 
 def _framed(markup: str) -> str:
+    """Show a page without scripts until the viewer asks. One that only draws figures runs."""
     markup, is_figure = plotly.without_script(markup)
     note = _BLOCKED if _FOREIGN_SCRIPT.search(markup) else ""
-    holder, script = ("data-page", plotly.ASK_FOR_SCRIPT) if is_figure else ("srcdoc", "")
+    rest = plotly.without_drawing(markup) if is_figure else markup
+    is_scripted = bool(_SCRIPTED.search(rest) or _HANDLER.search(markup))
+    only_draws = is_figure and not is_scripted and not re.search(_CONNECTING, rest, re.IGNORECASE)
+    offer = _OFFER if is_scripted or (is_figure and not only_draws) else "<p></p>"
     return (
-        f'{_FRAME}<p>{note}</p><iframe sandbox="allow-scripts" title="Logged page" '
-        f'{holder}="{html.escape(markup)}"></iframe>{script}'
+        f'{_FRAME}<p>{note}</p>{offer}<iframe sandbox="{"allow-scripts" if only_draws else ""}" '
+        f'title="Logged page" data-page="{html.escape(markup)}"></iframe>{_SHOW}'
+        + (plotly.ASK_FOR_SCRIPT if is_figure else "<script>show(markup)</script>")
     )
