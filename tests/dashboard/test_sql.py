@@ -11,7 +11,7 @@ COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 @pytest.fixture
 def page(visit):
     with stepwell.init("p", "a", {"lr": 0.5}) as run:
-        run.log({"val/it's loss": 0.25})
+        run.log({"val": {"it's loss": 0.25}})
     return visit("p", "sql")
 
 
@@ -29,12 +29,16 @@ def test_the_examples_run_and_the_address_keeps_the_query(page):
     ask(page, "SELECT 9007199254740993, NULL, 1e999")
     page.reload()
     expect(page.locator("td")).to_have_text(["9007199254740993", "NULL", "Infinity"])
+    page.get_by_label("SQL").fill("SELECT unsent")
+    for name in ("Runs", "SQL"):
+        page.get_by_role("link", name=name).click()
+    expect(page.get_by_label("SQL")).to_have_value("SELECT unsent")
 
 
 @pytest.mark.parametrize("mode", ["live"])
 def test_writes_and_queries_past_the_limits_are_refused(page, complaints, monkeypatch):
     ask(page, "DELETE FROM metrics")
-    expect(page.get_by_role("alert")).to_contain_text("Only one SELECT")
+    expect(page.get_by_role("alert")).to_contain_text("read-only")
     ask(page, COUNTING + "SELECT i FROM n")
     expect(page.get_by_role("heading", name="The first 10,000 rows")).to_be_visible()
     expect(column(page, "Result", 1)).to_have_count(50)

@@ -60,3 +60,19 @@ def test_odd_values_still_get_a_place(visit):
         page.get_by_label("Metric").select_option(metric)
         expect(page.get_by_role("heading", name=f"8 runs with {metric}")).to_be_visible()
         assert all(x > 0 and y > 0 for x, y in centres(page))
+
+
+@pytest.mark.parametrize("mode", ["live"])
+def test_a_range_holds_when_the_filter_takes_its_ends_away(visit):
+    for depth in range(1, 6):
+        with stepwell.init("p", f"r{depth}", {"depth": depth}) as run:
+            run.log({"loss": depth})
+    page = visit("p", "sweep", range='["config:depth",[2],[4]]')
+    names = column(page, "Runs of the sweep", 1)
+    expect(names).to_have_text(["r2", "r3", "r4"])
+    page.get_by_label("Filter runs").fill("depth=5")
+    expect(page.get_by_role("heading", name="0 runs in the ranges")).to_be_visible()
+    page.get_by_label("Filter runs").fill("depth!=4")
+    expect(names).to_have_text(["r2", "r3"])
+    page.get_by_role("button", name="Chart these").click()
+    expect(page.get_by_text("2 of 4 shown")).to_be_visible()

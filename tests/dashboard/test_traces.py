@@ -1,5 +1,8 @@
 """The traces and alerts pages."""
 
+import json
+
+import pytest
 from playwright.sync_api import expect
 
 import stepwell
@@ -44,6 +47,25 @@ def test_traces_are_paged_searched_and_opened(visit):
     expect(page.locator(".facts")).to_contain_text("metadata/modelsmall")
     page.get_by_label("Run", exact=True).select_option(label="second")
     expect(page.get_by_text("No trace matches")).to_be_visible()
+
+
+@pytest.mark.parametrize("mode", ["live", "html"])
+def test_a_linked_trace_opens_with_what_python_makes_of_it(visit):
+    facts = {"status": "error", "cost_usd": 0.25, "usage": {"input_tokens": 14, "output_tokens": 2}}
+    call = {"role": "assistant", "arguments": json.dumps({"city": "ZÜRICH 😀"})}
+    with stepwell.init("p", "a") as run:
+        run.log({"old": stepwell.Trace([call], facts)}, step=5)
+    with stepwell.init("p", id=run.id, resume="must", from_step=5) as run:
+        for number in range(31):
+            run.log({"chat": chat(f"Question {number}")})
+    [old] = stepwell.Project("p").traces(search="zürich 😀")
+    assert [each["id"] for each in stepwell.Project("p").traces() if each["hidden"]] == [old["id"]]
+    page = visit("p", "traces", trace=old["id"])
+    about = "aerror abandoned old · step 5 · 14 → 2 tokens · $0.25"
+    expect(page.locator(".linked .about")).to_have_text(about)
+    page.get_by_label("Search traces").fill("zür")
+    expect(page.locator(".trace")).to_have_count(1)
+    expect(page.locator(".messages mark")).to_have_text("ZÜR")
 
 
 def test_alerts_are_listed_newest_first_and_filtered(visit):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import stepwell
+from stepwell_integrations.dashboard import evidence, table_columns
 
 
 class Question(NamedTuple):
@@ -13,4 +14,19 @@ class Question(NamedTuple):
     """Lists the arguments whose answers an export carries. For others, `ask` gives null there."""
 
 
-QUESTIONS: dict[str, Question] = {}
+def _descriptions(snapshot: stepwell.ProjectSnapshot) -> dict[int, str | None]:
+    """Give each artifact version's own description, by its id."""
+    held = {row["id"] for row in snapshot.rows("artifact_versions")}
+    artifacts = stepwell.Project(snapshot.name, snapshot.dir).artifacts() if held else []
+    versions = (version for artifact in artifacts for version in artifact["versions"])
+    return {v["version_id"]: v["description"] for v in versions if v["version_id"] in held}
+
+
+QUESTIONS: dict[str, Question] = {
+    "descriptions": Question(_descriptions, lambda snapshot: [{}]),
+    "columns": Question(table_columns.reordered, table_columns.places),
+    "output": Question(evidence.output, evidence.outputs),
+    "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
+    "code": Question(evidence.code, evidence.pairs),
+    "silences": Question(evidence.silences, lambda snapshot: []),
+}

@@ -2,7 +2,7 @@
 
 import type { Fields } from "./model";
 
-export type Status = "running" | "finished" | "failed" | "crashed";
+export type Status = "running" | "finished" | "stopped" | "failed" | "crashed";
 
 export interface RunFacts {
   id: string;
@@ -16,13 +16,29 @@ export interface RunFacts {
   summary: Fields;
   /** Whether a loss ended on NaN or an infinity. */
   diverged: boolean;
+  notes?: string;
+  parent?: string;
+  /** The last step that it inherits from its parent. */
+  forkStep?: number;
+  /** These two only if it was resumed: the attempts' ids in order, and the seconds between them. */
+  attempts?: string[];
+  idle?: number;
 }
 
-/** The last, lowest and highest number. One that JSON lacks is spelled out. Others are counted. */
+/** One that JSON lacks, or that a double would round, is spelled out. */
+type Spelled = number | string | null;
+
 export type Result = [
-  last: number | string | null,
-  min: number | null,
-  max: number | null,
-  count?: number,
+  last: Spelled,
+  min: Spelled,
+  max: Spelled,
+  more?: {
+    /** How many values there are, if they are not numbers. */
+    count?: number;
+    /** Whether the last one logged is NaN or an infinity. */
+    diverged?: boolean;
+    /** The summary that `define_metric` chose. Where it is null, the last value stands. */
+    declared?: [kind: string, value: Spelled];
+  },
 ];
 export type Results = Record<string, Record<string, Result>>;

@@ -95,7 +95,7 @@ function Versions({ versions, chosen }: ListProps) {
 }
 
 function Details({ shelf, version }: { shelf: Shelf; version: Version }) {
-  const { artifact, spec } = version;
+  const { spec } = version;
   const users = shelf.links.filter(
     (link) => link.artifact_version_id === version.id && link.direction === "input",
   );
@@ -106,7 +106,7 @@ function Details({ shelf, version }: { shelf: Shelf; version: Version }) {
       <header>
         <h2>{spec}</h2>
         <Tags names={version.aliases} />
-        <p class="muted text">{artifact.description}</p>
+        <p class="muted text">{version.description}</p>
       </header>
       <div class="card">
         <Facts

@@ -4,13 +4,17 @@ import "./Compare.css";
 import type { Json } from "../data/model";
 import { Empty, Problem, RunLink } from "../parts/blocks";
 import { Search, Select, Switch, searched, useFirst } from "../parts/controls";
-import { exactText, plural, shortText } from "../parts/format";
+import { exactText, plural } from "../parts/format";
 import { Clipped } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
+import { digitsToTell, numberText } from "../parts/numbers";
+import { distinctName } from "../parts/RunName";
 import { change, setting } from "../state/address";
 import { byName, keysOf, type Run } from "../state/project";
-import { hasKey, resultOf } from "../state/results";
+import { exactResultOf, hasKey } from "../state/results";
 import { shownRuns } from "../state/selection";
+import { comparable } from "../state/settings";
+import { Code } from "./compare/Code";
 import { launchOf, useAttempts } from "./runs/launch";
 
 type Values = Map<string, Json | undefined>;
@@ -38,11 +42,11 @@ export function Compare() {
   return (
     <>
       <div class="toolbar">
-        <Search name="keys" label="Search keys" />
+        <Search name="differences" label="Search keys" />
         <Select
           label="Baseline"
           value={baseline.id}
-          options={shown.map((run) => [run.id, run.name])}
+          options={shown.map((run) => [run.id, distinctName(run)])}
           onChange={(id) => change({ baseline: id })}
         />
         <Switch name="same" label="Include identical" />
@@ -55,7 +59,7 @@ export function Compare() {
         )}
       </div>
       <Problem message={attempts.error} />
-      <div class="card filling pinned">
+      <div class="card pinned differences">
         <div class="scroller">
           <table class="grid diff" aria-label="Differences">
             <thead>
@@ -69,38 +73,38 @@ export function Compare() {
               </tr>
             </thead>
             <Section title="Config" columns={runs.map((run) => run.settings)} marked />
-            <Section title="Last values" columns={runs.map(resultsOf)} format={shortText} />
+            <Section title="Last values" columns={runs.map(resultsOf)} rounded />
             <Section title="Launch" columns={launches.map((each) => each.facts)} marked />
             <Section title="Packages" columns={launches.map((each) => each.packages)} marked />
           </table>
         </div>
       </div>
+      <Code baseline={baseline} others={runs.slice(1)} />
     </>
   );
 }
 
 function resultsOf(run: Run): Values {
   const keys = keysOf("number").filter((key) => hasKey(run, key));
-  return new Map(keys.map((key) => [key, resultOf(run, key)]));
+  return new Map(keys.map((key) => [key, exactResultOf(run, key)]));
 }
 
-/** Tells `1` from `"1"`, and NaN from a missing value. */
-const identity = (value: Json | undefined) =>
-  typeof value === "number" ? String(value) : JSON.stringify(value);
+const LEAST_DIGITS = 7;
 
 interface SectionProps {
   title: string;
   columns: Values[];
   /** Whether to mark the cells that differ from the baseline. */
   marked?: boolean;
-  format?(value: Json | undefined): string;
+  /** Whether numbers get only the digits that it takes to read them and tell them apart. */
+  rounded?: boolean;
 }
 
-function Section({ title, columns, marked, format = exactText }: SectionProps) {
+function Section({ title, columns, marked, rounded }: SectionProps) {
   const names = [...new Set(columns.flatMap((column) => [...column.keys()]))].sort(byName);
   const differs = (key: string, column: Values) =>
-    identity(column.get(key)) !== identity(columns[0].get(key));
-  const found = searched(names, setting("keys"));
+    comparable(column.get(key)) !== comparable(columns[0].get(key));
+  const found = searched(names, setting("differences"));
   // A run that has none at all, such as one that only prepares data, would make every key differ.
   const filled = columns.filter((column) => column.size);
   const compared = filled.length > 1 ? filled : columns;
@@ -110,9 +114,17 @@ function Section({ title, columns, marked, format = exactText }: SectionProps) {
 
   function text(key: string, column: Values): string {
     const value = column.get(key);
+    if (rounded)
+      return numberText(
+        value,
+        digitsToTell(
+          columns.map((each) => each.get(key)),
+          LEAST_DIGITS,
+        ),
+      );
     const looksAlike = (other: Values) =>
       typeof other.get(key) !== "string" && exactText(other.get(key)) === value;
-    return value === "" || columns.some(looksAlike) ? JSON.stringify(value) : format(value);
+    return value === "" || columns.some(looksAlike) ? JSON.stringify(value) : exactText(value);
   }
 
   return (
@@ -120,7 +132,9 @@ function Section({ title, columns, marked, format = exactText }: SectionProps) {
       <tr class="section">
         <th scope="rowgroup">{title}</th>
         <td colSpan={columns.length}>
-          {varied.length ? `${varied.length} of ${found.length} differ` : "Identical"}
+          {varied.length || found.length < names.length
+            ? `${varied.length} of ${found.length} ${found.length < names.length ? "that match the search " : ""}differ`
+            : "Identical"}
         </td>
       </tr>
       {keys.map((key) => (

@@ -2,28 +2,36 @@
 
 import "./Run.css";
 import { ChartGrid } from "../charts/ChartGrid";
+import { library } from "../data/library";
 import type { Json } from "../data/model";
-import { asNumber, seconds } from "../data/values";
-import { Card, Dot, Empty, Facts, Problem, StatusBadge, Tags } from "../parts/blocks";
+import { asNumber } from "../data/values";
+import {
+  Card,
+  Dot,
+  Empty,
+  type Fact,
+  Facts,
+  Problem,
+  RunById,
+  RunLink,
+  Tags,
+} from "../parts/blocks";
 import { Search, searched } from "../parts/controls";
 import { exactText, formatCount, formatDuration, formatTime, plural } from "../parts/format";
 import { Clipped, type Column, Grid } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
+import { numberText } from "../parts/numbers";
 import { link, setting } from "../state/address";
-import {
-  alertsByRun,
-  byName,
-  durationOf,
-  keysOf,
-  progress,
-  type Run,
-  runsById,
-  statusOf,
-} from "../state/project";
-import { hasKey, resultOf } from "../state/results";
+import { alertsByRun, byName, keysOf, progress, type Run, runs, runsById } from "../state/project";
+import { exactResultOf, hasKey, type Which } from "../state/results";
 import { AlertList } from "./Alerts";
 import { RunArtifacts } from "./artifacts/RunArtifacts";
-import { type Attempt, launchOf, useAttempts } from "./runs/launch";
+import { exportedOutputs } from "./logs/output";
+import { Attempts } from "./runs/Attempts";
+import { Ending } from "./runs/Ending";
+import { runningTimeOf } from "./runs/fields";
+import { launchOf, useAttempts } from "./runs/launch";
+import { RunStatus } from "./runs/RunStatus";
 
 export function RunPage() {
   const id = setting("run");
@@ -42,26 +50,23 @@ function Details({ run }: { run: Run }) {
   const attempts = loaded.value?.get(run.id) ?? [];
   const { facts, packages } = launchOf(attempts.at(-1));
   const alerts = alertsByRun.value.get(run.id);
-  const error = attempts.at(-1)?.error;
-  const notes = [...run.chosen].filter(([, value]) => asNumber(value) === undefined);
+  const texts = [...run.chosen].filter(([, value]) => asNumber(value) === undefined);
   return (
     <div class="run-page">
       <Heading run={run} />
       <Problem message={loaded.error} />
-      {run.status === "crashed" && (
-        <Problem message="The process vanished before it finished the run, as when it is killed or runs out of memory." />
-      )}
-      {error && (
-        <Card title="Traceback">
-          <pre class="traceback">{error}</pre>
-        </Card>
-      )}
+      <Ending run={run} attempts={attempts} />
       <div class="halves">
         <div>
+          {run.notes && (
+            <Card title="Notes">
+              <p class="notes text">{run.notes}</p>
+            </Card>
+          )}
           <Metrics run={run} />
-          {notes.length > 0 && (
+          {texts.length > 0 && (
             <Card title="Summary">
-              <Values values={notes} />
+              <Values values={texts} />
             </Card>
           )}
           {alerts && (
@@ -70,6 +75,7 @@ function Details({ run }: { run: Run }) {
             </Card>
           )}
           {attempts.length > 1 && <Attempts attempts={attempts} />}
+          <Family run={run} />
           <RunArtifacts run={run} />
         </div>
         <div>
@@ -104,7 +110,7 @@ function Heading({ run }: { run: Run }) {
   );
   const figures = {
     Started: formatTime(run.started),
-    Duration: formatDuration(durationOf(run)),
+    Duration: formatDuration(runningTimeOf(run)),
     "Last step": step == null ? "–" : formatCount(step),
     Rows: formatCount(rows ?? 0),
     Group: run.group,
@@ -115,7 +121,7 @@ function Heading({ run }: { run: Run }) {
       <header>
         <Dot colour={run.colour} />
         <h2>{run.name}</h2>
-        <StatusBadge status={statusOf(run)} />
+        <RunStatus run={run} />
         <Tags names={run.tags} />
         <span class="spacer" />
         <Search name="keys" label="Search keys" />
@@ -124,6 +130,11 @@ function Heading({ run }: { run: Run }) {
             {label}
           </a>
         ))}
+        {(library.live || exportedOutputs.value.includes(run.id)) && (
+          <a class="button" href={link("logs")}>
+            Logs
+          </a>
+        )}
       </header>
       <dl class="figures">
         {Object.entries(figures).map(
@@ -147,13 +158,19 @@ function Values({ values }: { values: Iterable<[string, Json]> }) {
   return <Facts rows={keys.map((key) => [key, shown(key)])} />;
 }
 
+const DIGITS = 7;
+
 function Metrics({ run }: { run: Run }) {
   const keys = searched(keysOf("number"), setting("keys")).filter((key) => hasKey(run, key));
+  const column = (which: Which, label: string): Column<string> => {
+    const value = (key: string) => exactResultOf(run, key, which);
+    return { id: which, label, value, cell: (key) => numberText(value(key), DIGITS) };
+  };
   const columns: Column<string>[] = [
     { id: "key", label: "Metric", value: (key) => key, cell: (key) => <Clipped text={key} /> },
-    { id: "last", label: "Last", value: (key) => resultOf(run, key) },
-    { id: "min", label: "Lowest", value: (key) => resultOf(run, key, "min") },
-    { id: "max", label: "Highest", value: (key) => resultOf(run, key, "max") },
+    column("last", "Last"),
+    column("min", "Lowest"),
+    column("max", "Highest"),
   ];
   return (
     <Card title="Metrics">
@@ -166,28 +183,20 @@ function Metrics({ run }: { run: Run }) {
   );
 }
 
-function Attempts({ attempts }: { attempts: Attempt[] }) {
+/** The run that it came from, and those that came from it. */
+function Family({ run }: { run: Run }) {
+  const children = runs.value.filter(({ parent }) => parent === run.id).reverse();
+  if (!run.parent && !children.length) return null;
+  const at = ({ forkStep }: Run, fork: string, other: string) =>
+    forkStep === undefined ? other : `${fork} at step ${formatCount(forkStep)}`;
+  const rows = children.map(
+    (child): Fact => [at(child, "Fork", "Child"), <RunLink key={child.id} run={child} />],
+  );
+  if (run.parent)
+    rows.unshift([at(run, "Parent, left", "Parent"), <RunById key="parent" id={run.parent} />]);
   return (
-    <Card title="Attempts">
-      <ol class="attempts">
-        {attempts.map(({ attempt_id, status, started_at, from_step, error }, at) => (
-          <li key={attempt_id}>
-            <p>
-              <b>{at + 1}</b>
-              <StatusBadge status={status} />
-              {from_step !== null && `From step ${formatCount(from_step)}`}
-              <span class="spacer" />
-              <span class="muted">{formatTime(seconds(started_at), true)}</span>
-            </p>
-            {error && at < attempts.length - 1 && (
-              <details>
-                <summary>{error.trimEnd().split("\n").at(-1)}</summary>
-                <pre class="traceback">{error}</pre>
-              </details>
-            )}
-          </li>
-        ))}
-      </ol>
+    <Card title="Parent and forks">
+      <Facts rows={rows} />
     </Card>
   );
 }

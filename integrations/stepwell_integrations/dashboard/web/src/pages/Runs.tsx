@@ -1,25 +1,41 @@
 // The leaderboard.
 
 import "./Runs.css";
-import { useMemo } from "preact/hooks";
-import { RunLink, StatusBadge, Tags } from "../parts/blocks";
-import { Button, Picker } from "../parts/controls";
-import { formatCount, formatDuration, formatTime, shortText } from "../parts/format";
-import { Grid } from "../parts/Grid";
+import { RunLink, Tags } from "../parts/blocks";
+import { Button, Choice, Picker } from "../parts/controls";
+import { formatCount, formatDuration, formatTime } from "../parts/format";
+import { type Column, Grid } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
+import { distinctName } from "../parts/RunName";
 import { change, link, setting, settings } from "../state/address";
-import { durationOf, goals, keysOf, progress, type Run, runs, statusOf } from "../state/project";
-import { filteredRuns, isShown, setShown, settingNames, toggleRun } from "../state/selection";
+import { goals, keysOf, progress, type Run, runs, statusOf } from "../state/project";
+import {
+  comparableRuns,
+  filteredRuns,
+  type Group,
+  grouping,
+  groupings,
+  isShown,
+  settingNames,
+  showAll,
+  showOnly,
+  toggleRun,
+} from "../state/selection";
 import {
   type Field,
+  type MetricField,
   metricField,
   RunFilter,
+  runningTimeOf,
   settingField,
   useMainMetrics,
   useVaried,
   ValueChoice,
+  withMarks,
 } from "./runs/fields";
+import { GROUP, meanColumn, SIZE, sharedColumn } from "./runs/Groups";
 import { NoRuns } from "./runs/NoRuns";
+import { RunStatus } from "./runs/RunStatus";
 
 const FIRST_METRICS = 4;
 const FIRST_SETTINGS = 12;
@@ -28,14 +44,12 @@ export function Runs() {
   const listed = filteredRuns.value;
   const main = useMainMetrics(runs.value);
   const varied = useVaried(listed.length > 1 ? listed : runs.value);
-  const allSettings = useMemo(() => settingNames(runs.value), [runs.value]);
   const metrics = chosenOr("metrics", main.slice(0, FIRST_METRICS));
   const configs = chosenOr("configs", varied.slice(0, FIRST_SETTINGS));
   useResults(runs.value, metrics);
-  const results = metrics.map((key) => withBestMarked(key, listed));
-  const ranking = goals.value.has(metrics[0]) ? results[0] : STARTED;
-  const columns = [NAME, STATUS, ...results, ...configs.map(settingField), ...labels(listed)];
-  const ticked = listed.filter(isShown).length;
+  const fields = { results: metrics.map(metricField), settings: configs.map(settingField) };
+  const ticked = comparableRuns.value.filter(isShown).length;
+  const oldestFirst = listed.toReversed(); // as `top` breaks ties
   return (
     <>
       <div class="toolbar">
@@ -43,30 +57,81 @@ export function Runs() {
         <span class="spacer" />
         <Button
           label={ticked ? "Untick all" : "Tick all"}
-          onClick={() => setShown(listed, !ticked)}
+          onClick={ticked ? () => showOnly([]) : showAll}
         />
         <a class="button" href={link("compare")}>
           Compare {formatCount(ticked)}
         </a>
+        {groupings.value.length > 1 && (
+          <Choice name="group" label="Group by" options={groupings.value} />
+        )}
         <ValueChoice />
         <Columns name="metrics" label="Metrics" names={keysOf("number")} chosen={metrics} />
-        <Columns name="configs" label="Config" names={allSettings} chosen={configs} />
+        <Columns name="configs" label="Config" names={settingNames.value} chosen={configs} />
       </div>
-      {listed.length ? (
-        <div class="card filling pinned">
-          <Grid
-            label="Runs"
-            rows={listed}
-            columns={[...columns, STEP, DURATION, STARTED]}
-            keyOf={(run) => run.id}
-            sort={setting("sort") || (ranking.descendingFirst ? "-" : "+") + ranking.id}
-            onSort={(sort) => change({ sort })}
-          />
-        </div>
-      ) : (
+      {!listed.length ? (
         <NoRuns />
+      ) : grouping.value ? (
+        <GroupTable groups={grouping.value(oldestFirst)} {...fields} />
+      ) : (
+        <div class="card filling pinned">
+          <RunTable listed={oldestFirst} {...fields} />
+        </div>
       )}
     </>
+  );
+}
+
+interface Fields {
+  results: MetricField[];
+  settings: Field[];
+}
+
+/** Best first, if the first metric has a goal. */
+function sorting([first]: MetricField[], otherwise: string) {
+  const ranked = goals.value.has(first?.label) && (first.descendingFirst ? "-" : "+") + first.id;
+  return {
+    sort: setting("sort") || ranked || otherwise,
+    onSort: (sort: string) => change({ sort }),
+  };
+}
+
+function RunTable({ listed, results, settings }: Fields & { listed: Run[] }) {
+  const marked = results.map((field) => withMarks(field, listed));
+  return (
+    <Grid
+      label="Runs"
+      rows={listed}
+      columns={[NAME, STATUS, ...marked, ...settings, ...labels(listed), STEP, DURATION, STARTED]}
+      keyOf={(run) => run.id}
+      {...sorting(results, "-started")}
+    />
+  );
+}
+
+/** The runs of the group whose name was clicked follow below. */
+function GroupTable({ groups, ...fields }: Fields & { groups: Group[] }) {
+  const others = fields.settings.filter((field) => field.id !== setting("group"));
+  const means = fields.results.map((field) => meanColumn(field, groups));
+  const columns: Column<Group>[] = [GROUP, SIZE, ...means, ...others.map(sharedColumn)];
+  const opened = groups.find((group) => group.label === setting("opened"));
+  return (
+    <div class="grouped pinned">
+      <div class="card">
+        <Grid
+          label="Groups"
+          rows={groups}
+          columns={columns}
+          keyOf={(group) => group.label}
+          {...sorting(fields.results, "")}
+        />
+      </div>
+      {opened && (
+        <div class="card">
+          <RunTable listed={opened.runs} {...fields} />
+        </div>
+      )}
+    </div>
   );
 }
 
@@ -78,25 +143,6 @@ function chosenOr(name: string, usual: string[]): string[] {
 function Columns(props: { name: string; label: string; names: string[]; chosen: string[] }) {
   const onChange = (chosen: string[]) => change({ [props.name]: chosen.length ? chosen : [""] });
   return props.names.length ? <Picker {...props} icon="plus" onChange={onChange} /> : null;
-}
-
-function withBestMarked(key: string, among: Run[]): Field {
-  const field = metricField(key);
-  const sound = among.filter((run) => !run.diverged).map(field.value);
-  const values = sound.filter((value): value is number => Number.isFinite(value));
-  const goal = values.length > 1 ? goals.value.get(key) : undefined;
-  const best = goal && values.reduce((a, b) => Math[goal](a, b));
-  const cell = (run: Run) => {
-    const value = field.value(run);
-    const isBest = goal && value === best && !run.diverged;
-    const mark = isBest ? "best" : Number.isFinite(value ?? 0) ? undefined : "not-finite";
-    return (
-      <span class={mark} title={value?.toString()}>
-        {shortText(value)}
-      </span>
-    );
-  };
-  return { ...field, cell };
 }
 
 function labels(among: Run[]): Field[] {
@@ -118,7 +164,7 @@ const NAME: Field = {
     <span class="ticked-run">
       <input
         type="checkbox"
-        aria-label={`Show ${run.name}`}
+        aria-label={`Show ${distinctName(run)}`}
         title="Show in the charts and the comparison"
         checked={isShown(run)}
         onChange={() => toggleRun(run)}
@@ -131,7 +177,7 @@ const STATUS: Field = {
   id: "status",
   label: "Status",
   value: statusOf,
-  cell: (run) => <StatusBadge status={statusOf(run)} />,
+  cell: (run) => <RunStatus run={run} />,
 };
 const STEP: Field = {
   id: "step",
@@ -143,8 +189,8 @@ const DURATION: Field = {
   id: "duration",
   label: "Duration",
   descendingFirst: true,
-  value: durationOf,
-  cell: (run) => formatDuration(durationOf(run)),
+  value: runningTimeOf,
+  cell: (run) => formatDuration(runningTimeOf(run)),
 };
 const STARTED: Field = {
   id: "started",

@@ -1,7 +1,8 @@
 // One read-only statement on the project's database. The server enforces that, and the limits.
 
 import "./Sql.css";
-import { useEffect, useState } from "preact/hooks";
+import { signal } from "@preact/signals";
+import { useMemo, useState } from "preact/hooks";
 import type { Json, SqlResult } from "../data/model";
 import { Card, Empty, Problem } from "../parts/blocks";
 import { Button } from "../parts/controls";
@@ -9,16 +10,20 @@ import { exactText, formatDuration, plural } from "../parts/format";
 import { Clipped, type Column, Grid } from "../parts/Grid";
 import { useLoaded } from "../parts/hooks";
 import { change, setting } from "../state/address";
-import { keysOf, source } from "../state/project";
+import { keySetOf, keysOf, project, runs, source } from "../state/project";
 import { byInterest } from "../state/results";
 
+/** What was typed since the last statement ran. It outlives a visit to another page. */
+const unsent = signal({ place: "", text: "" });
+
 function examples(): Record<string, string> {
-  const path = `$.${JSON.stringify(byInterest(keysOf("number"))[0] ?? "loss")}`;
+  const logged = new Set([...new Set(runs.value.map(keySetOf))].flat());
+  const key = byInterest(keysOf("number")).find((each) => logged.has(each)) ?? "loss";
   return {
     "Rows by run": `SELECT run_name, count(*) AS logged, max(step) AS last_step
 FROM metrics GROUP BY run_id ORDER BY logged DESC`,
-    "One metric": `SELECT run_name, step, json_extract(metrics, '${path.replaceAll("'", "''")}') AS value
-FROM metrics WHERE value IS NOT NULL LIMIT 100`,
+    "One metric": `SELECT run_name, step, value FROM scalars
+WHERE key = '${key.replaceAll("'", "''")}' LIMIT 100`,
     Configs: "SELECT run_name, key, value FROM configs, json_each(config) LIMIT 100",
     Tables: `SELECT t.name AS "table", group_concat(c.name, ', ') AS columns
 FROM sqlite_master t, pragma_table_info(t.name) c
@@ -38,9 +43,10 @@ export function Sql() {
 
 function Editor({ ask }: { ask(sql: string): Promise<SqlResult> }) {
   const asked = setting("sql");
-  const [draft, setDraft] = useState(asked || examples()["Rows by run"]);
+  const place = `${project.value} ${asked}`;
+  const shown = useMemo(examples, [keysOf("number").length]);
+  const draft = unsent.value.place === place ? unsent.value.text : asked || shown["Rows by run"];
   const [turn, setTurn] = useState(0);
-  useEffect(() => void (asked && setDraft(asked)), [asked]);
   const question = `${turn} ${asked}`;
   const { value: answer } = useLoaded(async () => {
     const start = performance.now();
@@ -48,7 +54,7 @@ function Editor({ ask }: { ask(sql: string): Promise<SqlResult> }) {
     return { question, result, seconds: (performance.now() - start) / 1000 };
   }, [question]);
   const run = (sql: string) => {
-    setDraft(sql);
+    unsent.value = { place: "", text: "" };
     change({ sql: sql.trim() });
     setTurn(turn + 1);
   };
@@ -61,7 +67,9 @@ function Editor({ ask }: { ask(sql: string): Promise<SqlResult> }) {
           aria-label="SQL"
           spellcheck={false}
           value={draft}
-          onInput={(event) => setDraft(event.currentTarget.value)}
+          onInput={(event) => {
+            unsent.value = { place, text: event.currentTarget.value };
+          }}
           onKeyDown={({ key, ctrlKey, metaKey }) =>
             key === "Enter" && (ctrlKey || metaKey) && run(draft)
           }
@@ -74,7 +82,7 @@ function Editor({ ask }: { ask(sql: string): Promise<SqlResult> }) {
             {isRunning ? "Running…" : "Ctrl+Enter · read-only SQLite"}
           </span>
           <span class="spacer" />
-          {Object.entries(examples()).map(([label, sql]) => (
+          {Object.entries(shown).map(([label, sql]) => (
             <Button key={label} label={label} onClick={() => run(sql)} />
           ))}
         </div>

@@ -7,9 +7,10 @@ import { asOptions, Button, Choice, chosenOf, type Option, Picker } from "../par
 import { exactText, plural, shortText } from "../parts/format";
 import { Grid } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
+import { distinctName } from "../parts/RunName";
 import { change, link, settings } from "../state/address";
 import { shade } from "../state/colours";
-import { keysOf, type Run, runsById } from "../state/project";
+import { goals, keysOf, type Run, runsById } from "../state/project";
 import { hasKey } from "../state/results";
 import { filteredRuns, highlighted, showOnly } from "../state/selection";
 import {
@@ -20,9 +21,10 @@ import {
   useMainMetrics,
   useVaried,
   ValueChoice,
+  withMarks,
 } from "./runs/fields";
 import { NoRuns } from "./runs/NoRuns";
-import { type Axis, axisOf, rangeOn } from "./sweep/axes";
+import { type Axis, axisOf, rangedSettings, rangeTest } from "./sweep/axes";
 import { Parallel } from "./sweep/Parallel";
 import { pointAtNothing } from "./sweep/pointing";
 import { Scatter } from "./sweep/Scatter";
@@ -38,12 +40,14 @@ export function Sweep() {
   const metrics = asOptions([...new Set([...useMainMetrics(listed), ...keysOf("number")])]);
   const metric = chosenOf("metric", metrics);
   const varied = useVaried(listed);
-  const keys = settings("axes").length ? settings("axes") : varied.slice(0, FIRST_AXES);
+  const usual = [...new Set([...varied.slice(0, FIRST_AXES), ...rangedSettings()])];
+  const keys = settings("axes").length ? settings("axes") : usual;
   const choices = [...varied.map(settingField), ...metrics.map(([key]) => metricField(key))];
   const across = choices.map(({ id, label }): Option => [id, label]);
   const x = choices.find((field) => field.id === chosenOf("across", across));
   useResults(listed, x && x.kind !== "config" ? [metric, x.label] : [metric]);
-  const runs = listed.filter((run) => hasKey(run, metric));
+  const runs = listed.filter((run) => hasKey(run, metric)).reverse(); // as `top` breaks ties
+  const result = withMarks(metricField(metric), runs);
   return (
     <>
       <div class="toolbar">
@@ -66,7 +70,7 @@ export function Sweep() {
           A sweep needs runs with different configs and a metric in common.
         </Empty>
       ) : (
-        <Views {...{ runs, x, across }} fields={[...keys.map(settingField), metricField(metric)]} />
+        <Views {...{ runs, x, across }} fields={[...keys.map(settingField), result]} />
       )}
     </>
   );
@@ -77,15 +81,10 @@ function Views(props: { runs: Run[]; fields: Field[]; x: Field; across: Option[]
   const { runs, fields } = props;
   const axes = fields.map((field) => axisOf(field, runs));
   const result = axes[axes.length - 1];
-  const ranges = axes.map(rangeOn);
-  const kept = runs.map((_, at) =>
-    ranges.every((ends, index) => {
-      const place = axes[index].places[at];
-      return !ends || (place >= ends[0] && place <= ends[1]);
-    }),
-  );
+  const ranges = axes.map(rangeTest);
+  const kept = runs.map((run) => ranges.every((holds) => !holds || holds(run)));
   const colours = result.places.map((place) =>
-    place < 0 ? "var(--muted)" : shade(result.descendingFirst ? place : 1 - place),
+    place < 0 ? "var(--muted)" : shade(goals.value.get(result.label) === "min" ? 1 - place : place),
   );
   const chosen = runs.filter((_, at) => kept[at]);
   const drawing = { runs, colours, kept };
@@ -153,7 +152,7 @@ function PointedRun({ axes }: { axes: Axis[] }) {
   if (!run) return <span class="pointed-run">Drag along an axis to narrow the runs</span>;
   return (
     <span class="pointed-run">
-      <b>{run.name}</b>
+      <b>{distinctName(run)}</b>
       {axes.toReversed().map(({ id, label, kind, value }) => (
         <span key={id}>
           {label} <b>{(kind === "config" ? exactText : shortText)(value(run))}</b>

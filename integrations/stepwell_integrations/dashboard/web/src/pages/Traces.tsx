@@ -1,16 +1,17 @@
 import "./Traces.css";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Trace } from "../data/model";
 import { fieldsOf, flatten, seconds } from "../data/values";
 import { asFacts, Empty, Facts, Problem, RunById } from "../parts/blocks";
 import { Button, Choice, chosenOf, type Option, Search } from "../parts/controls";
-import { formatCount, formatDuration, formatTime } from "../parts/format";
+import { formatCount, formatDuration, formatNumber, formatTime } from "../parts/format";
 import { useLoaded, useSettled } from "../parts/hooks";
 import { Icon } from "../parts/Icon";
+import { distinctName } from "../parts/RunName";
 import { change, setting } from "../state/address";
-import { counts, runs, source } from "../state/project";
+import { counts, runs } from "../state/project";
+import { findTrace, findTraces, type Trace } from "./traces/finding";
 import { lastSaid, Marked, Messages } from "./traces/Messages";
-import { Spans, timeline } from "./traces/Spans";
+import { Spans } from "./traces/Spans";
 
 const PAGE = 30;
 const EXAMPLE = `messages = [{"role": "user", "content": "Hello"}]
@@ -18,7 +19,10 @@ stepwell.log({"chat": stepwell.Trace(messages)})`;
 
 export function Traces() {
   const total = counts.value.get("traces");
-  const options: Option[] = [["", "All"], ...runs.value.map((run): Option => [run.id, run.name])];
+  const options: Option[] = [
+    ["", "All"],
+    ...runs.value.map((run): Option => [run.id, distinctName(run)]),
+  ];
   const run = chosenOf("traced", options) || null;
   const search = useSettled(setting("search"));
   const question = JSON.stringify([run, search]);
@@ -28,14 +32,19 @@ export function Traces() {
   const [seen, setSeen] = useState(total);
   const opened = setting("trace");
   const { value: found, error } = useLoaded(
-    () => (total ? source.value.traces({ run, search, offset, limit: PAGE + 1 }) : null),
+    () => (total ? findTraces({ run, search, offset, limit: PAGE + 1 }) : null),
     [question, offset, seen],
   );
-  const isReading = offset > 0 || !!found?.some((trace) => trace.id === opened);
+  const traces = found?.slice(0, PAGE) ?? [];
+  const isListed = traces.some((trace) => trace.id === opened);
+  const isReading = offset > 0 || isListed;
+  // A link may name one that newer traces have pushed off the first page.
+  const [linkedId] = useState(opened);
+  const isAway = !!found && !!opened && opened === linkedId && !isListed;
+  const { value: linked } = useLoaded(() => (isAway ? findTrace(opened) : null), [isAway]);
   useLayoutEffect(() => void (isReading || setSeen(total)), [isReading, total]);
   if (!total) return <Empty title="No traces yet" icon="layers" code={EXAMPLE} />;
   const turn = (by: number) => () => setPaging({ question, offset: offset + by });
-  const traces = found?.slice(0, PAGE) ?? [];
   return (
     <>
       <div class="toolbar">
@@ -52,6 +61,11 @@ export function Traces() {
         {found && found.length > PAGE && <Button label="Older" onClick={turn(PAGE)} />}
       </div>
       <Problem message={error} />
+      {isAway && linked && (
+        <div class="card traces linked">
+          <Entry trace={linked} search={search} open />
+        </div>
+      )}
       {found?.length === 0 && (
         <Empty title="No trace matches" icon="search">
           The search looks for this exact text, in any letter case, in messages, metadata and the
@@ -70,7 +84,7 @@ export function Traces() {
 }
 
 function Entry({ trace, search, open }: { trace: Trace; search: string; open: boolean }) {
-  const { spans, total } = timeline(trace.spans);
+  const failed = /^(error|failed)$/i.test(String(trace.summary?.status));
   const facts = [
     ...asFacts(flatten(fieldsOf(trace.metadata), "metadata/")),
     ...asFacts(
@@ -95,9 +109,13 @@ function Entry({ trace, search, open }: { trace: Trace; search: string; open: bo
       <div class="about">
         <RunById id={trace.run_id} />
         <span class="muted">
-          {spans.some((each) => each.failed) && <span class="badge error">error</span>} {trace.key}{" "}
-          · step {formatCount(trace.step)}
-          {total > 0 && ` · ${formatDuration(total)}`}
+          {failed && <span class="badge error">error</span>}{" "}
+          {trace.hidden && (
+            <span class="badge" title="The run was resumed from an earlier step">
+              abandoned
+            </span>
+          )}{" "}
+          {figuresOf(trace).join(" · ")}
         </span>
       </div>
       {open && (
@@ -111,4 +129,16 @@ function Entry({ trace, search, open }: { trace: Trace; search: string; open: bo
       )}
     </div>
   );
+}
+
+function figuresOf({ key, step, summary }: Trace): string[] {
+  const { duration_ms, input_tokens, output_tokens, cost_usd } = summary ?? {};
+  const tokens = [input_tokens, output_tokens].map((count) => formatCount(Number(count)));
+  return [
+    key,
+    `step ${formatCount(step)}`,
+    typeof duration_ms === "number" ? formatDuration(duration_ms / 1000) : "",
+    typeof input_tokens === "number" ? `${tokens.join(" → ")} tokens` : "",
+    typeof cost_usd === "number" ? `$${formatNumber(cost_usd)}` : "",
+  ].filter(Boolean);
 }

@@ -8,6 +8,8 @@ import { Alerts } from "./Alerts";
 import { Artifacts } from "./Artifacts";
 import { Charts } from "./Charts";
 import { Compare } from "./Compare";
+import { Logs } from "./Logs";
+import { exportedOutputs } from "./logs/output";
 import { Media } from "./Media";
 import { Reports } from "./Reports";
 import { RunPage } from "./Run";
@@ -34,6 +36,7 @@ export interface Page {
 }
 
 const logs = (kind: Kind) => () => keysOf(kind).length > 0;
+const hasOutput = () => library.live || exportedOutputs.value.length > 0;
 
 export const PAGES: Page[] = [
   { id: "charts", label: "Charts", view: Charts, sidebar: true },
@@ -42,6 +45,7 @@ export const PAGES: Page[] = [
   { id: "compare", label: "Compare", view: Compare, sidebar: true },
   { id: "sweep", label: "Sweep", view: Sweep },
   { id: "system", label: "System", view: System, sidebar: true },
+  { id: "logs", label: "Logs", view: Logs, listed: hasOutput },
   { id: "media", label: "Media", view: Media, sidebar: true },
   { id: "tables", label: "Tables", view: Tables, sidebar: true, listed: logs("table") },
   { id: "reports", label: "Reports", view: Reports, sidebar: true, listed: logs("report") },

@@ -4,10 +4,10 @@ import "./Grid.css";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Json } from "../data/model";
-import { asNumber } from "../data/values";
 import { byName } from "../state/project";
 import { useFirst } from "./controls";
 import { exactText, shortText } from "./format";
+import { isLargeInteger, numberIn } from "./numbers";
 
 export interface Column<Row> {
   id: string;
@@ -40,7 +40,7 @@ export function Grid<Row>({ label, rows, keyOf, pageSize = 50, ...props }: Props
   const [shown, moreRows] = useFirst(by ? sorted(rows, by, descending) : rows, pageSize);
   const [columns, moreColumns] = useFirst(props.columns, 60);
   const classes = columns.map((column) =>
-    shown.some((row) => typeof column.value(row) === "number") ? "number" : undefined,
+    shown.some((row) => numberIn(column.value(row)) !== undefined) ? "number" : undefined,
   );
   const flip = (column: Column<Row>) =>
     onSort(((column === by ? !descending : column.descendingFirst) ? "-" : "+") + column.id);
@@ -81,16 +81,21 @@ export function Grid<Row>({ label, rows, keyOf, pageSize = 50, ...props }: Props
   );
 }
 
-/** In either direction, NaN, the infinities and missing values come last. */
+/** Numbers come before text. In either direction, NaN and missing values come last. */
 function sorted<Row>(rows: Row[], column: Column<Row>, descending: boolean): Row[] {
   const keyed = rows.map((row) => {
     const value = column.value(row);
-    const number = asNumber(value);
-    const rank = value == null ? 3 : number === undefined ? 1 : Number.isFinite(number) ? 0 : 2;
-    return { row, rank, number: number ?? 0, text: rank === 1 ? exactText(value) : "" };
+    const number = numberIn(value);
+    const rank = value == null ? 3 : number === undefined ? 1 : Number.isNaN(number) ? 2 : 0;
+    const exact = isLargeInteger(value) ? BigInt(value) : number || 0;
+    return { row, rank, exact, text: rank === 1 ? exactText(value) : "" };
   });
   const sign = descending ? -1 : 1;
-  keyed.sort((a, b) => a.rank - b.rank || sign * (a.number - b.number || byName(a.text, b.text)));
+  keyed.sort((a, b) => {
+    if (a.rank !== b.rank) return a.rank - b.rank;
+    if (a.rank === 1) return a.text === b.text ? 0 : sign * byName(a.text, b.text);
+    return a.exact < b.exact ? -sign : a.exact > b.exact ? sign : 0;
+  });
   return keyed.map(({ row }) => row);
 }
 

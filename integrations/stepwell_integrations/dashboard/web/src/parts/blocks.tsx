@@ -8,6 +8,7 @@ import { type Run, runsById } from "../state/project";
 import { useFirst } from "./controls";
 import { exactText } from "./format";
 import { Icon, type IconName } from "./Icon";
+import { distinctName, RunName } from "./RunName";
 
 interface Parent {
   children?: ComponentChildren;
@@ -53,10 +54,11 @@ export const Dot = ({ colour }: { colour: string }) => (
 );
 
 export function RunLink({ run }: { run: Run }) {
+  const name = distinctName(run);
   return (
-    <a class="run-link" href={link("run", { run: run.id })} title={run.name}>
+    <a class="run-link" href={link("run", { run: run.id })} title={name} aria-label={name}>
       <Dot colour={run.colour} />
-      <span>{run.name}</span>
+      <RunName run={run} />
     </a>
   );
 }
@@ -81,14 +83,16 @@ export const Tags = ({ names }: { names: string[] }) => (
   </span>
 );
 
-export function Facts({ rows }: { rows: [name: string, value: ComponentChildren][] }) {
+export type Fact = [name: string, value: ComponentChildren];
+
+export function Facts({ rows }: { rows: Fact[] }) {
   const [shown, more] = useFirst(rows, 60);
   if (!rows.length) return <p class="note">None</p>;
   return (
     <>
       <dl class="facts">
-        {shown.map(([name, value]) => (
-          <div key={name}>
+        {shown.map(([name, value], at) => (
+          <div key={`${at} ${name}`}>
             <dt>{name}</dt>
             <dd>{value}</dd>
           </div>

@@ -2,17 +2,19 @@
 
 import { signal } from "@preact/signals";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { Choice, type Option, Search } from "../parts/controls";
+import { Suggestion } from "../pages/runs/NoRuns";
+import { Choice, Search } from "../parts/controls";
 import { formatCount } from "../parts/format";
 import { useSize } from "../parts/hooks";
-import { link, setting } from "../state/address";
-import { type Run, runs, statusOf } from "../state/project";
+import { distinctName, RunName } from "../parts/RunName";
+import { link } from "../state/address";
+import { type Run, statusOf } from "../state/project";
 import {
-  differingSettings,
-  filteredRuns,
   grouping,
+  groupings,
   highlighted,
   isShown,
+  listedRuns,
   setShown,
   showAll,
   shownRuns,
@@ -37,8 +39,7 @@ interface Entry {
 }
 
 export function Sidebar() {
-  const listed = filteredRuns.value;
-  const groups = useMemo(() => groupOptions(runs.value), [runs.value, setting("group")]);
+  const [listed, groups] = [listedRuns.value, groupings.value];
   useEffect(
     () => () => {
       highlighted.value = []; // a row that is removed under the pointer is never left
@@ -60,22 +61,21 @@ export function Sidebar() {
           None
         </button>
       </div>
-      {listed.length ? <List /> : <p class="note">No run matches this filter.</p>}
+      {listed.length ? (
+        <List />
+      ) : (
+        <p class="note">
+          No run matches this filter. <Suggestion />
+        </p>
+      )}
     </aside>
   );
-}
-
-function groupOptions(all: Run[]): Option[] {
-  const keys = differingSettings(all).map((key) => `config:${key}`);
-  const named = all.some((run) => run.group) ? ["group"] : [];
-  const choices = new Set(["", ...named, ...keys, setting("group")]);
-  return [...choices].map((by) => [by, by.replace(/^config:/, "") || "Nothing"]);
 }
 
 function entriesOf(listed: Run[]): Entry[] {
   const ofRun = (run: Run, colour?: string): Entry => ({
     id: run.id,
-    label: run.name,
+    label: distinctName(run),
     colour: colour ?? run.colour,
     runs: [run],
     kind: colour ? "member" : "run",
@@ -94,10 +94,7 @@ function List() {
   const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const [, height] = useSize(box);
-  const entries = useMemo(
-    () => entriesOf(filteredRuns.value),
-    [filteredRuns.value, grouping.value],
-  );
+  const entries = useMemo(() => entriesOf(listedRuns.value), [listedRuns.value, grouping.value]);
   const first = Math.max(Math.min(top, entries.length) - SPARE_ROWS, 0);
   const near = entries.slice(first, top + Math.ceil(height / ROW_HEIGHT) + SPARE_ROWS);
   return (
@@ -131,12 +128,13 @@ function Row({ entry: { label, colour, runs, kind } }: { entry: Entry }) {
       <label title={label}>
         <input
           type="checkbox"
+          aria-label={label}
           style={{ "--colour": colour }}
           checked={shown === runs.length}
           indeterminate={shown > 0 && shown < runs.length}
           onChange={() => setShown(runs, shown < runs.length)}
         />
-        <span>{label}</span>
+        {kind === "group" ? <span>{label}</span> : <RunName run={runs[0]} />}
       </label>
       <span class="actions">
         <button type="button" aria-label={`Show only ${label}`} onClick={() => showOnly(runs)}>

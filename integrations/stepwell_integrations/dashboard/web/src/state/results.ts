@@ -1,14 +1,16 @@
 // Each run's last, lowest and highest values, fetched for the keys that a page shows.
 
-import { effect, signal } from "@preact/signals";
-import type { Source } from "../data/model";
+import { batch, effect, signal } from "@preact/signals";
+import type { Json, Source } from "../data/model";
 import type { Result } from "../data/run";
-import { asNumber } from "../data/values";
+import { numberIn } from "../parts/numbers";
 import { fault, markOf, type Run, source } from "./project";
 
-export type Which = "last" | "min" | "max";
+export type Which = "last" | "min" | "max" | "declared";
 
 const held = signal(new Map<string, Map<string, Result>>());
+/** By key: the summary that `define_metric` chose, such as "mean". */
+export const declaredKinds = signal(new Map<string, string>());
 const EVERY_KEY = Symbol();
 let asked = new Map<string, { mark: string; keys: Set<string | symbol> }>();
 
@@ -16,11 +18,13 @@ effect(() => {
   source.value;
   asked = new Map();
   held.value = new Map();
+  declaredKinds.value = new Map();
 });
 
 /** Fetches what is missing or out of date. Null stands for every key. */
 export async function wantResults(runs: Run[], keys: string[] | null): Promise<void> {
   const names = keys ?? [EVERY_KEY];
+  if (!names.length) return;
   const stale = runs.filter((run) => {
     const [mark, earlier] = [markOf(run), asked.get(run.id)];
     const known = earlier?.mark === mark ? earlier.keys : new Set<string | symbol>();
@@ -41,20 +45,34 @@ async function fetchInto(reader: Source, runs: Run[], keys: string[] | null): Pr
   const ids = runs.map((run) => run.id);
   const found = await reader.results(ids, keys);
   if (reader !== source.peek()) return;
-  const next = new Map(held.peek());
+  const [next, kinds] = [new Map(held.peek()), new Map(declaredKinds.peek())];
   for (const id of ids) {
-    next.set(id, new Map([...(next.get(id) ?? []), ...Object.entries(found[id] ?? {})]));
+    const entries = Object.entries(found[id] ?? {});
+    next.set(id, new Map([...(next.get(id) ?? []), ...entries]));
+    for (const [key, [, , , more]] of entries) if (more?.declared) kinds.set(key, more.declared[0]);
   }
-  held.value = next;
+  batch(() => {
+    held.value = next;
+    declaredKinds.value = kinds;
+  });
 }
 
-const COLUMN = { last: 0, min: 1, max: 2 };
+/** As Python gave it, so a large integer is exact. The last value stands in for any other. */
+export function exactResultOf(run: Run, key: string, which: Which = "last"): Json | undefined {
+  const [last, min, max, more] = held.value.get(run.id)?.get(key) ?? [];
+  const value = which === "min" ? min : which === "max" ? max : more?.declared?.[1];
+  return (which === "last" ? null : value) ?? run.chosen.get(key) ?? last ?? undefined;
+}
 
-/** What was set on `run.summary` comes first. */
 export function resultOf(run: Run, key: string, which: Which = "last"): number | undefined {
-  const logged = asNumber(held.value.get(run.id)?.get(key)?.[COLUMN[which]]);
-  const chosen = asNumber(run.chosen.get(key));
-  return which === "last" ? (chosen ?? logged) : (logged ?? chosen);
+  return numberIn(exactResultOf(run, key, which));
+}
+
+/** The value that `top` ranks a run by: NaN if its main loss, or this metric, ended non-finite. */
+export function standingOf(run: Run, key: string, which: Which): number | undefined {
+  const value = resultOf(run, key, which);
+  const diverged = run.diverged || held.value.get(run.id)?.get(key)?.[3]?.diverged;
+  return diverged || !Number.isFinite(value ?? 0) ? Number.NaN : value;
 }
 
 export function hasKey(run: Run, key: string): boolean {
@@ -65,7 +83,7 @@ export function hasKey(run: Run, key: string): boolean {
 export const isKnown = (run: Run) => held.value.has(run.id);
 
 /** Changes when a run logs another value of a key that is not a number. */
-export const countOf = (run: Run, key: string) => held.value.get(run.id)?.get(key)?.[3];
+export const countOf = (run: Run, key: string) => held.value.get(run.id)?.get(key)?.[3]?.count;
 
 /** The metrics that people judge a run by come first. */
 export function byInterest(keys: string[]): string[] {

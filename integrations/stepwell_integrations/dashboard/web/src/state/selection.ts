@@ -4,25 +4,33 @@
 import { computed, effect, signal } from "@preact/signals";
 import { groupBy } from "../data/values";
 import { exactText } from "../parts/format";
-import { change, setting, settings, toggle } from "./address";
+import { change, page, setting, settings, toggle } from "./address";
 import { colourer } from "./colours";
-import { matches, metricsIn, parseFilter } from "./filter";
-import { byName, loaded, project, type Run, runs } from "./project";
-import { wantResults } from "./results";
+import { matches, parseFilter } from "./filter";
+import { byName, kindOf, loaded, project, type Run, runs } from "./project";
+import { resultOf, wantResults } from "./results";
+import { byWeight, comparable, differing, keysIn, readSetting, settingOf } from "./settings";
 
 const SHOWN_AT_FIRST = 50;
 
 /** Runs that a pointer is on, which every chart brings forward. */
 export const highlighted = signal<string[]>([]);
 
-const terms = computed(() => parseFilter(setting("filter")));
-effect(() => void wantResults(runs.value, metricsIn(terms.value)));
+export const terms = computed(() => parseFilter(setting("filter")));
+const filteredMetrics = computed(() =>
+  terms.value.flatMap(({ field }) => (field && kindOf(field) === "number" ? [field] : [])),
+);
+effect(() => void wantResults(runs.value, filteredMetrics.value));
 
-export const filteredRuns = computed(() => runs.value.filter((run) => matches(run, terms.value)));
+export const filteredRuns = computed(() => {
+  const wanted = terms.value;
+  if (!wanted.length) return runs.value;
+  return runs.value.filter((run) => matches(run, wanted, (key) => resultOf(run, key)));
+});
 
 /** Settled when the project loads or the filter changes, and not by later runs. */
 const firstRule = computed(() => {
-  if (!loaded.value || metricsIn(terms.value).length) return "all";
+  if (!loaded.value || filteredMetrics.value.length) return "all";
   const listed = filteredRuns.peek();
   return listed.length > SHOWN_AT_FIRST ? listed[SHOWN_AT_FIRST - 1].created : "all";
 });
@@ -35,7 +43,18 @@ export function isShown(run: Run): boolean {
   return byRule !== exceptions.value.has(run.id);
 }
 
-export const shownRuns = computed(() => filteredRuns.value.filter(isShown));
+/** Runs are often found and ticked one filter at a time, so those stay in a comparison. */
+export const comparableRuns = computed(() => {
+  const found = new Set(filteredRuns.value);
+  return runs.value.filter(
+    (run) => found.has(run) || (exceptions.value.has(run.id) && isShown(run)),
+  );
+});
+
+export const listedRuns = computed(
+  () => (page.value === "compare" ? comparableRuns : filteredRuns).value,
+);
+export const shownRuns = computed(() => listedRuns.value.filter(isShown));
 
 export function toggleRun(run: Run): void {
   change({ runs: rule.value });
@@ -56,19 +75,16 @@ export function setShown(chosen: Run[], shown: boolean): void {
   change({ runs: rule.value, except: [...next] });
 }
 
-/** The config keys whose values are not the same in all of these runs. */
-export function differingSettings(among: Run[]): string[] {
-  return settingNames(among).filter((key) => {
-    const first = JSON.stringify(among[0].settings.get(key));
-    return among.some((run) => JSON.stringify(run.settings.get(key)) !== first);
-  });
-}
+const settingsOf = (among: Run[]) => among.map((run) => run.settings).filter((own) => own.size);
 
-export function settingNames(among: Run[]): string[] {
-  const names = new Set<string>();
-  for (const run of among) for (const key of run.settings.keys()) names.add(key);
-  return [...names].sort(byName);
-}
+export const settingNames = computed(() => keysIn(settingsOf(runs.value)).sort(byName));
+const varied = computed(() => byWeight(differing(settingsOf(runs.value), settingNames.value)));
+
+/**
+ * The config keys that are not the same in all of these runs, those that matter most first.
+ * A run without a config, such as one that only prepares data, does not make every key differ.
+ */
+export const differingSettings = (among: Run[]) => differing(settingsOf(among), varied.value);
 
 export interface Group {
   label: string;
@@ -81,10 +97,16 @@ export const grouping = computed(() => {
   const by = setting("group");
   if (!by || !project.value) return null;
   const [key, colourOf] = [by.replace(/^config:/, ""), colourer()];
-  const labelOf = (run: Run) =>
-    by === "group" ? (run.group ?? "No group") : `${key} = ${exactText(run.settings.get(key))}`;
+  const sharedBy = (run: Run) => (by === "group" ? run.group : settingOf(run.settings, key));
+  const labels = new Map<string, string>(); // equal settings share the first one's spelling
+  const labelOf = (run: Run) => {
+    if (by === "group") return run.group ?? "No group";
+    const same = comparable(sharedBy(run));
+    if (!labels.has(same)) labels.set(same, `${key} = ${exactText(sharedBy(run))}`);
+    return labels.get(same) ?? "";
+  };
   const order = ({ runs: [run] }: Group) => {
-    const value = by === "group" ? run.group : run.settings.get(key);
+    const value = readSetting(sharedBy(run));
     return typeof value === "number" ? value : value == null ? Number.MAX_VALUE : 0;
   };
   return (members: Run[]): Group[] => {
@@ -93,4 +115,12 @@ export const grouping = computed(() => {
       .map(([label, runs]) => ({ label, colour: colourOf(label), runs }))
       .sort((a, b) => order(a) - order(b) || byName(a.label, b.label));
   };
+});
+
+/** The choices for Group by. */
+export const groupings = computed((): [by: string, label: string][] => {
+  const keys = varied.value.map((key) => `config:${key}`);
+  const named = runs.value.some((run) => run.group) ? ["group"] : [];
+  const choices = new Set(["", ...named, ...keys, setting("group")]);
+  return [...choices].map((by) => [by, by.replace(/^config:/, "") || "Nothing"]);
 });

@@ -1,71 +1,77 @@
 // What led to a version, on its left, and what follows from it, on its right.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { groupBy } from "../../data/values";
 import { RunById } from "../../parts/blocks";
 import { Button } from "../../parts/controls";
 import { formatCount } from "../../parts/format";
+import { endsOf, layers, type Node, versionEnd } from "./layers";
 import type { Link, Shelf, Version } from "./shelf";
 import { VersionLink } from "./VersionLink";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [150, 30, 190, 38];
 
-interface Node {
-  id: string;
-  /** Any link that reaches it. */
-  link: Link;
+/** A link that skips a column gets a lane in it, so that it passes behind no node. */
+function placed(columns: Node[][], links: Link[]) {
+  const across = new Map(columns.flatMap((column, at) => column.map(({ id }) => [id, at])));
+  const slots = columns.map((column) => new Map(column.map(({ id }, down) => [id, down])));
+  const routes = links.flatMap((link) => {
+    const [from, to] = endsOf(link);
+    const [first, last] = [across.get(from), across.get(to)];
+    if (first === undefined || last === undefined) return [];
+    const way = Math.sign(last - first);
+    const passed = Array.from({ length: Math.abs(last - first) }, (_, at) => first + at * way);
+    for (const at of passed) if (!slots[at].has(from)) slots[at].set(from, slots[at].size);
+    return [
+      { link, way, stops: [...passed.map((at) => ({ at, id: from })), { at: last, id: to }] },
+    ];
+  });
+  const tallest = Math.max(...slots.map(({ size }) => size));
+  const placeOf = (at: number, id: string) => ({
+    left: at * ACROSS,
+    top: ((slots[at].get(id) ?? 0) + (tallest - slots[at].size) / 2) * DOWN,
+  });
+  return {
+    tallest,
+    nodes: columns.flatMap((column, at) => column.map((n) => ({ ...n, ...placeOf(at, n.id) }))),
+    arrows: routes.map(({ link, way, stops }) => ({
+      link,
+      path: arrow(
+        stops.map(({ at, id }) => placeOf(at, id)),
+        way,
+      ),
+    })),
+  };
 }
 
-const runEnd = (link: Link) => `run ${link.run_id ?? link.run_name}`;
-const versionEnd = (link: Link) => `version ${link.artifact_version_id}`;
-const endsOf = (link: Link) =>
-  link.direction === "input" ? [versionEnd(link), runEnd(link)] : [runEnd(link), versionEnd(link)];
-
-/** The nodes at each distance from the start, going with the links (0) or against them (1). */
-function layers(links: Link[], start: string, side: 0 | 1, seen: Set<string>): Node[][] {
-  const onward = groupBy(links, (link) => endsOf(link)[side]);
-  const found: Node[][] = [];
-  for (let ids = [start]; ; ) {
-    const layer = ids
-      .flatMap((id) => onward.get(id) ?? [])
-      .map((link) => ({ id: endsOf(link)[1 - side], link }))
-      .filter(({ id }) => !seen.has(id) && seen.add(id));
-    if (!layer.length) return found;
-    found.push(layer);
-    ids = layer.map(({ id }) => id);
-  }
+/** One that closes a cycle points to the left, a little lower. */
+function arrow(stops: { left: number; top: number }[], way: number): string {
+  const [enter, leave] = way > 0 ? [0, WIDTH] : [WIDTH, 0];
+  const yOf = (at: number) => stops[at].top + HEIGHT / 2 + (way > 0 ? 0 : 8);
+  const pieces = stops.slice(1).map(({ left }, at) => {
+    const [from, to] = [stops[at].left + leave, left + enter];
+    const bend = (from + to) / 2;
+    return `H${from}C${bend} ${yOf(at)} ${bend} ${yOf(at + 1)} ${to} ${yOf(at + 1)}`;
+  });
+  const head = `m${-5 * way} -3l${5 * way} 3l${-5 * way} 3`;
+  return `M${stops[0].left + leave} ${yOf(0)}${pieces.join("")}${head}`;
 }
 
 export function Lineage({ shelf, version }: { shelf: Shelf; version: Version }) {
   const [most, setMost] = useState(8);
   const box = useRef<HTMLDivElement>(null);
   const own = shelf.links.find((link) => link.artifact_version_id === version.id);
-  const start = `version ${version.id}`;
-  const seen = new Set([start]);
-  const before = layers(shelf.links, start, 1, seen).slice(0, most).reverse();
-  const after = layers(shelf.links, start, 0, seen).slice(0, most);
+  const start = own && { id: versionEnd(own), link: own };
+  const seen = new Set(start && [start.id]);
+  const near = (side: 0 | 1) =>
+    start ? layers(shelf.links, start, side, seen).slice(0, most) : [];
+  const [before, after] = [near(1).reverse(), near(0)];
   useLayoutEffect(() => {
     box.current?.scrollTo({ left: before.length * ACROSS - (box.current.clientWidth - WIDTH) / 2 });
   }, [before.length]);
-  if (!own) return <p class="note">No run is linked to this version.</p>;
+  if (!start) return <p class="note">No run is linked to this version.</p>;
 
-  const whole = [...before, [{ id: start, link: own }], ...after];
-  const columns = whole.map((layer) => layer.slice(0, most));
-  const tallest = Math.max(...columns.map((column) => column.length));
-  const nodes = columns.flatMap((column, across) =>
-    column.map((node, down) => {
-      const top = (down + (tallest - column.length) / 2) * DOWN;
-      return { ...node, left: across * ACROSS, top };
-    }),
-  );
-  const byId = new Map(nodes.map((node) => [node.id, node]));
-  const curves = shelf.links.map((link) => {
-    const [from, to] = endsOf(link).map((id) => byId.get(id));
-    if (!from || !to || from.left >= to.left) return "";
-    const [x, bend] = [from.left + WIDTH, to.left - (ACROSS - WIDTH) / 2];
-    const [y1, y2] = [from.top + HEIGHT / 2, to.top + HEIGHT / 2];
-    return `M${x} ${y1}H${to.left - ACROSS + WIDTH}C${bend} ${y1} ${bend} ${y2} ${to.left} ${y2}m-5-3l5 3l-5 3`;
-  });
+  const columns = [...before, [start], ...after].map((layer) => layer.slice(0, most));
+  const { nodes, arrows, tallest } = placed(columns, shelf.links);
   const size = {
     width: `${(columns.length - 1) * ACROSS + WIDTH}px`,
     height: `${(tallest - 1) * DOWN + HEIGHT}px`,
@@ -76,13 +82,15 @@ export function Lineage({ shelf, version }: { shelf: Shelf; version: Version }) 
       <div class="lineage" ref={box}>
         <div style={size}>
           <svg style={size} aria-hidden="true">
-            <path d={curves.join("")} />
+            {arrows.map(({ link, path }) => (
+              <path key={endsOf(link).join()} d={path} />
+            ))}
           </svg>
           {nodes.map(({ id, link, left, top }) => {
             const linked = id === versionEnd(link) && shelf.versions.get(link.artifact_version_id);
             const place = { translate: `${left}px ${top}px`, width: `${WIDTH}px` };
             return (
-              <div key={id} class="node" style={place} aria-current={id === start}>
+              <div key={id} class="node" style={place} aria-current={id === start.id}>
                 {linked ? (
                   <VersionLink version={linked} />
                 ) : (

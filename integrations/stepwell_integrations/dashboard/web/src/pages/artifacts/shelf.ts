@@ -12,6 +12,7 @@ export type Version = Tables["artifact_versions"] & {
   /** As `use_artifact` takes it: `model:v3`. */
   spec: string;
   aliases: string[];
+  description: string | null;
 };
 
 export interface Shelf {
@@ -28,19 +29,21 @@ export function useShelf() {
 }
 
 async function read(reader: Source): Promise<Shelf> {
-  const [artifacts, stored, aliases, links] = await Promise.all([
+  const [artifacts, stored, aliases, links, descriptions] = await Promise.all([
     reader.table("artifacts"),
     reader.table("artifact_versions"),
     reader.table("artifact_aliases"),
     reader.table("run_artifact_links"),
+    reader.ask<Record<number, string | null>>("descriptions", {}),
   ]);
   const artifactsById = new Map(artifacts.map((artifact) => [artifact.id, artifact]));
   const aliasesOf = groupBy(aliases, (row) => row.artifact_version_id);
   const versions = stored.flatMap((row): Version[] => {
     const artifact = artifactsById.get(row.artifact_id);
     const aliases = (aliasesOf.get(row.id) ?? []).map(({ alias }) => alias).sort();
+    const description = descriptions?.[row.id] ?? null;
     return artifact
-      ? [{ ...row, artifact, aliases, spec: `${artifact.name}:v${row.version}` }]
+      ? [{ ...row, artifact, aliases, description, spec: `${artifact.name}:v${row.version}` }]
       : [];
   });
   versions.sort((a, b) => byName(a.artifact.name, b.artifact.name) || b.version - a.version);

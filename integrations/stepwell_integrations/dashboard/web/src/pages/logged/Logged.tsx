@@ -4,15 +4,15 @@
 import "./Logged.css";
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Kind, Logged } from "../../data/model";
-import { countUpTo, listOf } from "../../data/values";
+import type { Json, Kind, Logged } from "../../data/model";
+import { countUpTo, fieldsOf, listOf } from "../../data/values";
 import { Card, Empty, Problem, RunLink } from "../../parts/blocks";
 import { Search, searched, useFirst } from "../../parts/controls";
 import { formatCount, plural } from "../../parts/format";
 import { useLoaded, useResults, useSettled } from "../../parts/hooks";
 import { isRich, Value } from "../../parts/Value";
 import { change, setting } from "../../state/address";
-import { keysOf, type Run } from "../../state/project";
+import { keysOf, type Run, source } from "../../state/project";
 import { hasKey, isKnown } from "../../state/results";
 import { showAll, shownRuns } from "../../state/selection";
 import { loggedBy, markOf } from "./values";
@@ -132,6 +132,14 @@ function RunCard({ id: key, run, logged, step, search }: CardProps) {
     [settled, latest, listed.length],
   );
   const [values, more] = useFirst(listed.some(isBare) ? (whole.value ?? []) : listed, 8);
+  const numbered = values.some(({ value }) => hasNumberedColumns(value)) ? values[0].step : null;
+  const { value: orders } = useLoaded(
+    () =>
+      numbered === null
+        ? null
+        : source.value.ask<string[][]>("columns", { run: run.id, key, step: numbered }),
+    [numbered],
+  );
   const manyFiles = values.some(({ value }) => listOf(value).length > 2);
   return (
     <div class={manyFiles ? "wide" : undefined}>
@@ -141,7 +149,7 @@ function RunCard({ id: key, run, logged, step, search }: CardProps) {
       >
         <Problem message={whole.error} />
         {values.map(({ value }, at) => (
-          <Value key={at} value={value} search={search} />
+          <Value key={at} value={value} search={search} orders={orders} />
         ))}
         {more}
         {!listed.length && <p class="note">Nothing logged by step {formatCount(step)}</p>}
@@ -153,3 +161,10 @@ function RunCard({ id: key, run, logged, step, search }: CardProps) {
 /** A table or report that was listed without its content. */
 const isBare = ({ value }: Logged) =>
   isRich(value) && /table|markdown/.test(String(value._type)) && value._value === undefined;
+
+/** An object lists keys that are numbers first, so Python is asked for such a table's order. */
+function hasNumberedColumns(value: Json): boolean {
+  if (Array.isArray(value)) return value.some(hasNumberedColumns);
+  const rows = listOf(fieldsOf(value)._value);
+  return rows.some((row) => /^\d+$/.test(Object.keys(fieldsOf(row))[0] ?? ""));
+}

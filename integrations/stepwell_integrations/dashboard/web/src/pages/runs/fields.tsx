@@ -2,26 +2,45 @@
 
 import { useMemo } from "preact/hooks";
 import type { Json } from "../../data/model";
+import { groupBy } from "../../data/values";
 import { Choice, chosenOf, type Option, Search } from "../../parts/controls";
 import { exactText, formatCount, formatNumber, plural } from "../../parts/format";
 import { Clipped, type Column } from "../../parts/Grid";
-import { useResults } from "../../parts/hooks";
-import { goals, keysOf, type Run, runs } from "../../state/project";
-import { byInterest, hasKey, resultOf, type Which } from "../../state/results";
+import { digitsToTell, numberText } from "../../parts/numbers";
+import { durationOf, goals, keySetOf, keysOf, progress, type Run, runs } from "../../state/project";
+import {
+  byInterest,
+  declaredKinds,
+  exactResultOf,
+  standingOf,
+  type Which,
+} from "../../state/results";
 import { differingSettings, filteredRuns } from "../../state/selection";
+import { readSetting } from "../../state/settings";
 
 export type Field = Column<Run>;
 
-const VALUES: Option[] = [
-  ["last", "Last"],
-  ["best", "Best"],
-  ["min", "Lowest"],
-  ["max", "Highest"],
-];
+export interface MetricField extends Field {
+  which: Which;
+  /** As `top` ranks it, so NaN for a run that diverged. */
+  value(run: Run): number | undefined;
+}
+
+function valueOptions(): Option[] {
+  const usual: Option[] = [
+    ["last", "Last"],
+    ["best", "Best"],
+    ["min", "Lowest"],
+    ["max", "Highest"],
+  ];
+  return declaredKinds.value.size ? [["declared", "As declared"], ...usual] : usual;
+}
+
+export const ValueChoice = () => <Choice name="value" label="Value" options={valueOptions()} />;
 
 export function settingField(key: string): Field {
-  const value = (run: Run) => run.settings.get(key);
-  const cell = (run: Run) => <Setting value={value(run)} />;
+  const value = (run: Run) => readSetting(run.settings.get(key));
+  const cell = (run: Run) => <Setting value={run.settings.get(key)} />;
   return { id: `config:${key}`, label: key, kind: "config", value, cell };
 }
 
@@ -34,32 +53,74 @@ function Setting({ value }: { value: Json | undefined }) {
   return isLong ? <span title={text}>≈{formatNumber(value)}</span> : <Clipped text={text} />;
 }
 
-/** Where the name does not tell what is best, the last value stands in, and the column says so. */
-export function metricField(key: string) {
-  const [chosen, goal] = [chosenOf("value", VALUES), goals.value.get(key)];
+/** Where nothing tells what is best, the last value stands in, and the column says so. */
+export function metricField(key: string): MetricField {
+  const [chosen, goal] = [chosenOf("value", valueOptions()), goals.value.get(key)];
   const which = (chosen === "best" ? (goal ?? "last") : chosen) as Which;
-  const value = (run: Run) => resultOf(run, key, which);
-  return { id: `metric:${key}`, label: key, kind: which, value, descendingFirst: goal !== "min" };
+  const kind = which === "declared" ? (declaredKinds.value.get(key) ?? "last") : which;
+  const value = (run: Run) => standingOf(run, key, which);
+  return { id: `metric:${key}`, label: key, kind, which, value, descendingFirst: goal === "max" };
 }
 
-/** A run without a config, such as one that only prepares data, does not make every key differ. */
-export function useVaried(among: Run[]): string[] {
-  return useMemo(() => differingSettings(among.filter((run) => run.settings.size)), [among]);
+const [LEADERS, MOST_DIGITS] = [10, 8];
+
+/** The best of a metric's values, if it has a goal, and enough digits to tell the leaders apart. */
+export function leadersOf(key: string, values: (number | undefined)[]) {
+  const sound = Float64Array.from(values.filter(Number.isFinite) as number[]).sort();
+  const goal = goals.value.get(key);
+  const leaders = [...(goal === "max" ? sound.reverse() : sound).subarray(0, LEADERS)];
+  const digits = Math.min(digitsToTell(leaders), MOST_DIGITS);
+  return { best: goal && sound.length > 1 ? leaders[0] : undefined, digits };
 }
+
+/** Marks the best value, and strikes out one that does not count. */
+export function withMarks(field: MetricField, among: Run[]): MetricField {
+  const { best, digits } = leadersOf(field.label, among.map(field.value));
+  const cell = (run: Run) => {
+    const [standing, value] = [field.value(run), exactResultOf(run, field.label, field.which)];
+    if (value === undefined) return exactText(value);
+    const isOut = Number.isNaN(standing);
+    const mark = isOut
+      ? "not-finite"
+      : best !== undefined && standing === best
+        ? "best"
+        : undefined;
+    const text = numberText(value, digits);
+    return (
+      <span class={mark} title={isOut ? `${value}. Not ranked, as it diverged` : String(value)}>
+        {isOut && typeof value === "number" ? <s>{text}</s> : text}
+      </span>
+    );
+  };
+  return { ...field, cell };
+}
+
+export const useVaried = (among: Run[]) => useMemo(() => differingSettings(among), [among]);
 
 const CANDIDATES = 12;
 
 /** The metrics to show until others are chosen: those that judge a run, if many runs have them. */
 export function useMainMetrics(among: Run[]): string[] {
-  const candidates = byInterest(keysOf("number")).slice(0, CANDIDATES);
-  useResults(among, candidates);
-  const counts = candidates.map((key) => among.filter((run) => hasKey(run, key)).length);
-  const common = Math.max(...counts) / 4;
-  const rare = candidates.filter((_, at) => counts[at] && counts[at] <= common);
-  return [...candidates.filter((_, at) => counts[at] > common), ...rare];
+  return useMemo(() => {
+    const candidates = byInterest(keysOf("number")).slice(0, CANDIDATES);
+    const alike = [...groupBy(among, keySetOf)];
+    const countOf = (key: string) =>
+      alike.reduce((sum, [keys, members]) => {
+        const having = keys.includes(key) ? members : members.filter((run) => run.chosen.has(key));
+        return sum + having.length;
+      }, 0);
+    const counts = candidates.map(countOf);
+    const common = Math.max(...counts) / 4;
+    const rare = candidates.filter((_, at) => counts[at] && counts[at] <= common);
+    return [...candidates.filter((_, at) => counts[at] > common), ...rare];
+  }, [among, progress.value]);
 }
 
-export const ValueChoice = () => <Choice name="value" label="Value" options={VALUES} />;
+/** Seconds, without those between a resumed run's attempts. */
+export function runningTimeOf(run: Run): number | undefined {
+  const whole = durationOf(run);
+  return whole && Math.max(whole - (run.idle ?? 0), 0);
+}
 
 export function RunFilter() {
   const [found, all] = [filteredRuns.value.length, runs.value.length];

@@ -19,7 +19,8 @@ export function useAttempts(among: Run[]) {
 
 async function attemptsOf(run: Run): Promise<[string, Attempt[]]> {
   const found = await source.value.table("stepwell_attempts", run.id);
-  return [run.id, found.toSorted((a, b) => (a.started_at < b.started_at ? -1 : 1))];
+  const place = ({ attempt_id }: Attempt) => run.attempts?.indexOf(attempt_id) ?? 0;
+  return [run.id, found.toSorted((a, b) => place(a) - place(b))];
 }
 
 export function launchOf(attempt: Attempt | undefined) {

@@ -72,7 +72,7 @@ function Pointed({ runs, colours, pathOf }: Drawing & { pathOf(run: number): str
 
 function Upright({ axis, runs, x, room }: Pick<Drawing, "runs"> & Placed) {
   const [dragged, setDragged] = useState<[number, number] | null>(null);
-  const ends = dragged ?? rangeOn(axis);
+  const ends = dragged ?? rangeOn(axis, runs);
   const placeOf = ({ clientY, currentTarget }: PointerEvent) => {
     const { top } = (currentTarget as SVGElement).ownerSVGElement?.getBoundingClientRect() ?? {};
     return 1 - (clientY - (top ?? 0) - TOP) / LENGTH;

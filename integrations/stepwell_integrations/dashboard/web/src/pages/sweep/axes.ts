@@ -4,7 +4,7 @@ import type { Json } from "../../data/model";
 import { change, listSettings } from "../../state/address";
 import type { Run } from "../../state/project";
 import type { Field } from "../runs/fields";
-import { type Scale, scaleOf } from "./scale";
+import { inOrder, type Scale, scaleOf } from "./scale";
 
 export interface Axis extends Field, Scale {
   /** Of each run, in the order given. */
@@ -24,11 +24,33 @@ export function axisOf(field: Field, runs: Run[]): Axis {
   return { ...field, ...scale, places: values.map(scale.place) };
 }
 
-/** The address holds a range's first and last value, so that it stays put when runs arrive. */
-export function rangeOn(axis: Axis): [low: number, high: number] | null {
+type Value = Json | undefined;
+
+/** The address holds a range's first and last value, so that it stays put when runs come or go. */
+function endsOn(axis: Axis): Value[] | null {
   const [, ...ends] = listSettings("range").find(([id]) => id === axis.id) ?? [];
-  const [low, high] = ends.map((end) => axis.place(Array.isArray(end) ? end[0] : undefined));
-  return low <= high ? [low, high] : null;
+  return ends.length === 2 ? ends.map((end) => (Array.isArray(end) ? end[0] : undefined)) : null;
+}
+
+/** A setting with a range keeps its axis, even when the filter leaves it one value. */
+export const rangedSettings = () =>
+  listSettings("range").flatMap(([id]) => /^config:(.*)/s.exec(String(id))?.[1] ?? []);
+
+/** Tells whether a run is within the axis's range. Null if it has none. */
+export function rangeTest(axis: Axis): ((run: Run) => boolean) | null {
+  const ends = endsOn(axis);
+  return ends && ((run) => isBetween(axis.value(run), ends));
+}
+
+const isBetween = (value: Value, [low, high]: Value[]) =>
+  inOrder(low, value) <= 0 && inOrder(value, high) <= 0;
+
+/** Where to draw the range: over the runs that it holds. */
+export function rangeOn(axis: Axis, runs: Run[]): [low: number, high: number] | null {
+  const holds = rangeTest(axis);
+  const inside = holds ? axis.places.filter((_, at) => holds(runs[at])) : [];
+  if (!inside.length) return null;
+  return [inside.reduce((a, b) => Math.min(a, b)), inside.reduce((a, b) => Math.max(a, b))];
 }
 
 /** Narrows to the runs between two places. If there are none, the axis is free again. */

@@ -33,11 +33,15 @@ export function scaleOf(values: Value[], isSetting: boolean): Scale {
   return { place: (value) => (isAbsent(value) ? NOWHERE : place(value)), ticks, ...rest };
 }
 
+/** Compares as an axis orders: what is absent, then numbers, then text. */
+export function inOrder(a: Value, b: Value): number {
+  const rank = (value: Value) => (isAbsent(value) ? 0 : typeof value === "number" ? 1 : 2);
+  if (rank(a) !== rank(b) || !rank(a)) return rank(a) - rank(b);
+  return rank(a) === 1 ? Number(a) - Number(b) : byName(exactText(a), exactText(b));
+}
+
 function steps(values: Value[], isSetting: boolean): Scale {
-  const size = (value: Value) => (typeof value === "number" ? value : Number.MAX_VALUE);
-  const ordered = values.toSorted(
-    (a, b) => size(a) - size(b) || byName(exactText(a), exactText(b)),
-  );
+  const ordered = values.toSorted(inOrder);
   const labels = [...new Set(ordered.map(exactText))];
   const places = new Map(labels.map((label, at) => [label, (at + 0.5) / labels.length]));
   const ticks = [...places]

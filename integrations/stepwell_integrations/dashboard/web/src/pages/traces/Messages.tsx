@@ -5,12 +5,13 @@ import { fieldsOf, isFields, listOf } from "../../data/values";
 import { useFirst } from "../../parts/controls";
 import { exactText } from "../../parts/format";
 import { isRich, Value } from "../../parts/Value";
+import { unescaped } from "./finding";
 
 const partsOf = (content: Json | undefined) =>
   Array.isArray(content) ? content : content == null || content === "" ? [] : [content];
 
 export const prettyText = (value: Json) =>
-  typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  unescaped(typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 function textOf(part: Json): string {
   const { text } = fieldsOf(part);
@@ -61,12 +62,18 @@ export function Messages({ messages, search }: { messages: Json; search: string 
   );
 }
 
-const MOST_MARKS = 200;
-
-export function Marked({ text, search }: { text: string; search: string }) {
+export function Marked({
+  text,
+  search,
+  most = 200,
+}: {
+  text: string;
+  search: string;
+  most?: number;
+}) {
   const literal = search.trim().replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${hex(sign)}}`);
   const pieces = literal ? text.split(new RegExp(`(${literal})`, "iu")) : [text];
-  const first = pieces.slice(0, 2 * MOST_MARKS);
+  const first = pieces.slice(0, 2 * most);
   return (
     <>
       {first.map((piece, at) => (at % 2 ? <mark key={at}>{piece}</mark> : piece))}

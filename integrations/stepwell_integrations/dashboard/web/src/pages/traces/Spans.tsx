@@ -11,7 +11,7 @@ const MOST_DEPTH = 8;
 const timeOf = (value: Json | undefined) =>
   typeof value === "string" ? seconds(value) : typeof value === "number" ? value : Number.NaN;
 
-export function timeline(given: Json) {
+function timeline(given: Json) {
   const fields = listOf(given).map(fieldsOf);
   const starts = fields.map((span) => timeOf(span.start_time)).filter(Number.isFinite);
   const origin = starts.reduce((a, b) => Math.min(a, b), starts[0] ?? 0);

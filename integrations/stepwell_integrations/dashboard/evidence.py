@@ -1,0 +1,52 @@
+"""What runs printed, which code they ran, and how long the live ones have been silent."""
+
+from datetime import UTC, datetime
+from itertools import permutations
+from typing import Any
+
+import stepwell
+
+_LINES = 50_000  # of a run's output that a page is sent at once
+_COMPARED_RUNS = 8  # an export holds each pair of runs, so only of the newest
+
+
+def _project(snapshot: stepwell.ProjectSnapshot) -> stepwell.Project:
+    return stepwell.Project(snapshot.name, snapshot.dir)
+
+
+def runs_with(snapshot: stepwell.ProjectSnapshot, kind: str) -> list[str]:
+    """List the runs of which the snapshot holds such records. An export leaves them out."""
+    rows = snapshot.rows("stepwell_records")
+    found = {row["run_id"] for row in rows if row["kind"].partition(".")[0] == kind}
+    return [run.id for run in snapshot.runs if run.id in found]
+
+
+def output(
+    snapshot: stepwell.ProjectSnapshot,
+    run: str,
+    after: int = 0,
+    search: str | None = None,
+    last: int = _LINES,
+) -> dict[str, Any]:
+    return _project(snapshot).console_page(run, after, search, min(last, _LINES))._asdict()
+
+
+def outputs(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, Any]]:
+    return [{"run": run} for run in runs_with(snapshot, "console")]
+
+
+def code(snapshot: stepwell.ProjectSnapshot, a: str, b: str) -> dict[str, Any]:
+    found = _project(snapshot).diff(a, b)
+    return {"files": found["code"], "notes": found["notes"]}
+
+
+def pairs(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, Any]]:
+    newest = runs_with(snapshot, "code")[-_COMPARED_RUNS:]
+    return [{"a": a, "b": b} for a, b in permutations(newest, 2)]
+
+
+def silences(snapshot: stepwell.ProjectSnapshot) -> dict[str, float]:
+    """Count the seconds since each live run's last row, by a clock that is not the viewer's."""
+    live = [run.id for run in snapshot.runs if run.status is stepwell.Status.RUNNING]
+    times, now = _project(snapshot).last_row_times(live), datetime.now(UTC).timestamp()
+    return {run: now - datetime.fromisoformat(at).timestamp() for run, at in times.items() if at}

@@ -1,0 +1,73 @@
+// How one run's code differs from the baseline's.
+
+import { Card, Problem } from "../../parts/blocks";
+import { Choice, chosenOf, type Option, useFirst } from "../../parts/controls";
+import { plural } from "../../parts/format";
+import { useLoaded } from "../../parts/hooks";
+import { distinctName } from "../../parts/RunName";
+import { type Run, source } from "../../state/project";
+
+interface File {
+  path: string;
+  change: "added" | "removed" | "modified";
+  patch: string;
+}
+
+const OPEN_FILES = 5;
+
+export function Code({ baseline, others }: { baseline: Run; others: Run[] }) {
+  const options = others.map((run): Option => [run.id, distinctName(run)]);
+  const [a, b] = [baseline.id, chosenOf("against", options)];
+  const { value, error } = useLoaded(
+    async () => ({
+      pair: a + b,
+      found: await source.value.ask<{ files: File[]; notes: string[] }>("code", { a, b }),
+    }),
+    [a, b, baseline.status, others.find(({ id }) => id === b)?.status],
+  );
+  const found = value?.pair === a + b ? value.found : undefined;
+  const [files, more] = useFirst(found?.files ?? [], 50);
+  if (found === null) return null; // an export leaves code out
+  const count = found?.files.length;
+  return (
+    <section class="code" aria-label="Code">
+      <Card
+        title={count ? `Code: ${plural(count, "file")} changed from the baseline` : "Code"}
+        aside={<Choice name="against" label="Of" options={options} />}
+      >
+        <Problem message={error} />
+        {found?.notes.map((note) => (
+          <p key={note} class="note">
+            {note}
+          </p>
+        ))}
+        {count === 0 && !found?.notes.length && <p class="note">Identical</p>}
+        {files.map((file, at) => (
+          <Patch key={b + file.path} file={file} open={at < OPEN_FILES} />
+        ))}
+        {more}
+      </Card>
+    </section>
+  );
+}
+
+const KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "muted" };
+
+function Patch({ file, open }: { file: File; open: boolean }) {
+  const [lines, more] = useFirst(file.patch.trimEnd().split("\n"), 200);
+  return (
+    <details open={open}>
+      <summary>
+        {file.path} <span class="badge">{file.change}</span>
+      </summary>
+      <pre>
+        {lines.map((line, at) => (
+          <span key={at} class={KINDS[line[0]]}>
+            {`${line}\n`}
+          </span>
+        ))}
+      </pre>
+      {more}
+    </details>
+  );
+}
