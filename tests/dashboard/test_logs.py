@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,15 @@ def test_an_export_has_neither_output_nor_code(visit):
     expect(page.get_by_role("row", name="rate")).to_be_visible()
     expect(page.get_by_role("region", name="Code")).to_have_count(0)
     expect(page.get_by_role("link", name="Logs")).to_have_count(0)
+
+
+@pytest.mark.parametrize("mode", ["html"])
+def test_an_export_has_them_when_asked(visit, monkeypatch):
+    train("good", "0.1")
+    train("bad", "0.2")
+    export = partialmethod(stepwell.Project.export, include=["console", "code"])
+    monkeypatch.setattr(stepwell.Project, "export", export)
+    page = visit("p", "compare", printed="LINE 14")
+    expect(page.locator(".code .added")).to_have_text(['+stepwell.init("p", "bad", {"rate": 0.2})'])
+    page.get_by_role("link", name="Logs").click()
+    expect(page.get_by_role("status")).to_have_text("111 lines")

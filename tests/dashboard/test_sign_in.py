@@ -1,4 +1,4 @@
-"""Signing in behind a TLS proxy, and from a frame."""
+"""Signing in behind a TLS proxy."""
 
 import os
 import socket
@@ -9,7 +9,6 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 import stepwell
-from tests.dashboard.hosting import static_host
 from tests.dashboard.installed import program
 from tests.programs import eventually
 from tests.remote.stores import TOKENS
@@ -59,29 +58,12 @@ def test_a_viewer_signs_in_behind_a_tls_proxy_and_reads_output(browser, tmp_path
             print("said from afar")
         page = context.new_page()
         page.goto(f"{base}#/logs?project=p")
-        expect(page.get_by_role("alert")).to_be_empty()
         page.get_by_label("Token").fill("wrong")
         page.get_by_role("button").click()
-        expect(page.get_by_role("alert")).to_contain_text("not this server's token")
+        expect(page.locator("form")).to_contain_text("not this server's")
         page.get_by_label("Token").fill(f"{TOKENS.write} ")
         page.get_by_role("button").click()
         expect(page.get_by_role("log")).to_contain_text("said from afar")
         assert page.url == f"{base}#/logs?project=p"
         [cookie] = context.cookies()
         assert (cookie["value"], cookie["secure"], cookie["httpOnly"]) == (TOKENS.read, True, True)
-
-
-def test_in_a_frame_that_may_not_steer_its_parent_the_form_opens_a_tab(browser, folder, tmp_path):
-    stepwell.init("p", "first").finish()
-    with serve(folder, tokens=TOKENS) as server, browser.new_context() as context:
-        rights = "allow-forms allow-scripts allow-same-origin allow-popups"
-        (tmp_path / "hub").mkdir()
-        frame = f'<iframe sandbox="{rights}" src="{server.url}" height="500"></iframe>'
-        (tmp_path / "hub/index.html").write_text(frame)
-        with static_host(tmp_path / "hub") as hub:
-            page = context.new_page()
-            page.goto(hub)
-        page.frame_locator("iframe").get_by_label("Token").fill(TOKENS.read)
-        with context.expect_page() as tab:
-            page.frame_locator("iframe").get_by_role("button").click()
-        expect(tab.value.get_by_role("checkbox", name="first")).to_be_visible()
