@@ -1,6 +1,7 @@
 import hashlib
 import json
 import logging
+import os
 import signal
 import sys
 import threading
@@ -204,3 +205,18 @@ def test_both_can_be_turned_off(folder, monkeypatch, options, disabled):
     python(f"import stepwell; stepwell.init('p', 'r', {options}); print('x')")
     assert sql(folder / "p.db", "SELECT * FROM stepwell_records") == []
     assert not (folder / "media").exists()
+
+
+def test_a_notebook_is_heard_in_every_cell_once():
+    python(
+        """
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for name in "rs":
+            shell.run_cell(f"import stepwell; run = stepwell.init('p', '{name}'); print(1)")
+            shell.run_cell("print(2)")
+            shell.run_cell("print(3); run.finish()")
+        """,
+        env={**os.environ, "IPYTHONDIR": os.getcwd()},
+    )
+    assert (console("r"), console("s")) == ("1\n2\n3\n", "1\n2\n3\n")

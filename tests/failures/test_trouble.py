@@ -102,7 +102,7 @@ def test_a_watched_death_has_its_cause_its_output_and_one_alert(posts, death, st
     [post] = posts
     assert (the_run().status, post["text"].splitlines()[0]) == (state, cause)
     assert "last words" in post["text"]
-    assert ("in string_at" in (the_run().error or "")) == (status == -11)
+    assert ("in string_at" in post["text"]) == (status == -11)
 
 
 def test_a_worker_of_torchrun_gets_its_own_cause(posts):

@@ -50,7 +50,13 @@ def find_cause(status: int | None, is_own: bool, output: str, was_oom_killed: bo
         cause = f"Killed by {_name_of(-status)}"
     else:
         cause = f"Exit status {status}"
-    return Cause(f"{stacks[-1][0].rstrip()}\n{cause}" if stacks else cause)
+    return Cause(f"{_of_current_thread(stacks[-1][0])}\n{cause}" if stacks else cause)
+
+
+def _of_current_thread(stacks: str) -> str:
+    """Drop the other threads' stacks, which stay in the output."""
+    others = r"(?m)^Thread 0x.*\n(?:  .*\n)*\n?"
+    return (re.sub(others, "", stacks) if "Current thread" in stacks else stacks).rstrip()
 
 
 def _behind_launcher(status: int | None, output: str) -> int | None:

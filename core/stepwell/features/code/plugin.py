@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stepwell.features.code.saving import Saver
 
 _PATIENCE = 10.0  # seconds that the end of a run waits for its snapshot
+_HEAD_START = 0.01  # seconds for `init` to return, before this competes for the GIL
 _LOOKS = (10.0, 120.0, None)  # seconds between looks for later imports; the last is at the end
 
 
@@ -49,6 +50,7 @@ def stepwell_run_started(run: LiveRun) -> None:
     if (start := _starts.get(run)) is None:
         return
     try:
+        start.is_ending.wait(_HEAD_START)
         from stepwell.features.code.saving import Saver
 
         work = [start, Saver(run, start)]

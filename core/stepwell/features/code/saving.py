@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 import zipfile
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from stepwell.features.code.choosing import Sources
 from stepwell.features.code.plugin import Start
@@ -16,7 +16,6 @@ from stepwell.features.code.records import (
     LARGEST_FILE,
     LARGEST_TREE,
     MOST_FILES,
-    CodeRecord,
 )
 from stepwell.features.code.redaction import redact_source
 from stepwell.features.media.folder import is_plain_path, media_folder, store_file
@@ -27,6 +26,17 @@ from stepwell.kernel.tracking.live_run import LiveRun
 
 _MOST_LISTED = 100
 REDACTED_MARK = b"redacted"
+
+
+class CodeRecord(TypedDict):
+    _type: str
+    file_path: str  # of a zip file, in which a redacted member has a comment
+    root: str
+    cwd: str
+    command: list[str]
+    left_out: dict[str, str]  # the first of such paths, each with the reason
+    left_out_count: int
+    changed: list[str]  # between `init` and their copy
 
 
 class _File(NamedTuple):

@@ -36,6 +36,14 @@ def stepwell_run_opening(run: LiveRun) -> None:
         if not any(tap.stream is stream for tap in _taps) and not _is_watched(stream):
             with suppress(AttributeError, TypeError):  # it is None, or takes no attributes
                 _taps.append(_Tap(stream, number))
+    if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
+        shell.events.register("pre_run_cell", _before_cell)
+
+
+def _before_cell(cell: object = None) -> None:
+    """Tap again. IPython wraps `write` for each cell, and then puts back what it had found."""
+    for tap in _taps:
+        tap.reattach()
 
 
 @hookimpl
@@ -72,10 +80,12 @@ class _Tap:
     def __init__(self, stream: Any, number: int) -> None:
         self.stream = stream
         self._before = {name: vars(stream).get(name) for name in ("write", "flush")}
-        true_write, true_flush = stream.write, stream.flush
+        self._true_write, true_flush = stream.write, stream.flush
+        self._was_called = False
 
         def write(text: Any) -> Any:
-            result = true_write(text)
+            self._was_called = True
+            result = self._true_write(text)
             try:
                 # Stepwell's own notices come from threads that must not wait for the run's lock.
                 if _transcripts and not (number and text.startswith("stepwell: ")):
@@ -97,6 +107,14 @@ class _Tap:
 
         self._own = {"write": write, "flush": flush}
         vars(stream).update(self._own)
+
+    def reattach(self) -> None:
+        """Wrap `write` anew, if a call of it no longer comes here."""
+        self._was_called = False
+        self.stream.write("")
+        if not self._was_called:
+            self._true_write = self._before["write"] = self.stream.write
+            self.stream.write = self._own["write"]
 
     def remove(self) -> bool:
         """Put the stream back as it was, unless another library has wrapped it since."""

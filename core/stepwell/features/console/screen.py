@@ -31,6 +31,9 @@ class Screen:
 
     def feed(self, text: str) -> str:
         """Take more output, and return the whole lines that are now final."""
+        if text == "\n" and self._is_plain:  # the second half of every `print`
+            done, self._rows[0], self.is_redrawn = self._rows[0], "", False
+            return done + text
         if not self._is_plain or "\r" in text or "\x1b" in text or "\b" in text:
             return self._draw(text)
         rows = self._rows

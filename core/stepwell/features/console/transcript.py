@@ -6,10 +6,12 @@ import orjson
 
 from stepwell.features.console.records import LINES, RECORD_COST, UNFINISHED
 from stepwell.features.console.screen import LONGEST, Screen
+from stepwell.kernel.journal.live import ClosedJournalError
 from stepwell.kernel.records.encoding import storable_text
 from stepwell.kernel.records.secrets import REDACTED, redact_text, secret_variables
 from stepwell.kernel.tracking.live_run import LiveRun
 
+_LINES = LINES.encode()
 _LONGEST_UNFINISHED = 8000
 _KEY_LINES = r"(?:[ \t]*(?:[\w+/=]+|(?:Proc-Type|DEK-Info):.*)?\n)*"
 
@@ -75,22 +77,18 @@ class Transcript:
         for value in secret_variables():
             if value in text:
                 text = redact_text(text)
-        if len(text) > LONGEST:
-            for part in re.findall(
-                rf"(?s).{{1,{LONGEST}}}(?<=\n)|.{{{LONGEST}}}", redact_text(text)
-            ):
-                self._record(part if part.endswith("\n") else f"{part}\n")
-        elif text:
-            self._record(text)
-
-    def _record(self, text: str) -> None:
-        try:
-            payload = orjson.dumps({"text": text})
-        except TypeError:
-            payload = orjson.dumps({"text": storable_text(text)})
-        printed = self._printed
-        self._printed += len(text) + RECORD_COST
-        self.run._record(LINES, payload, printed)
+        for part in (text,) if 0 < len(text) <= LONGEST else _parts(text):
+            try:
+                payload = orjson.dumps({"text": part})
+            except TypeError:
+                payload = orjson.dumps({"text": storable_text(part)})
+            printed = self._printed
+            self._printed = printed + len(part) + RECORD_COST
+            try:
+                append = self.run._append  # as in `log`, for speed
+                append(_LINES, printed, payload)
+            except ClosedJournalError:
+                self.run._record(LINES, payload, printed)
 
     def _without_key(self, text: str) -> str:
         """Leave out a private key, which may be printed a line at a time."""
@@ -102,3 +100,9 @@ class Transcript:
             self._is_in_key = True
             text = f"{text[: begun.start()]}{REDACTED}\n"
         return redact_text(text)
+
+
+def _parts(text: str) -> list[str]:
+    """Cut a long text at line breaks, or else anywhere."""
+    parts = re.findall(rf"(?s).{{1,{LONGEST}}}(?<=\n)|.{{{LONGEST}}}", redact_text(text))
+    return [part if part.endswith("\n") else f"{part}\n" for part in parts]
