@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from stepwell.reading.anomalies import Anomaly
+    from stepwell.reading.importance import Effect
 
 THRESHOLD = 8.0  # for anomalies, in multiples of a curve's noise
 
@@ -78,6 +79,19 @@ class Answers:
         if standings and measure.direction.goal is None:
             notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
         return standings
+
+    def importance(
+        self,
+        metric: str,
+        runs: Runs = None,
+        goal: Goal | None = None,
+        value: ranking.Which | None = None,
+    ) -> list["Effect"]:
+        """Tell which settings go with a metric by more than chance, the clearest first."""
+        from stepwell.reading.importance import effects_on
+
+        views = self._views(runs)
+        return effects_on(views, ranking.measure_of(views, metric, goal, value))
 
     def anomalies(
         self,

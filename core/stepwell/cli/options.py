@@ -196,6 +196,18 @@ def filter_options(command: Command) -> Command:
     return with_runs
 
 
+def _split_keys(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
+    return [key.strip() for each in given for key in each.split(",")]
+
+
+group_option = click.option(
+    "--group-by",
+    "keys",
+    multiple=True,
+    metavar="KEYS",
+    callback=_split_keys,
+    help="Average the runs that share these config keys, such as lr,depth, `group` or `project`.",
+)
 goal_option = click.option(
     "--goal",
     type=click.Choice(["min", "max"]),

@@ -1,18 +1,19 @@
 """`stepwell top` and `stepwell compare`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
+from stepwell.cli.paper_tables import Format, paper_table
 from stepwell.kernel.notices import notify
 from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import is_non_finite
 from stepwell.reading.goals import unknown_goal
-from stepwell.reading.ranking import Standing, Which, leaderboard, measure_of
+from stepwell.reading.ranking import Standing, Which, doubt_on_leader, leaderboard, measure_of
 from stepwell.reading.settings import differing, setting, side_by_side
 from stepwell.reading.views import RunView
 from stepwell.terminal import columns_that_fit, print_table, rounded
@@ -27,12 +28,8 @@ Line = dict[str, Any]
 @click.option("--metric", "-m", required=True, help="The key, or expression, to rank by.")
 @options.goal_option
 @options.value_option
-@click.option(
-    "--group-by",
-    multiple=True,
-    metavar="KEYS",
-    help="Average the runs that share these config keys, such as lr,depth, `group` or `project`.",
-)
+@options.group_option
+@click.option("--format", type=click.Choice(get_args(Format)), help="Print a table to publish.")
 @click.option("--limit", "-n", type=click.IntRange(0), default=20, help="0 for all. [default: 20]")
 @options.filter_options
 @options.json_option
@@ -41,12 +38,14 @@ def top(
     metric: str,
     goal: Goal | None,
     value: Which | None,
-    group_by: tuple[str, ...],
+    keys: list[str],
+    format: Format | None,
     limit: int,
     as_json: bool,
 ) -> None:
     """Rank runs by a metric, best first."""
-    keys = [key.strip() for each in group_by for key in each.split(",")]
+    if format and as_json:
+        raise click.UsageError("Pass --format or --json, not both.")
     every = [run for own in runs.values() for run in own]
     measure = measure_of(every, metric, goal, value)
     standings = leaderboard(every, measure, keys)
@@ -55,7 +54,7 @@ def top(
         notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
     elif direction.source == "name" or measure.declared:
         notify(str(measure))
-    shown = standings[: limit or None]
+    shown, doubt = standings[: limit or None], doubt_on_leader(standings) if keys else None
     lines = list(map(_group_line, shown)) if keys else _run_lines(shown, list(runs), metric)
     # A run without the metric is often another kind of job, whose every setting differs.
     settings = keys or differing([s.runs[0].settings for s in shown if s.value is not None])
@@ -68,9 +67,13 @@ def top(
     if as_json:
         asked = {**options.named(list(runs)), "metric": metric, "value": measure.which}
         asked |= {"goal": direction.goal, "goal_from": direction.source, "total": len(standings)}
-        print_json({**asked, "groups" if keys else "runs": lines})
+        print_json({**asked, **({"groups": lines, "doubt": doubt} if keys else {"runs": lines})})
+    elif format:
+        click.echo(paper_table(shown, metric, format), nl=False)
     else:
         _print_board(lines, metric, keys, settings, several=len(runs) > 1)
+    if doubt and not as_json:
+        notify(doubt)
     if hidden := standings[len(shown) :]:
         troubled = sum(each.status in ("diverged", "failed", "crashed") for each in hidden)
         notify(f"{len(hidden):,} more, of which {troubled:,} diverged or died. See --limit.")
@@ -98,6 +101,7 @@ def _group_line(standing: Standing) -> Line:
         "status": standing.status,
         "value": standing.value,
         "std": standing.std,
+        **dict(zip(("low", "high"), standing.interval or (None, None), strict=True)),
         "runs": len(standing.runs),
         "counted": standing.counted,
         "diverged": standing.diverged,
@@ -108,7 +112,7 @@ def _group_line(standing: Standing) -> Line:
 def _print_board(
     lines: list[Line], metric: str, keys: list[str], settings: Sequence[str], several: bool
 ) -> None:
-    of_groups = ["rank", "status", "value", "std", "runs", "counted", "diverged"]
+    of_groups = ["rank", "status", "value", "std", "low", "high", "runs", "counted", "diverged"]
     of_runs = ["rank", *["project"] * several, "run", "status", "value", "step", "trend"]
     fields = of_groups if keys else of_runs
     shown = keys or settings[:_MAX_SETTING_COLUMNS]

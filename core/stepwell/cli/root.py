@@ -15,8 +15,10 @@ from stepwell.cli import (
     export,
     get,
     housekeeping,
+    importance,
     listing,
     logs,
+    plot,
     query,
     ranking,
     reports,
@@ -87,6 +89,8 @@ def root(context: click.Context) -> None:
 for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
     root.add_command(_command)
 root.add_command(anomalies.anomalies)
+root.add_command(importance.importance)
+root.add_command(plot.plot)
 root.add_command(logs.logs)
 root.add_command(code.diff)
 root.add_command(code.restore)

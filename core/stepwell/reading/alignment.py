@@ -99,3 +99,27 @@ def sampled(member: Member, grid: Any) -> dict[str, Any]:
         sums = np.add.reduceat(np.append(np.where(finite, values, 0), 0), starts)[:-1]
         mean = np.where(counts > 0, sums / counts, value)
     return {"x": x, "value": value, "place": before + share, "mean": mean}
+
+
+class Spread(NamedTuple):
+    x: Any
+    mean: Any
+    std: Any
+    min: Any
+    max: Any
+    runs: Any
+
+
+def spread_of(curves: Sequence[tuple[Any, Any]]) -> Spread:
+    """Per x, over the curves that have it. One value that is not finite spoils its x."""
+    every = np.concatenate([np.zeros(0), *(values for _, values in curves)])
+    every[~np.isfinite(every)] = np.nan
+    places = np.concatenate([np.zeros(0, np.int64), *(x for x, _ in curves)])
+    x, group, count = np.unique(places, return_inverse=True, return_counts=True)
+    lowest, highest = np.full(len(x), np.inf), np.full(len(x), -np.inf)
+    with np.errstate(all="ignore"):
+        mean = np.bincount(group, every) / count
+        std = np.sqrt(np.bincount(group, (every - mean[group]) ** 2) / (count - 1))
+        np.minimum.at(lowest, group, every)
+        np.maximum.at(highest, group, every)
+    return Spread(x, mean, std, lowest, highest, count)

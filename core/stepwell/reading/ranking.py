@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.records.model import Status
+from stepwell.reading.confidence import Sample, are_apart
 from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import DIVERGED, is_non_finite
 from stepwell.reading.goals import Direction, direction_of, unknown_goal
-from stepwell.reading.settings import MISSING, comparable, setting
+from stepwell.reading.settings import MISSING, Settings, comparable, setting
 from stepwell.reading.views import RunView, definitions_for, value_of
 
 Which = Literal["last", "best", "min", "max", "mean", "first"]
@@ -45,6 +46,22 @@ class Standing(NamedTuple):
         if self.diverged:
             return DIVERGED
         return next((r.status for r in self.runs if r.status != Status.FINISHED), Status.FINISHED)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% confidence interval of a group's mean, if it has two finite values or more."""
+        return sample.interval if (sample := self._sample) else None
+
+    def differs_from(self, other: "Standing") -> bool:
+        """Whether Welch's test tells two groups apart at 95%. One run alone shows nothing."""
+        a, b = self._sample, other._sample
+        return bool(a and b and are_apart(a, b))
+
+    @property
+    def _sample(self) -> Sample | None:
+        if self.value is None or self.std is None or not math.isfinite(self.value + self.std):
+            return None
+        return Sample(self.value, self.std, self.counted)
 
 
 def measure_of(
@@ -88,7 +105,8 @@ def leaderboard(
         raise missing_metric(runs, metric)
     standings = [standing_of(run, measure) for run in runs]
     if group_by:
-        standings = _grouped(standings, group_by)
+        groups = groups_of(runs, group_by)
+        standings = [_together([standings[n] for n in places], shared) for shared, places in groups]
 
     def place(standing: Standing) -> tuple[int, float]:
         if standing.value is None or standing.diverged:
@@ -109,20 +127,29 @@ def missing_metric(runs: Sequence[RunView], metric: str) -> NotFoundError:
     return not_found("metric", next(absent, metric), known)
 
 
-def _grouped(standings: list[Standing], keys: Sequence[str]) -> list[Standing]:
-    runs = [each.runs[0] for each in standings]
+def doubt_on_leader(standings: Sequence[Standing]) -> str | None:
+    """Say why the first group of a leaderboard may not be the best, if it may not."""
+    if len(standings) < 2 or standings[1].rank is None or standings[0].differs_from(standings[1]):
+        return None
+    has_seeds = min(standings[0].counted, standings[1].counted) > 1
+    reason = "Welch's test, 95%" if has_seeds else "each needs two runs or more"
+    return f"The leader cannot be told from the next group ({reason})."
+
+
+def groups_of(runs: Sequence[RunView], keys: Sequence[str]) -> list[tuple[Settings, list[int]]]:
+    """List the settings that runs share, each with the places of those runs."""
     settings = [{"group": run.group, "project": run.project, **run.settings} for run in runs]
     for key in keys:
         if settings and all(setting(own, key) is MISSING for own in settings):
             raise not_found("config key", key, (name for own in settings for name in own))
-    groups: dict[Hashable, list[Standing]] = {}
-    for standing, own in zip(standings, settings, strict=True):
-        group = {key: setting(own, key, None) for key in keys}
-        groups.setdefault(comparable(group), []).append(standing._replace(group=group))
-    return [_together(members) for members in groups.values()]
+    groups: dict[Hashable, tuple[Settings, list[int]]] = {}
+    for place, own in enumerate(settings):
+        shared = {key: setting(own, key, None) for key in keys}
+        groups.setdefault(comparable(shared), (shared, []))[1].append(place)
+    return list(groups.values())
 
 
-def _together(members: list[Standing]) -> Standing:
+def _together(members: list[Standing], shared: Settings) -> Standing:
     """Average seeds. Leaving a diverged one out would flatter the mean, so it makes it NaN."""
     values = [member.value for member in members if member.value is not None]
     mean = sum(values) / len(values) if values else None
@@ -131,4 +158,4 @@ def _together(members: list[Standing]) -> Standing:
         std = math.hypot(*(value - mean for value in values)) / math.sqrt(len(values) - 1)
     runs = [member.runs[0] for member in members]
     diverged = sum(member.diverged for member in members)
-    return Standing(runs, mean, std, None, len(values), diverged, members[0].group)
+    return Standing(runs, mean, std, None, len(values), diverged, dict(shared))

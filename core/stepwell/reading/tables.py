@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stepwell.kernel.errors import UsageError, not_found
-from stepwell.reading import downsampling
+from stepwell.reading import alignment, downsampling
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
 from stepwell.reading.columns.block import Column, Rows, joined_column, picked
 from stepwell.reading.columns.wide import column_names
@@ -137,20 +137,10 @@ def spread(curves: Curves, by_key: ByKey, key: str) -> pa.Table:
     """Per step, over the runs that reached it. One value that is not finite spoils its step."""
     if key not in by_key:
         raise not_found("metric", key, by_key)
-    steps, values = [np.zeros(0, np.int64)], [np.zeros(0)]
+    members = []
     for curve in filter(None, map(numbers_in, by_key[key].values())):
         # Where a run repeats a step, its last value counts.
         found, places = np.unique(curves.steps(curve)[::-1], return_index=True)
-        steps.append(found)
-        values.append(to_numpy(curve.values)[::-1][places])
-    every = np.concatenate(values)
-    every[~np.isfinite(every)] = np.nan
-    step, group, count = np.unique(np.concatenate(steps), return_inverse=True, return_counts=True)
-    lowest, highest = np.full(len(step), np.inf), np.full(len(step), -np.inf)
-    with np.errstate(all="ignore"):
-        mean = np.bincount(group, every) / count
-        std = np.sqrt(np.bincount(group, (every - mean[group]) ** 2) / (count - 1))
-        np.minimum.at(lowest, group, every)
-        np.maximum.at(highest, group, every)
-    columns = {"step": step, "mean": mean, "std": std, "min": lowest, "max": highest, "runs": count}
-    return pa.table({name: from_numpy(array) for name, array in columns.items()})
+        members.append((found, to_numpy(curve.values)[::-1][places]))
+    columns = alignment.spread_of(members)
+    return pa.table(list(map(from_numpy, columns)), ["step", *columns._fields[1:]])

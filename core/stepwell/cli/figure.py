@@ -1,0 +1,77 @@
+"""Draws a paper's figure with matplotlib."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from stepwell.kernel.errors import UsageError
+from stepwell.reading.alignment import spread_of
+
+# Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_STYLES = list(product(["-", "--", ":", "-."], _COLOURS))
+# Venues refuse Type 3 fonts. Without dates and random ids, a figure changes only with its data.
+_SETTINGS: Any = {
+    "font.size": 9,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "stepwell",
+    "text.usetex": False,
+}
+_NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+
+
+class Line(NamedTuple):
+    label: str
+    curves: list[tuple[Any, Any]]  # the x and values of each run, read at the same places
+
+
+class Frame(NamedTuple):
+    x_label: str
+    y_label: str
+    title: str | None
+    log_x: bool
+    log_y: bool
+    size: tuple[float, float]
+    note: str  # how the lines were made
+
+
+def save(lines: Sequence[Line], frame: Frame, to: Path) -> None:
+    with rc_context(_SETTINGS):
+        draw(lines, frame).savefig(to, dpi=300, metadata=_NO_DATE.get(to.suffix.lower()))
+
+
+def draw(lines: Sequence[Line], frame: Frame) -> Figure:
+    if len(lines) > len(_STYLES):
+        raise UsageError(
+            f"{len(lines):,} lines cannot be told apart. Filter them, or use --group-by."
+        )
+    figure = Figure(frame.size, layout="constrained")
+    axes, handles = figure.subplots(), []
+    for line, (dashes, colour) in zip(lines, _STYLES, strict=False):
+        x, mean, deviation, *_ = spread_of(line.curves)
+        marker = "o" if len(x) == 1 else None
+        handles += axes.plot(x, mean, color=colour, linestyle=dashes, linewidth=1.2, marker=marker)
+        if len(line.curves) > 1:
+            axes.fill_between(x, mean - deviation, mean + deviation, color=colour, alpha=0.2, lw=0)
+    if frame.log_x:
+        axes.set_xscale("log", nonpositive="mask")
+    if frame.log_y:
+        axes.set_yscale("log")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25, linewidth=0.5)
+    # Names are set afterwards, or one that starts with "_" would be left out.
+    legend = figure.legend(
+        handles, ["?"] * len(lines), loc="outside right upper", frameon=False, fontsize=8
+    )
+    for text, line in zip(legend.get_texts(), lines, strict=True):
+        text.set(text=line.label, parse_math=False)
+    axes.set_xlabel(frame.x_label, parse_math=False)
+    axes.set_ylabel(frame.y_label, parse_math=False)
+    axes.set_title(frame.title or "", parse_math=False)
+    if frame.note:
+        figure.supxlabel(frame.note, fontsize=7, color="0.3")
+    return figure

@@ -1,0 +1,1 @@
+"""A read-only MCP server, through which an agent looks at runs."""

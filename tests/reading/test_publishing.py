@@ -1,0 +1,92 @@
+"""Figures and tables for papers."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stepwell
+from stepwell.cli import figure
+
+NAME = "_a|b & $x^2$"
+
+
+@pytest.fixture
+def losses():
+    found = np.random.default_rng(0).uniform(1, 2, (2, 3, 50))
+    for arm, seeds in zip((NAME, "plain"), found, strict=True):
+        for seed, values in enumerate(seeds):
+            with stepwell.init("p", f"{arm}{seed}", config={"arm": arm}) as run:
+                for step, value in enumerate(values.tolist()):
+                    run.log({"loss": value, "tokens": 10 * step})
+    return found
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    figures, draw = [], figure.draw
+    monkeypatch.setattr(figure, "draw", lambda *given: figures.append(draw(*given)) or figures[-1])
+    return figures
+
+
+def test_a_band_is_the_deviation_of_smoothed_seeds(losses, command, drawn):
+    command("plot -p p -m loss --group-by arm --smooth 0.8 --x tokens --log-y --to f.pdf")
+    [axes] = drawn[0].axes
+    for line, band, seeds in zip(axes.lines, axes.collections, losses, strict=True):
+        smooth = pd.DataFrame(seeds.T).ewm(alpha=0.2).mean()
+        assert line.get_xdata().tolist() == list(range(0, 500, 10))
+        assert line.get_ydata() == pytest.approx(smooth.mean(axis=1))
+        top = band.get_paths()[0].vertices[:, 1].max()
+        assert top == pytest.approx((smooth.mean(axis=1) + smooth.std(axis=1)).max())
+    assert [t.get_text() for t in drawn[0].legends[0].texts] == [
+        f"arm={NAME} (n=3)",
+        "arm=plain (n=3)",
+    ]
+    assert "moving average, weight 0.8" in drawn[0].get_supxlabel()
+    assert axes.get_yscale() == "log"
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("f.svg", b"<?xml"), ("f.PDF", b"%PDF"), ("f.png", b"\x89PNG")]
+)
+def test_the_same_data_give_the_same_file(losses, command, tmp_path, name, start):
+    for folder in "ab":
+        command("plot -p p -m loss -r plain0 --to", str(tmp_path / folder / name), "-r", f"{NAME}1")
+    assert (tmp_path / "a" / name).read_bytes().startswith(start)
+    assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+
+
+def test_a_long_curve_keeps_its_spike_and_its_gap(command, drawn):
+    with stepwell.init("p") as run:
+        for step in range(20_000):
+            run.log({"loss": {7_777: 9.0, 15_001: math.nan}.get(step, 1.0)})
+    command("plot -p p -m loss --to f.png")
+    x, y = drawn[0].axes[0].lines[0].get_data()
+    assert (x[y == 9].tolist(), x[np.isnan(y)].tolist(), len(x) < 3000) == ([7_777], [15_001], True)
+
+
+@pytest.mark.parametrize(
+    "wrong", ["-m lost --to f.svg", "-m loss --x nope --to f.svg", "-m loss --to f.gif"]
+)
+def test_a_figure_of_nothing_is_refused(losses, command, wrong):
+    with pytest.raises(stepwell.StepwellError, match=r"lost|nope|gif"):
+        command(f"plot -p p {wrong}")
+
+
+def test_tables_escape_names_and_embolden_the_best(command):
+    for arm, values in {NAME: [1.0, 1.2], "[b]": [2.0, 2.5], "c": [math.nan]}.items():
+        for value in values:
+            with stepwell.init("p", config={"arm": arm}) as run:
+                run.log({"val_loss": value})
+    assert command("top -p p -m val_loss --group-by arm --format markdown").splitlines() == [
+        r"| arm | val\_loss | runs |",
+        "| :-- | --: | --: |",
+        r"| \_a\|b \& \$x^2\$ | **1.10 ± 0.14** | 2 |",
+        r"| \[b\] | 2.25 ± 0.35 | 2 |",
+        "| c | diverged | 1 |",
+    ]
+    assert command("top -p p -m val_loss --group-by arm --format latex").splitlines()[4:6] == [
+        r"\_a\textbar{}b \& \$x\textasciicircum{}2\$ & $\mathbf{1.10 \pm 0.14}$ & 2 \\",
+        r"{[}b{]} & $2.25 \pm 0.35$ & 2 \\",
+    ]
