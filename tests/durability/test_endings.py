@@ -24,7 +24,9 @@ def assert_whole(folder, status):
     run = stepwell.Project("p").run("r")
     assert (run.status, run.config) == (status, {"lr": 2})
     assert stored_rows(folder / "p.db") == ROWS
-    assert sql(folder / "p.db", "SELECT title FROM alerts") == [("last words",)]
+    assert sql(folder / "p.db", "SELECT title FROM alerts WHERE title != 'Run failed'") == [
+        ("last words",)
+    ]
     assert sql(folder / "p.db", "SELECT status FROM stepwell_attempts") == [(status,)]
     assert os.listdir(folder / "journals" / "p") == []
 

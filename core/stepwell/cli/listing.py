@@ -1,5 +1,6 @@
 """`stepwell list`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -55,6 +56,12 @@ def projects(as_json: bool) -> None:
 def runs(runs: dict[Project, list[RunView]], as_json: bool) -> None:
     """A project's runs, oldest first."""
     found = {project: _of_runs(project, own) for project, own in runs.items()}
+    if sys.stdout.isatty() and all(
+        r.status == Status.FINISHED for own in runs.values() for r in own
+    ):
+        for project, listing in found.items():  # empty columns would only fold the others
+            rows = (row[: len(RUN_FIELDS)] for row in listing.rows)
+            found[project] = listing._replace(columns=RUN_FIELDS, rows=rows)
     print_listings(list(runs), found, as_json)
 
 

@@ -39,6 +39,9 @@ class Mirror:
             sql = f"""SELECT run_id, count(*) AS n, max(step) AS last FROM metrics
                 WHERE {of_run} GROUP BY run_id"""
             return {row["run_id"]: (row["n"], row["last"]) for row in self._query(sql)}
+        if question == "last_row_times":
+            sql = "SELECT run_id, max(timestamp) AS last FROM metrics GROUP BY run_id"
+            return {row["run_id"]: row["last"] for row in self._query(sql)}
         for table, condition in _needs(question, of_run, bool(arguments.get("system"))):
             self._copy(table, condition)
         return QUESTIONS[question](project, **arguments)

@@ -97,10 +97,9 @@ class RemoteProject:
         return self.ask("console_page", run=run, **choice)
 
     def last_row_times(self, runs: list[RemoteRun]) -> Any:
-        """An earlier Stepwell and Trackio cannot tell."""
+        """Ask, though an earlier Stepwell cannot tell."""
         with suppress(NotFoundError, RefusedError):
-            if self._client.is_stepwell:
-                return self.ask("last_row_times", runs=[run.id for run in runs])
+            return self.ask("last_row_times", runs=[run.id for run in runs])
         return {}
 
     def artifacts(self) -> Any:
