@@ -254,3 +254,11 @@ def test_a_small_record_cannot_stand_for_gigabytes_of_tables(monkeypatch):
     row = items(_step="0", tables=json.dumps(tables))
     assert "2 table(s) that are" in imported(log_of({"history": {"item": row}})).notes[0]
     assert [bool(table) for table in rows()[0][1]["tables"]] == [False, True, False]
+
+
+@pytest.mark.parametrize("section", ["config", "summary"])
+def test_a_value_that_is_nested_too_deeply_does_not_stop_the_import(section):
+    deep = {"nested_key": ["a"] * 40, "value_json": "[" * 40 + "]" * 40}
+    receipt = imported(log_of({section: {"update": [*items(b="1"), deep]}}))
+    assert "cannot be read" in receipt.notes[0]
+    assert getattr(Project("p").run("r"), section) == {"b": 1}

@@ -100,6 +100,7 @@ class Sections:
         if value is _ABSENT:
             values.remove(self._values[section], path)
         else:
+            values.check_depth(path, value)
             values.put(self._values[section], path, value)
         self._stamps[section][path[0]] = stamp
 

@@ -13,7 +13,7 @@ from stepwell_integrations.importers.wandb.messages import ItemisedRecord
 
 Values = dict[str, Any]
 
-_MAX_PATH = 60
+_MAX_DEPTH = 60
 _LONG_INTEGER = re.compile(r",-?\d{19}")  # orjson would round it
 
 # A system metric's name in W&B, its name here, and how many of its units make one of ours.
@@ -58,9 +58,22 @@ def any_row(record: bytes) -> Values:
 
 
 def path_of(item: Any) -> list[str]:
-    if len(item.path) > _MAX_PATH:
+    if len(item.path) > _MAX_DEPTH:
         raise ValueError("a key is nested too deeply")
     return item.path[:] or [item.key]
+
+
+def check_depth(path: Sequence[str], value: Any) -> None:
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1 - len(path)):
+        inside = (
+            each.values() if type(each) is dict else each
+            for each in level
+            if type(each) in (dict, list)
+        )
+        if not (level := [item for items in inside for item in items]):
+            return
+    raise ValueError("a value is nested too deeply")
 
 
 def put(values: Values, path: Sequence[str], value: Any) -> None:
