@@ -12,7 +12,8 @@ from stepwell.api.answers import RunLike, Runs, SomeRuns, listed
 from stepwell.api.disclosure import checked_inclusions
 from stepwell.api.evidence import Evidence
 from stepwell.api.snapshot import ProjectSnapshot, chosen
-from stepwell.features.artifacts import lookup
+from stepwell.features.artifacts import lookup, promoting
+from stepwell.features.artifacts.alias_moves import AliasMove, moves_of
 from stepwell.features.artifacts.artifact import Artifact
 from stepwell.features.housekeeping import labels, projects
 from stepwell.features.housekeeping.gc import GRACE_HOURS, collect
@@ -199,11 +200,22 @@ class Project(Evidence):
         with self._reading() as db:
             return Artifact._from_store(self._location, lookup.find_version(db, spec))
 
+    def alias_artifact(self, spec: str, alias: str, by: str | None = None) -> str:
+        """Move an alias to a version, and return it as `name:vN`. `by` is your user name."""
+        return promoting.move_alias(self._location, spec, alias, by)
+
+    def alias_moves(self, name: str) -> list[AliasMove]:
+        """Each move of an artifact's aliases, oldest first."""
+        with self._reading() as db:
+            return moves_of(db, lookup.versions_of(db, name)[0]["name"])
+
     def artifact_links(self, run: RunLike | None = None) -> list[dict[str, Any]]:
         """Which run used or made which version, oldest first."""
         run_id = self._id_of(run)
         with self._reading() as db:
-            return [link for link in lookup.links(db) if run_id in (None, link["run_id"])]
+            return [
+                {**each} for each in lookup.stored_links(db) if run_id in (None, each["run_id"])
+            ]
 
     def lineage(self, spec: str) -> dict[str, Any]:
         """The links `upstream` and `downstream` of a version, at any depth."""

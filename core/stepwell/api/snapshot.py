@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwell.api import disclosure, snapshot_files
 from stepwell.api.answers import THRESHOLD
+from stepwell.features.artifacts import alias_moves
 from stepwell.features.traces.search import list_traces
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
@@ -229,6 +230,8 @@ class ProjectSnapshot:
             public = disclosure.published_kinds(self.included)
             condition += " AND kind IN (SELECT value FROM json_each(:public))"
             arguments["public"] = json.dumps(public)
+        if name == "stepwell_sections" and self._is_published:  # it names people
+            condition += f" AND section != '{alias_moves.SECTION}'"
         return condition, arguments
 
     def _select(self, name: str, containing: str = "") -> tuple[dict[str, str], sqlite3.Cursor]:

@@ -1,4 +1,4 @@
-"""`stepwell list artifacts`, `get artifact` and `get lineage`."""
+"""`stepwell list artifacts`, `get artifact`, `get lineage` and `alias`."""
 
 import click
 
@@ -6,9 +6,10 @@ from stepwell.api.project import Project
 from stepwell.cli.options import Command, any_project_option, json_option
 from stepwell.cli.output import print_json
 from stepwell.cli.several import Listing, listing_options
+from stepwell.features.artifacts.promoting import user_name
 from stepwell.kernel.notices import notify
 from stepwell.reading.views import RunView
-from stepwell.terminal import print_table
+from stepwell.terminal import local_time, print_table
 
 _LINK_FIELDS = ("run", "direction", "artifact", "type")
 
@@ -70,3 +71,25 @@ def get_lineage(project: Project, name: str, version: str | None, as_json: bool)
         sides = ("upstream", "downstream")
         rows = ([side, *map(link.get, columns)] for side in sides for link in lineage[side])
         print_table(("side", *columns), rows)
+
+
+@click.command()
+@click.argument("spec", metavar="NAME:VERSION")
+@click.argument("alias", required=False)
+@any_project_option
+@json_option
+def alias(project: Project, spec: str, alias: str | None, as_json: bool) -> None:
+    """Move an alias to a version. With a NAME alone, list the moves of its aliases."""
+    name, colon, _ = spec.partition(":")
+    if bool(colon) != (alias is not None):
+        raise click.UsageError("Give NAME:VERSION and ALIAS to move an alias, or a NAME alone.")
+    if alias is not None:
+        notify(f"{name}:{alias} is {project.alias_artifact(spec, alias, user_name())}.")
+    if as_json:
+        print_json({"project": project.name, "name": name, "moves": project.alias_moves(name)})
+    elif alias is None:
+        moves = project.alias_moves(name)
+        rows = (
+            [local_time(m["at"]), m["alias"], m["previous"], m["version"], m["by"]] for m in moves
+        )
+        print_table(["at", "alias", "previous", "version", "by"], rows)

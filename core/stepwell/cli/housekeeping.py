@@ -3,7 +3,7 @@
 import click
 
 from stepwell.api.project import Project
-from stepwell.cli.options import folder_option, json_option, project_option
+from stepwell.cli.options import Filters, filters_option, folder_option, json_option, project_option
 from stepwell.cli.output import print_json
 from stepwell.features.housekeeping import projects
 from stepwell.features.housekeeping.gc import GRACE_HOURS, collect_deleted_projects
@@ -32,23 +32,38 @@ def rename(project: Project, run: str, name: str) -> None:
 
 @click.command()
 @project_option
-@click.option("--run", "-r", "runs", required=True, multiple=True, help="A run's name or id.")
+@click.option("--run", "-r", "runs", multiple=True, help="A run's name or id.")
+@filters_option
 @click.option("--add", multiple=True, metavar="TAG", help="A tag to add.")
 @click.option("--remove", multiple=True, metavar="TAG", help="A tag to remove.")
-def tag(project: Project, runs: Names, add: Names, remove: Names) -> None:
+def tag(project: Project, runs: Names, filters: Filters, add: Names, remove: Names) -> None:
     """Change the tags of runs, and show them. Each option can be repeated."""
+    if not (runs or filters.are_given):
+        raise click.UsageError("Choose runs with --run or with filters.")
+    runs = _chosen(project, runs, filters)
     if add or remove:
         project.tag_run(runs, add, remove)
     print_table(["run", "tags"], [(run.name, run.tags) for run in map(project.run, runs)])
 
 
+def _chosen(project: Project, runs: Names, filters: Filters) -> Names:
+    if not filters.are_given:
+        return runs
+    if runs:
+        raise click.UsageError("Choose runs with --run or with filters, not both.")
+    return tuple(run.id for run in filters.runs_of([project])[project])
+
+
 @click.command()
 @project_option
 @click.option("--run", "-r", "runs", multiple=True, help="A run's name or id.")
+@filters_option
 @click.option("--artifact", "specs", multiple=True, help="NAME:vN, NAME:ALIAS, or NAME:* for all.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @_dry_run_option
-def delete(project: Project, runs: Names, specs: Names, yes: bool, dry_run: bool) -> None:
+def delete(
+    project: Project, runs: Names, filters: Filters, specs: Names, yes: bool, dry_run: bool
+) -> None:
     """Delete runs, artifact versions, or with neither the whole project."""
 
     def approve(removals: list[Removal]) -> bool:
@@ -56,8 +71,11 @@ def delete(project: Project, runs: Names, specs: Names, yes: bool, dry_run: bool
             raise click.Abort
         return not dry_run
 
-    if runs and specs:
+    if (runs or filters.are_given) and specs:
         raise UsageError("Delete runs and artifact versions in separate commands.")
+    runs = _chosen(project, runs, filters)
+    if filters.are_given and not runs:  # which must not be taken for the whole project
+        return
     if runs:
         removals = delete_runs(project._source, runs, approve)
     elif specs:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import wraps
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import click
 
@@ -63,7 +63,7 @@ space_option = click.option(
     metavar="ID_OR_URL",
     expose_value=False,
     callback=_use_space,
-    help="With query, list, get and logs: read from this Space or server.",
+    help="With query, list, get, logs and alias: use this Space or server.",
 )
 
 
@@ -167,20 +167,20 @@ def _is_spelled(value: Any, text: str) -> bool:
     return value is not MISSING and str(value).lower() == text.lower()
 
 
-def filter_options(command: Command) -> Command:
-    """Adds filters, and passes on each project's matching runs. Goes below `projects_option`."""
-    statuses = click.Choice(STATUSES, case_sensitive=False)
+class Filters(NamedTuple):
+    status: Sequence[str]
+    group: str | None
+    tag: Sequence[str]
+    config: Sequence[tuple[str, str]]
 
-    @click.option("--status", type=statuses, multiple=True, help="Only runs with this status.")
-    @click.option("--group", help="Only runs of this group.")
-    @click.option("--tag", multiple=True, help="Only runs with this tag.")
-    @click.option(
-        "--config", type=_setting, multiple=True, metavar="KEY=VALUE", help="Only runs set so."
-    )
-    @wraps(command)
-    def with_runs(
-        projects: list[Project], status: Any, group: Any, tag: Any, config: Any, **options: Any
-    ) -> Any:
+    @property
+    def are_given(self) -> bool:
+        """An empty value counts: it may be a variable that was not set."""
+        return any(each not in (None, ()) for each in self)
+
+    def runs_of(self, projects: Sequence[Project]) -> dict[Project, list[RunView]]:
+        status, group, tag, config = self
+
         def is_set_so(run: RunView) -> bool:
             return all(_is_spelled(setting(run.settings, key), text) for key, text in config)
 
@@ -191,7 +191,33 @@ def filter_options(command: Command) -> Command:
                 if setting(known, key) is MISSING:
                     raise not_found("config key", key, known)
             notify(f"The filters match none of the {len(stored):,} runs.")
-        return command(runs=runs, **options)
+        return runs
+
+
+def filters_option(command: Command) -> Command:
+    """Adds the filters of `list runs`, and passes them on as `filters`."""
+    statuses = click.Choice(STATUSES, case_sensitive=False)
+
+    @click.option("--status", type=statuses, multiple=True, help="Only runs with this status.")
+    @click.option("--group", help="Only runs of this group.")
+    @click.option("--tag", multiple=True, help="Only runs with this tag.")
+    @click.option(
+        "--config", type=_setting, multiple=True, metavar="KEY=VALUE", help="Only runs set so."
+    )
+    @wraps(command)
+    def with_filters(status: Any, group: Any, tag: Any, config: Any, **options: Any) -> Any:
+        return command(filters=Filters(status, group, tag, config), **options)
+
+    return with_filters
+
+
+def filter_options(command: Command) -> Command:
+    """Adds filters, and passes on each project's matching runs. Goes below `projects_option`."""
+
+    @filters_option
+    @wraps(command)
+    def with_runs(projects: list[Project], filters: Filters, **options: Any) -> Any:
+        return command(runs=filters.runs_of(projects), **options)
 
     return with_runs
 

@@ -82,8 +82,9 @@ class _CommandsWithPlugins(click.Group):
 @click.pass_context
 def root(context: click.Context) -> None:
     """Look at, query and export the runs that Stepwell has tracked."""
-    if context.invoked_subcommand not in ("query", "list", "get", "logs") and chosen_server():
-        raise click.UsageError("--space works only with query, list, get and logs.")
+    is_local = context.invoked_subcommand not in ("query", "list", "get", "logs", "alias")
+    if is_local and chosen_server():
+        raise click.UsageError("--space works only with query, list, get, logs and alias.")
 
 
 for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
@@ -91,6 +92,7 @@ for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housek
 root.add_command(anomalies.anomalies)
 root.add_command(importance.importance)
 root.add_command(plot.plot)
+root.add_command(artifacts.alias)
 root.add_command(logs.logs)
 root.add_command(code.diff)
 root.add_command(code.restore)

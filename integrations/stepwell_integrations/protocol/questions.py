@@ -51,7 +51,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
         name: getattr(Project, name)
         for name in (
             *("keys", "points", "reports", "traces", "trace"),
-            *("artifacts", "artifact_links", "lineage"),
+            *("artifacts", "artifact_links", "lineage", "alias_moves"),
             *("console_page", "diff", "last_row_times"),
         )
     },

@@ -84,11 +84,6 @@ def stored_blobs(
     return {digest for manifest in manifests for digest in blob_digests(manifest)}
 
 
-def links(db: sqlite3.Connection) -> list[dict[str, Any]]:
-    """List the links as `Project` gives them."""
-    return list(map(dict, stored_links(db)))
-
-
 def stored_links(db: sqlite3.Connection) -> list[Link]:
     """List which run used (`input`) or made (`output`) which version, oldest first."""
     query = f"""SELECT l.*, name || ':v' || version AS artifact, type

@@ -1,6 +1,7 @@
 """How artifacts' records are stored, and how they wait for a server, each after its files."""
 
 from stepwell.features.artifacts import durability, tables
+from stepwell.features.artifacts.alias_moves import keeping_moves
 from stepwell.features.artifacts.blobs import blob_path
 from stepwell.features.artifacts.descriptions import keep_descriptions
 from stepwell.features.artifacts.lookup import find_version
@@ -27,7 +28,8 @@ def _store(target: Target, records: Records) -> None:
             if records.writer and not _is_made_durable(target, record):
                 continue
             keep_descriptions(target, record)
-            tables.apply_record(target.db, target.run_id, target.run_name, time, record)
+            with keeping_moves(target, record, time):
+                tables.apply_record(target.db, target.run_id, target.run_name, time, record)
             _queue_blobs(target, record)
 
 

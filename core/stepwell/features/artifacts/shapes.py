@@ -13,6 +13,7 @@ class ArtifactRecord(TypedDict, total=False):
     direction: str
     change: str
     alias: str | None
+    by: str  # who moved the alias, if no run did
     project: str  # of a used version that only the run's server has
     # Of a version that was made:
     type: str

@@ -92,7 +92,7 @@ def _point_alias(db: sqlite3.Connection, fields: dict[str, Any]) -> None:
         ON CONFLICT (artifact_id, alias) DO UPDATE SET artifact_version_id = :version_id
         WHERE NOT EXISTS (
             SELECT 1 FROM artifact_versions v WHERE v.id = artifact_version_id
-            AND v.created_at > :time AND v.producer_run_id IS NOT :run_id
+            AND v.created_at > :time AND v.producer_run_id IS NOT :run_id AND :run_id != ''
         )""",
         fields,
     )

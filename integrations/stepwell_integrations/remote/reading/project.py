@@ -105,6 +105,14 @@ class RemoteProject:
     def artifacts(self) -> Any:
         return self.ask("artifacts")
 
+    def alias_artifact(self, spec: str, alias: str, by: str) -> Any:
+        if not self._client.is_stepwell:
+            raise UsageError("Only a Stepwell server can move an alias without a run.")
+        return self._client.call("stepwell_alias", project=self.name, spec=spec, alias=alias, by=by)
+
+    def alias_moves(self, name: str) -> Any:
+        return self.ask("alias_moves", name=name) if self._client.is_stepwell else []
+
     def artifact(self, spec: str) -> Artifact:
         return Artifact.on_server(self._server, self.name, self.ask("artifact", spec=spec))
 

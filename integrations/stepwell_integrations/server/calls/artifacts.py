@@ -31,6 +31,10 @@ def stepwell_artifact(
     return version and {"version": version["version"]}
 
 
+def stepwell_alias(folder: Path, project: str, spec: str, alias: str, by: str) -> str:
+    return Project(project, folder).alias_artifact(spec, alias, by)
+
+
 def artifact_log(
     folder: Path,
     project: str,
@@ -89,4 +93,4 @@ def _add_use(folder: Path, project: str, version: Fields, **run: str) -> None:
         intake.add_artifact(version["name"], version["type"], [used])
 
 
-CALLS = (stepwell_artifact, artifact_log, log_artifact_use)
+CALLS = (stepwell_artifact, stepwell_alias, artifact_log, log_artifact_use)

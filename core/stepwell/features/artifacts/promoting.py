@@ -1,0 +1,39 @@
+"""Moves an alias without a run."""
+
+import getpass
+
+from stepwell.features.artifacts.lookup import find_version
+from stepwell.features.artifacts.manifests import LATEST, check_alias
+from stepwell.features.artifacts.records import ARTIFACT
+from stepwell.features.artifacts.shapes import ArtifactRecord
+from stepwell.kernel.errors import UsageError
+from stepwell.kernel.records.labels import checked_label
+from stepwell.kernel.records.stream import Records
+from stepwell.kernel.state import replay
+from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.registry import NO_RUN, Target
+from stepwell.kernel.storage import database
+from stepwell.kernel.storage.location import Location
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+def move_alias(location: Location, spec: str, alias: str, by: str | None) -> str:
+    """Return the version, as `name:vN`."""
+    if (alias := check_alias(alias)) == LATEST:
+        raise UsageError(f"{LATEST!r} follows the version logged last. Choose another alias.")
+    with database.writing(location) as target:
+        replay.replay_into(target, replay.abandoned_journals(location))  # they came first
+        with target.transaction() as db:
+            version = find_version(db, str(spec))
+            record = ArtifactRecord(name=version["name"], digest=version["manifest_digest"])
+            record.update(
+                {"change": "alias", "alias": alias, "by": checked_label(by) or user_name()}
+            )
+            apply(Target(db, location, NO_RUN, ""), Records.one(ARTIFACT, record))
+    return f"{version['name']}:v{version['version']}"
