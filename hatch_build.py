@@ -72,6 +72,12 @@ def lint(*biome_options: str) -> None:
         sys.exit(error.returncode)
 
 
+def unit_tests() -> None:
+    if not _is_stamped(WEB / "node_modules", _lock()):
+        _install("--omit=dev")
+    _node("test.ts")
+
+
 def _lock() -> list[Path]:
     return [WEB / "package-lock.json"]
 
@@ -89,8 +95,10 @@ def _node(*arguments: str) -> None:
     node(arguments, cwd=WEB, check=True)
 
 
-if __name__ == "__main__":  # for work on the front end: bundles, or with `lint [--write]` checks
+if __name__ == "__main__":  # for work on the front end: bundles, `lint [--write]`, or `test`
     if sys.argv[1:2] == ["lint"]:
         lint(*sys.argv[2:])
+    elif sys.argv[1:] == ["test"]:
+        unit_tests()
     else:
         refresh()

@@ -11,7 +11,7 @@ import pytest
 
 import stepwell
 from benchmarks.conftest import HERE, PEER_PYTHON, run_workload, scratch_environment
-from benchmarks.projects import PROJECT, add_rows, sample_rows
+from benchmarks.projects import PROJECT, add_rows, sample_rows, wide_rows
 from tests.dashboard.browsers import chromium
 from tests.dashboard.hosting import static_host
 
@@ -29,6 +29,9 @@ HIDE = """async ([charts, curves]) => {
     label.querySelector("input").click();
     return (await end) - start;
 }"""
+TRANSFERRED = (
+    """performance.getEntries().reduce((sum, each) => sum + (each.transferSize ?? 0), 0)"""
+)
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +145,25 @@ def test_large(browser, report, short, runs, steps, metrics):
     verdict = "met" if warm <= 2000 else "MISSED"
     report(f"Dashboard: first draw ever, {size}", f"{times[0]:,.0f} ms", "", "", "", "")
     report(f"Dashboard: first draw, {size}", f"{warm:,.0f} ms", "", "", "2,000 ms", verdict)
+
+
+@pytest.mark.parametrize(("runs", "steps", "metrics"), [(20_000, 10, 6), (2, 50, 20_000)])
+def test_many_runs_or_keys(browser, report, short, runs, steps, metrics):
+    if short:
+        pytest.skip("large by nature")
+    rows = sample_rows(metrics) if metrics == CHARTS else wide_rows(metrics)
+    with scratch_environment() as environment:
+        add_rows(Path(environment["TRACKIO_DIR"]), rows, steps, runs)
+        with served("stepwell", environment) as base:
+            rounds = []
+            for _ in range(4):
+                with opened(browser, base, VIEW["stepwell"], min(runs, 50), 4) as (page, first):
+                    rounds.append((first, page.evaluate(TRANSFERRED) / 1e6))
+    label = f"{runs:,} runs of {metrics:,} metrics"
+    warm, megabytes = map(median, zip(*rounds[1:], strict=True))
+    verdicts = ["met" if is_met else "MISSED" for is_met in (warm <= 2000, megabytes <= 3)]
+    report(f"Dashboard: first draw, {label}", f"{warm:,.0f} ms", "", "", "2,000 ms", verdicts[0])
+    report(f"Dashboard: sent for it, {label}", f"{megabytes:.2f} MB", "", "", "3 MB", verdicts[1])
 
 
 def test_exported(browser, report, short, tmp_path):

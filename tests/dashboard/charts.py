@@ -2,8 +2,27 @@
 
 import csv
 import re
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
 
 from playwright.sync_api import expect
+
+import stepwell
+
+
+def log_run(name, rows, with_steps=False, **options):
+    """`rows` is a list, a dict by step, or `with_steps` a list of pairs."""
+    pairs = rows.items() if isinstance(rows, dict) else rows if with_steps else enumerate(rows)
+    with stepwell.init("p", name, auto_log_cpu=False, auto_log_gpu=False, **options) as run:
+        for step, row in pairs:
+            run.log(row, step)
+        return run.id
+
+
+def go(page, **settings):
+    """Changes some settings in the address."""
+    place, _, query = page.url.partition("?")
+    page.goto(f"{place}?{urlencode(dict(parse_qsl(query)) | settings)}")
 
 
 def card(page, title):
@@ -30,6 +49,30 @@ def point_at(page, title, x, y=0.5):
     box = card(page, title).locator(".u-over").bounding_box()
     page.mouse.move(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
     return page.locator(".readout")
+
+
+class Line(NamedTuple):
+    name: str
+    step: int
+    value: float
+    band: list[float]
+
+
+def read_lines(page):
+    """The lines of the readout, each with the step that a reader would take it to be of."""
+    header, rows = page.locator(".readout").evaluate(
+        """async (box) => {
+            await new Promise(requestAnimationFrame);
+            const text = (row, part) => [...row.querySelectorAll(part)].map((e) => e.textContent);
+            const parts = (row) => ["span", "small", "b"].map((part) => text(row, part).join(" "));
+            return [text(box, "header b")[0], [...box.querySelectorAll("p:has(b)")].map(parts)];
+        }"""
+    )
+    for name, notes, value in ([part.replace(",", "") for part in row] for row in rows):
+        step = re.search(r"at step (\d+)", notes)
+        band = re.findall(r"(\S+) to (\S+)", notes)
+        edges = [float(edge) for pair in band for edge in pair]
+        yield Line(name, int(step[1] if step else header.replace(",", "")), float(value), edges)
 
 
 def drag(page, title, start, end):

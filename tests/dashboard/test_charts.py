@@ -13,6 +13,7 @@ from tests.dashboard.charts import (
     drag,
     inked,
     limits,
+    log_run,
     plot,
     point_at,
     press,
@@ -23,13 +24,6 @@ from tests.dashboard.charts import (
 
 BLUE = (0x3B, 0x82, 0xF6)  # the first run's colour
 live_only = pytest.mark.parametrize("mode", ["live"])
-
-
-def log_run(name, rows, **options):
-    with stepwell.init("p", name, auto_log_cpu=False, auto_log_gpu=False, **options) as run:
-        for step, row in rows.items() if isinstance(rows, dict) else enumerate(rows):
-            run.log(row, step)
-        return run.id
 
 
 @live_only
@@ -171,7 +165,7 @@ def test_smoothing_lies_over_the_raw_line_and_outliers_can_be_clipped(visit):
     page.get_by_label("Smoothing").fill("0.9")
     says(page, "loss", "axis -40 to 1,040")
     expected = np.average(values[:21], weights=0.9 ** np.arange(20, -1, -1))
-    expect(point_at(page, "loss", 0.2)).to_have_text(f"Step 20araw 0{expected:.4g}")
+    expect(point_at(page, "loss", 0.2)).to_have_text(f"Step 20araw 0{expected:.7g}")
 
 
 @live_only
@@ -185,7 +179,8 @@ def test_groups_show_their_mean_and_spread(visit):
     values = [5, 15, 45]  # two of them between logged steps
     mean, std = np.mean(values), np.std(values, ddof=1)
     readout = point_at(page, "loss", 0.25)
-    expect(readout).to_contain_text(f"lr = 0.1{mean - std:.3g} to {mean + std:.3g}{mean:.4g}")
+    band = f"{mean - std:.3g} to {mean + std:.3g}"
+    expect(readout).to_contain_text(f"lr = 0.12 interpolated, {band}{mean:.7g}")
     page.get_by_label("Band").select_option(label="Min to max")
     expect(point_at(page, "loss", 0.25)).to_contain_text("5 to 45")
     expect(card(page, "score").get_by_role("img")).to_have_accessible_name(

@@ -1,3 +1,4 @@
+import gzip
 import json
 import struct
 
@@ -5,6 +6,8 @@ import numpy as np
 import pytest
 
 import stepwell
+from stepwell_integrations.dashboard.feed import Feed
+from tests.dashboard.charts import log_run
 from tests.servers import call, serve
 
 JSON = {"Content-Type": "application/json"}
@@ -69,6 +72,17 @@ def test_a_thinned_stretch_keeps_its_extremes_and_its_sum(server, start, stop):
 def test_a_malformed_request_is_refused_in_words(server, route, body):
     reply = call(server, f"/data/{route}?project=p", body, headers=JSON)
     assert (reply.status, list(reply.json())) == (400, ["error"])
+
+
+def test_a_large_catalog_opens_from_a_recent_edition_that_the_next_poll_completes():
+    log_run("a", [{f"layer{n}": n for n in range(20_000)}])
+    project, feed = stepwell.Project("p"), Feed()
+    first = feed.opening(project)
+    later = log_run("b", [{"layer0": 1}])
+    assert feed.opening(project) == first
+    assert len(first) < 200_000
+    changes = feed.since(project, json.loads(gzip.decompress(first))["cursor"])
+    assert (list(changes["runs"]), changes["whole"]) == ([later], False)
 
 
 def test_a_request_past_the_limit_is_refused(server):

@@ -15,7 +15,7 @@ from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 # A crash changes no file, and a coarse clock can hide a write. So unchanged files are trusted only
 # this long, until a second reading has found that nothing runs.
 _TRUSTED_SECONDS = 5.0
-_SLOW_SECONDS = 0.5
+_LARGE = 20_000  # entries, of which a run has three
 _RECENT_SECONDS = 60.0
 
 
@@ -59,7 +59,7 @@ class Feed:
         self._sections: dict[str, _Section] = defaultdict(_Section)
         self._files: object = None
         self._trusted_until = 0.0
-        self._is_slow = False
+        self._is_large = False
         self._opening: _Opening | None = None
 
     def opening(self, project: stepwell.Project) -> bytes:
@@ -68,7 +68,7 @@ class Feed:
         Of a large project it may be a recent edition. The page's next poll brings it up to date.
         """
         held = self._opening
-        if held and self._is_slow:
+        if held and self._is_large:
             is_recent = time.monotonic() < held.made_at + _RECENT_SECONDS
             if is_recent or held.files == _files(project):
                 return held.gzipped
@@ -95,15 +95,16 @@ class Feed:
         return {"cursor": f"{self._name}-{self._edition}", "whole": known < 0, **changes}
 
     def _refresh(self, project: stepwell.Project) -> None:
-        files, began = _files(project), time.monotonic()
-        if files == self._files and began < self._trusted_until:
+        files = _files(project)
+        if files == self._files and time.monotonic() < self._trusted_until:
             return
         with project.snapshot() as snapshot:
-            for name, entries in documents.catalog(snapshot, self._keys).items():
+            catalog = documents.catalog(snapshot, self._keys)
+            for name, entries in catalog.items():
                 self._sections[name].update(entries, self._edition + 1)
             is_settled = files == self._files and all(r.status != "running" for r in snapshot.runs)
         self._edition = max(section.edition for section in self._sections.values())
-        self._files, self._is_slow = files, time.monotonic() > began + _SLOW_SECONDS
+        self._files, self._is_large = files, sum(map(len, catalog.values())) >= _LARGE
         self._trusted_until = math.inf if is_settled else time.monotonic() + _TRUSTED_SECONDS
 
 

@@ -46,6 +46,13 @@ test("the nearest key", () => {
 
 test("settings that matter come first", () => {
   const keys = ["alpha", "batch_size", "model_dir", "num_layers", "seed", "train/learning_rate"];
-  const expected = ["train/learning_rate", "batch_size", "num_layers", "alpha", "seed", "model_dir"];
+  const expected = [
+    "train/learning_rate",
+    "batch_size",
+    "num_layers",
+    "alpha",
+    "seed",
+    "model_dir",
+  ];
   assert.deepEqual(byWeight(keys), expected);
 });

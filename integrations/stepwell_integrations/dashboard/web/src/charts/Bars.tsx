@@ -4,17 +4,15 @@ import { useRef } from "preact/hooks";
 import { useFirst } from "../parts/controls";
 import { formatNumber } from "../parts/format";
 import { useSize } from "../parts/hooks";
-import { goals, type Run } from "../state/project";
+import { digitsToTell } from "../parts/numbers";
+import { distinctName } from "../parts/RunName";
+import { goals } from "../state/project";
 import { highlighted } from "../state/selection";
 import { FONT, inks } from "../state/theme";
-import { extentOf, type Styling } from "./lines";
+import { shortened } from "./labels";
+import { extentOf, type Single, type Styling } from "./lines";
 import { scaleOf } from "./scale";
-
-export interface Single {
-  run: Run;
-  key: string;
-  value: number;
-}
+import { meanOf } from "./spread";
 
 interface Props extends Pick<Styling, "keys" | "groups"> {
   singles: Single[];
@@ -37,6 +35,11 @@ export function Bars({ singles, keys, groups, log }: Props) {
   );
   const leftOf = (value: number) => MARGIN + (scale.share(value) || 0) * (width - 2 * MARGIN);
   const { text, muted, grid } = inks.value;
+  const digits = digitsToTell(bars.map(({ mean }) => mean));
+  const names = shortened(
+    bars.map(({ label }) => label),
+    (width - 110) / 7,
+  );
   const pointed = highlighted.value;
   return (
     <div class="bars" ref={box}>
@@ -47,7 +50,9 @@ export function Bars({ singles, keys, groups, log }: Props) {
           font-size={12}
           font-family={FONT}
           role="img"
-          aria-label={bars.map(({ label, mean }) => `${label}: ${formatNumber(mean)}`).join("; ")}
+          aria-label={bars
+            .map(({ label, mean }) => `${label}: ${formatNumber(mean, digits)}`)
+            .join("; ")}
         >
           {bars.map(({ label, colour, runs, values, mean }, index) => (
             <g
@@ -55,13 +60,14 @@ export function Bars({ singles, keys, groups, log }: Props) {
               transform={`translate(0 ${index * ROW})`}
               opacity={!pointed.length || runs.some((run) => pointed.includes(run.id)) ? 1 : 0.3}
             >
+              <title>{label}</title>
               <svg x={MARGIN} width={Math.max(width - 110, 0)} height={ROW} aria-hidden="true">
                 <text y={15} fill={muted}>
-                  {label}
+                  {names[index]}
                 </text>
               </svg>
               <text x={width - MARGIN} y={15} text-anchor="end" fill={text} font-weight={600}>
-                {formatNumber(mean)}
+                {formatNumber(mean, digits)}
               </text>
               <rect x={MARGIN} y={21} width={width - 2 * MARGIN} height={7} rx={2} fill={grid} />
               {!Number.isNaN(scale.share(mean)) && (
@@ -91,14 +97,15 @@ function barsOf(singles: Single[], key: string, groups: Props["groups"], named: 
   const byRun = new Map(singles.filter((each) => each.key === key).map((s) => [s.run, s.value]));
   const runs = [...byRun.keys()];
   const sets =
-    groups?.(runs) ?? runs.map((run) => ({ label: run.name, colour: run.colour, runs: [run] }));
+    groups?.(runs) ??
+    runs.map((run) => ({ label: distinctName(run), colour: run.colour, runs: [run] }));
   const rank = (mean: number) =>
-    Number.isNaN(mean) ? Number.POSITIVE_INFINITY : goals.value.get(key) === "min" ? mean : -mean;
+    !Number.isFinite(mean) ? Number.MAX_VALUE : goals.value.get(key) === "min" ? mean : -mean;
   return sets
     .map((set) => {
       const logged = set.runs.map((run) => byRun.get(run) as number);
       const values = logged.filter(Number.isFinite);
-      const mean = values.length ? values.reduce((a, b) => a + b) / values.length : logged[0];
+      const mean = logged.length > 1 ? meanOf(logged) : logged[0];
       return { ...set, label: named ? `${set.label} · ${key}` : set.label, values, mean };
     })
     .sort((a, b) => rank(a.mean) - rank(b.mean));

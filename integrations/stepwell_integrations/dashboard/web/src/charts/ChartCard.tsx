@@ -12,6 +12,10 @@ export interface Chart {
   title: string;
   keys: string[];
   unit?: string;
+  /** Tells it from another chart with the same title. */
+  id?: string;
+  /** How it shows all the keys that a search found. */
+  view?: "lines" | "heat";
 }
 
 export interface ChartProps {
@@ -28,7 +32,7 @@ interface Props extends Pick<ChartProps, "chart" | "actions"> {
   body(legend: Legend, width: number): ComponentChildren;
 }
 
-export function ChartCard({ chart: { title, unit }, actions, tools, onCsv, body }: Props) {
+export function ChartCard({ chart: { title, unit, view }, actions, tools, onCsv, body }: Props) {
   const card = useRef<HTMLElement>(null);
   const inView = useInView(card);
   const [width, height] = useSize(card);
@@ -42,7 +46,7 @@ export function ChartCard({ chart: { title, unit }, actions, tools, onCsv, body 
   const onImage = () => saveImage(title, card.current as HTMLElement, legend);
   return (
     <section
-      class="card chart"
+      class={view ? "card chart wide" : "card chart"}
       ref={card}
       aria-label={title}
       style={inView || !height ? {} : { height: `${height + 2}px` }}

@@ -1,9 +1,8 @@
-// Charts in sections, by the first part of their keys.
+// Charts in sections.
 
 import "./charts.css";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { groupBy } from "../data/values";
 import { IconButton, useFirst } from "../parts/controls";
 import { formatCount } from "../parts/format";
 import { Icon } from "../parts/Icon";
@@ -11,70 +10,75 @@ import { change, setting, settings, toggle } from "../state/address";
 import { keysAmong, keysOf, kindOf, type Run } from "../state/project";
 import type { Chart, ChartProps } from "./ChartCard";
 import { HistogramCard } from "./HistogramCard";
+import { KeyMapCard } from "./KeyMapCard";
+import { arranged, type Section } from "./layout";
 import { MetricCard } from "./MetricCard";
-
-export const chartOf = (key: string): Chart => ({ title: key, keys: [key] });
-
-const NO_PREFIX = "Metrics";
-const FIRST_SECTIONS = [/^Metrics$/, /^train/i, /^(val|eval)/i, /^test/i];
 
 /** Every chart that these runs have. */
 export function ChartGrid({ runs }: { runs: Run[] }) {
-  const keys = keysAmong(runs, keysOf("number", "histogram"));
-  return <Sections charts={keys.map(chartOf)} runs={runs} />;
+  return (
+    <Sections sections={arranged(keysAmong(runs, keysOf("number", "histogram")))} runs={runs} />
+  );
 }
 
-interface SectionsProps {
-  charts: Chart[];
+interface Props {
   runs: Run[];
   system?: boolean;
-  /** The sections that come first. */
-  order?: RegExp[];
   actions?(chart: Chart): ComponentChildren;
 }
 
-export function Sections({
-  charts,
-  runs,
-  system = false,
-  order = FIRST_SECTIONS,
-  actions,
-}: SectionsProps) {
-  const rank = (name: string) =>
-    order.findIndex((first) => first.test(name)) + 1 || order.length + 1;
-  const byPrefix = groupBy(charts, ({ title }) => /^(.+?)\//.exec(title)?.[1] ?? NO_PREFIX);
-  const [sections, more] = useFirst(
-    [...byPrefix].sort(([a], [b]) => rank(a) - rank(b)),
+const idOf = (chart: Chart) => chart.id ?? chart.title;
+const enlarge = (large: string | null) => () => change({ large });
+
+export function Sections({ sections, ...props }: Props & { sections: Section[] }) {
+  const [shown, more] = useFirst(
+    sections.filter(({ charts, folded }) => charts.length && !folded),
     12,
   );
+  const folded = sections.filter(({ charts, folded }) => charts.length && folded);
+  const view = (section: Section) => <SectionView key={section.name} {...section} {...props} />;
+  const wanted = setting("large");
+  const large = wanted && sections.flatMap(({ charts }) => charts).find((c) => idOf(c) === wanted);
   return (
     <>
-      {sections.map(([name, members]) => (
-        <Section key={name} name={name}>
-          {members.map((chart) => (
-            <AnyChart key={chart.title} {...{ chart, runs, system }} actions={actions?.(chart)} />
-          ))}
-        </Section>
-      ))}
+      {shown.map(view)}
       {more}
+      {folded.map(view)}
+      {large && (
+        <Enlarged onClose={enlarge(null)}>
+          <AnyChart
+            {...{ chart: large, runs: props.runs, system: !!props.system }}
+            actions={<IconButton label="Close" icon="close" onClick={enlarge(null)} />}
+          />
+        </Enlarged>
+      )}
     </>
   );
 }
 
-export function Section({ name, children }: { name: string; children: ComponentChildren[] }) {
-  const open = !settings("closed").includes(name);
-  const [shown, more] = useFirst(children, 24);
+/** `closed` lists the sections that are not as they start. */
+function SectionView({ name, charts, folded, runs, system = false, actions }: Props & Section) {
+  const open = settings("closed").includes(name) === !!folded;
+  const [shown, more] = useFirst(charts, 24);
+  const buttons = (chart: Chart) => (
+    <>
+      {actions?.(chart)}
+      <IconButton label="Enlarge" icon="expand" onClick={enlarge(idOf(chart))} />
+    </>
+  );
   return (
     <section class="charts">
       <h2>
         <button type="button" aria-expanded={open} onClick={() => toggle("closed", name)}>
           <Icon name="chevron" />
-          {name} <span class="count">{formatCount(children.length)}</span>
+          {name} <span class="count">{formatCount(charts.length)}</span>
         </button>
       </h2>
       {open && (
         <div class="cards">
-          {shown}
+          {shown.map((chart) => (
+            <AnyChart key={idOf(chart)} {...{ chart, runs, system }} actions={buttons(chart)} />
+          ))}
           {more}
         </div>
       )}
@@ -82,31 +86,11 @@ export function Section({ name, children }: { name: string; children: ComponentC
   );
 }
 
-/** `id` tells it from another chart with the same title. */
-export function AnyChart({ id, ...props }: ChartProps & { id?: string }) {
+function AnyChart(props: ChartProps) {
   const { chart, system } = props;
+  if (chart.view === "heat") return <KeyMapCard {...props} />;
   const Card = !system && kindOf(chart.keys[0]) === "histogram" ? HistogramCard : MetricCard;
-  const enlarge = (large: string | null) => () => change({ large });
-  const name = id ?? chart.title;
-  const actions = (
-    <>
-      {props.actions}
-      <IconButton label="Enlarge" icon="expand" onClick={enlarge(name)} />
-    </>
-  );
-  return (
-    <>
-      <Card {...props} actions={actions} />
-      {setting("large") === name && (
-        <Enlarged onClose={enlarge(null)}>
-          <Card
-            {...props}
-            actions={<IconButton label="Close" icon="close" onClick={enlarge(null)} />}
-          />
-        </Enlarged>
-      )}
-    </>
-  );
+  return <Card {...props} />;
 }
 
 function Enlarged({ onClose, children }: { onClose(): void; children: ComponentChildren }) {

@@ -3,13 +3,13 @@
 import { useCallback, useMemo, useRef } from "preact/hooks";
 import type { Histogram } from "../data/model";
 import { Problem } from "../parts/blocks";
-import { Select } from "../parts/controls";
 import { formatNumber, plural } from "../parts/format";
 import { useLoaded } from "../parts/hooks";
-import { change, setting } from "../state/address";
-import { keySetOf, markOf, progress, type Run, source } from "../state/project";
+import { distinctName } from "../parts/RunName";
+import { markOf, progress, type Run, source } from "../state/project";
 import { ChartCard, type ChartProps } from "./ChartCard";
 import { extentOf } from "./lines";
+import { oneOf, RunChoice } from "./OneRun";
 import { Plot, type Spot } from "./Plot";
 import { leftOf, type Sheet, topOf } from "./painting";
 import { type Legend, saveCsv } from "./saving";
@@ -18,15 +18,10 @@ import { STEPS, zoomOf } from "./view";
 
 const COLUMNS = 160;
 
-function runOf(runs: Run[], key: string) {
-  const having = runs.filter((run) => keySetOf(run).includes(key));
-  return { having, run: having.find(({ id }) => id === setting("histogram")) ?? having.at(0) };
-}
-
 export function HistogramCard({ chart, runs, actions }: ChartProps) {
   const [key] = chart.keys;
   async function onCsv() {
-    const { run } = runOf(runs, key);
+    const { run } = oneOf(runs, [key], false);
     const all = run ? await source.peek().histograms(run.id, key, null, null) : [];
     const rows = all.flatMap(({ step, edges, counts }) =>
       counts.map((count, at) => [run?.name ?? "", step, edges[at], edges[at + 1], count]),
@@ -38,24 +33,15 @@ export function HistogramCard({ chart, runs, actions }: ChartProps) {
 }
 
 function Body({ name, runs, legend }: { name: string; runs: Run[]; legend: Legend }) {
-  const { having, run } = runOf(runs, name);
+  const { having, run } = oneOf(runs, [name], false);
   if (!run) return <p class="blank">No shown run has this histogram.</p>;
   Object.assign(legend, {
     axis: STEPS.label,
-    entries: [{ label: run.name, colour: run.colour, dash: [] }],
+    entries: [{ label: distinctName(run), colour: run.colour, dash: [] }],
   });
   return (
     <>
-      {runs.length > 1 && (
-        <div class="keys">
-          <Select
-            label="Run"
-            value={run.id}
-            options={having.map(({ id, name }) => [id, name])}
-            onChange={(histogram) => change({ histogram })}
-          />
-        </div>
-      )}
+      {runs.length > 1 && <RunChoice {...{ having, run }} />}
       <HeatMap key={run.id} run={run} name={name} />
     </>
   );

@@ -4,7 +4,16 @@ import { setting } from "../state/address";
 import { alertsByRun } from "../state/project";
 import { highlighted } from "../state/selection";
 import { inks } from "../state/theme";
-import { extentOf, heightOf, type Line, linesOf, type Series, type Styling, shownX } from "./lines";
+import {
+  extentOf,
+  heightOf,
+  type Line,
+  linesOf,
+  type Series,
+  type Single,
+  type Styling,
+  shownX,
+} from "./lines";
 import { Plot, type Spot } from "./Plot";
 import { paintLines, type Sheet } from "./painting";
 import { readout } from "./readout";
@@ -14,11 +23,12 @@ import { type Axis, isLogX, smoothing, zoomOf } from "./view";
 
 interface Props extends Pick<Styling, "keys" | "oneRun" | "system" | "axis" | "groups"> {
   series: Series[];
+  summaries: Single[];
   logY: boolean;
   legend: Legend;
 }
 
-export function LineChart({ series, logY, legend, ...styling }: Props) {
+export function LineChart({ series, summaries, logY, legend, ...styling }: Props) {
   const { axis, groups } = styling;
   const [zoom, logX, weight] = [zoomOf(axis), isLogX(axis), smoothing()];
   const band = setting("band") === "range" ? "range" : "std";
@@ -30,7 +40,7 @@ export function LineChart({ series, logY, legend, ...styling }: Props) {
     );
     const range = zoom && (!logX || zoom[1] > 0) ? zoom : [low, high];
     const x = scaleOf([logX && range[0] <= 0 ? low : range[0], range[1]], logX, axis.unit);
-    const lines = linesOf(series, { ...styling, scale: x, smoothing: weight, band });
+    const lines = linesOf(series, summaries, { ...styling, scale: x, smoothing: weight, band });
     const y = scaleOf(heightOf(lines, x.range, logY, trim), logY, "number", trim ? 0.15 : 0.04);
     return { lines, picture: { x, y, paint: (sheet: Sheet) => paintLines(sheet, lines) } };
   }, [series, String(zoom), logX, logY, weight, band, trim, groups, alertsByRun.value]);
@@ -58,7 +68,7 @@ export function LineChart({ series, logY, legend, ...styling }: Props) {
   );
 }
 
-const MARK_NAMES = { fault: "NaN mark", resume: "resume", alert: "alert" };
+const MARK_NAMES = { fault: "NaN mark", resume: "resume", fork: "fork", alert: "alert" };
 
 function described(lines: Line[], axis: Axis, x: Scale, y: Scale): string {
   const marks = lines.flatMap((line) => line.marks);

@@ -28,7 +28,7 @@ interface Props {
 }
 
 /** Every chart on the same axis shows where the pointer is. */
-const crosshair = signal<{ axis: string; x: number } | null>(null);
+const crosshair = signal<{ axis: string; x: number; owner: unknown } | null>(null);
 
 const SPARE = 10; // the overlay's margin, for marks at the edges
 
@@ -53,7 +53,7 @@ export function Plot(props: Props) {
 
   function point(at: Spot | null): void {
     setSpot(at);
-    crosshair.value = at && { axis: axis.id, x: picture.x.value(at.x) };
+    crosshair.value = at && { axis: axis.id, x: picture.x.value(at.x), owner: holder };
   }
 
   useLayoutEffect(() => {
@@ -91,6 +91,7 @@ export function Plot(props: Props) {
 
   useSignalEffect(() => {
     const { picture, axis } = latest.current;
+    if (crosshair.value && crosshair.value.owner !== holder) setSpot(null);
     const share = crosshair.value?.axis === axis.id ? picture.x.share(crosshair.value.x) : -1;
     const [line, area] = [hair.current, frame.current?.bbox];
     if (!line || !area) return;

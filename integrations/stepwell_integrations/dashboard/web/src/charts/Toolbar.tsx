@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { Empty } from "../parts/blocks";
-import { Button, Choice, Search, Select, Switch } from "../parts/controls";
+import { Button, Choice, chosenOf, Search, Select, Switch } from "../parts/controls";
 import { change, setting } from "../state/address";
 import { shownRuns } from "../state/selection";
-import { axisOf, axisOptions, smoothing } from "./view";
+import { axisOf, axisOptions, axisSetting, smoothing } from "./view";
 
 interface Props {
   system: boolean;
@@ -13,15 +13,19 @@ interface Props {
 }
 
 export function Toolbar({ system, search, children }: Props) {
-  const axis = axisOf(system);
+  const [axis, name, options] = [axisOf(system), axisSetting(system), axisOptions(system)];
   return (
     <div class="toolbar">
-      <Search name={search} label="Search metrics" />
+      <Search
+        name={search}
+        label="Search metrics"
+        hint={system ? undefined : "Search: loss, */norm, {a}/{b}"}
+      />
       <Select
         label="X"
-        value={axis.id}
-        options={axisOptions(system)}
-        onChange={(x) => change({ x, zoom: null })}
+        value={chosenOf(name, options)}
+        options={options}
+        onChange={(x) => change({ [name]: x, zoom: null })}
       />
       <label class="select slider">
         <span>Smooth</span>

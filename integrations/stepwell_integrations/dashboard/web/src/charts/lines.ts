@@ -2,6 +2,8 @@
 
 import type { Curve } from "../data/model";
 import { groupBy, seconds } from "../data/values";
+import { formatCount } from "../parts/format";
+import { distinctName } from "../parts/RunName";
 import { colourAt } from "../state/colours";
 import type { Range } from "../state/curves";
 import { alertsByRun, type Run } from "../state/project";
@@ -15,10 +17,18 @@ export interface Series {
   run: Run;
   key: string;
   curve: Curve;
+  /** The curve at the places of its group. Its x is as shown. */
+  aligned?: Curve | null;
+}
+
+export interface Single {
+  run: Run;
+  key: string;
+  value: number;
 }
 
 export interface Mark {
-  kind: "fault" | "resume" | "alert";
+  kind: "fault" | "resume" | "fork" | "alert";
   x: number;
   text: string;
 }
@@ -37,9 +47,13 @@ export interface Line extends Stroke {
   raw?: Float64Array;
   band?: [low: Float64Array, high: Float64Array];
   marks: Mark[];
+  /** Whether it is one value, drawn across the chart. */
+  level?: boolean;
+  /** What a reader must know of a point, beside its x and its value. */
+  note?(at: number): string;
 }
 
-const DASHES = [[], [5, 3], [1, 3], [9, 3, 1, 3], [12, 4]];
+export const DASHES = [[], [5, 3], [1, 3], [9, 3, 1, 3], [12, 4]];
 
 /** With one run, colour tells the metrics apart; with several, it is taken, and dashes do. */
 export function strokeOfKey(index: number, oneRun: boolean, colour: string): Stroke {
@@ -64,49 +78,88 @@ export interface Styling {
   band: Band;
 }
 
-export function linesOf(series: Series[], styling: Styling): Line[] {
-  const { keys, axis, smoothing, groups } = styling;
-  return [...groupBy(series, (each) => each.key)].flatMap(([key, ofKey]) => {
-    const styled = (name: string, colour: string) => ({
-      label: keys.length < 2 ? name : styling.oneRun ? key : `${name} · ${key}`,
-      ...strokeOfKey(keys.indexOf(key), styling.oneRun && keys.length > 1, colour),
-    });
-    const lines = ofKey.map((each) => {
-      const { run, curve } = each;
-      const x = shownX(each, axis);
-      const values = smoothing
-        ? { y: smoothed(curve, smoothing, !styling.system), raw: curve.value }
-        : { y: groups ? curve.mean : curve.value };
-      const marks = marksOf(each, x, axis);
-      return {
-        ...styled(run.name, run.colour),
-        runs: [run],
-        x,
-        ...values,
-        marks,
-        place: curve.place,
-      };
-    });
-    if (!groups) return lines;
-    const byRun = new Map(lines.map((line) => [line.runs[0], line]));
-    return groups([...byRun.keys()]).map(({ label, colour, runs }): Line => {
-      const members = runs.flatMap((run) => byRun.get(run) ?? []);
-      const marks = members.flatMap((member) => member.marks);
-      const spread = spreadOf(members, styling.scale, styling.band);
-      return { ...styled(label, colour), runs, marks, ...spread };
-    });
+/** `summaries` become level lines, for the runs that have no curve of their key. */
+export function linesOf(series: Series[], summaries: Single[], styling: Styling): Line[] {
+  const { keys, oneRun, groups, scale } = styling;
+  const places = new Map(keys.map((key, at) => [key, at]));
+  const styled = (name: string, colour: string, key: string) => ({
+    label: keys.length < 2 ? name : oneRun ? key : `${name} · ${key}`,
+    ...strokeOfKey(places.get(key) ?? 0, oneRun && keys.length > 1, colour),
   });
+  const byKey = groupBy(series, (each) => each.key);
+  const curves = [...byKey].flatMap(([key, ofKey]): Line[] => {
+    if (!groups) {
+      return ofKey.map((each) => ({
+        ...styled(distinctName(each.run), each.run.colour, key),
+        ...lineOfRun(each, styling),
+      }));
+    }
+    const byRun = new Map(ofKey.map((each) => [each.run, each]));
+    return groups([...byRun.keys()]).map(({ label, colour, runs }) => ({
+      ...styled(label, colour, key),
+      ...lineOfGroup(
+        runs.flatMap((run) => byRun.get(run) ?? []),
+        styling,
+      ),
+    }));
+  });
+  const levels = summaries
+    .filter(({ run, key }) => !byKey.get(key)?.some((each) => each.run === run))
+    .map(({ run, key, value }) => ({
+      ...styled(distinctName(run), groups?.([run])[0].colour ?? run.colour, key),
+      ...{ runs: [run], marks: [], dash: [2, 4], level: true, note: () => "summary" },
+      x: Float64Array.from(scale.range),
+      y: Float64Array.of(value, value),
+    }));
+  return [...curves, ...levels];
 }
 
-function marksOf({ run, curve }: Series, x: Float64Array, axis: Axis): Mark[] {
+function lineOfRun(series: Series, { axis, smoothing, system }: Styling) {
+  const { run, curve } = series;
+  const x = shownX(series, axis);
+  const values = smoothing
+    ? { y: smoothed(curve, smoothing, !system), raw: curve.value }
+    : { y: curve.value };
+  const note = (at: number) =>
+    system || axis.x === "step" ? "" : `step ${formatCount(curve.step[at])}`;
+  return { runs: [run], x, ...values, note, marks: marksOf(series, x, axis, system) };
+}
+
+function lineOfGroup(series: Series[], { axis, smoothing, system, band }: Styling) {
+  const members = series.flatMap(({ curve, aligned }) => {
+    if (!aligned) return [];
+    const y = smoothing
+      ? smoothed({ ...aligned, step: curve.step }, smoothing, !system)
+      : aligned.value;
+    return [{ x: aligned.x, place: aligned.place, y }];
+  });
+  const { counts, interpolated, ...spread } = spreadOf(members, band);
+  const note = (at: number) =>
+    [
+      counts[at] < series.length && `${counts[at]} of ${series.length} runs`,
+      interpolated[at] && `${interpolated[at]} interpolated`,
+      smoothing && "smoothed",
+    ]
+      .filter(Boolean)
+      .join(", ");
+  const marks = series.flatMap((each) => marksOf(each, shownX(each, axis), axis, system));
+  return { runs: series.map(({ run }) => run), ...spread, note, marks };
+}
+
+function marksOf({ run, curve }: Series, x: Float64Array, axis: Axis, system: boolean): Mark[] {
   const marks: Mark[] = [];
   const add = (kind: Mark["kind"], x: number, text: string) =>
-    marks.push({ kind, x, text: `${run.name}: ${text}` });
+    marks.push({ kind, x, text: `${distinctName(run)}: ${text}` });
+  const addAt = (kind: Mark["kind"], at: number, text: string, word = "at") =>
+    add(kind, x[at], system ? text : `${text} ${word} step ${formatCount(curve.step[at])}`);
   curve.value.forEach((value, at) => {
     const starts = !Number.isFinite(value) && (!at || Number.isFinite(curve.value[at - 1]));
-    if (starts) add("fault", x[at], String(value));
+    if (starts) addAt("fault", at, String(value));
   });
-  for (const place of curve.resumes) add("resume", x[curve.place.indexOf(place)], "resumed");
+  for (const place of curve.branches) addAt("fork", curve.place.indexOf(place), "forked", "after");
+  for (const place of curve.resumes) {
+    if (!curve.branches.includes(place - 1)) addAt("resume", curve.place.indexOf(place), "resumed");
+  }
   for (const { title, step, timestamp } of alertsByRun.value.get(run.id) ?? []) {
     if (axis.x === "time") add("alert", seconds(timestamp) - originOf(axis, run), title);
     else if (step !== null) {

@@ -111,6 +111,7 @@ function paintBand(sheet: Sheet, xs: Float64Array, [low, high]: NonNullable<Line
 export const MARK_SHAPES: Record<Mark["kind"], string> = {
   fault: "M-4-2.6l1.4-1.4L0-1.4 2.6-4 4-2.6 1.4 0 4 2.6 2.6 4 0 1.4-2.6 4-4 2.6-1.4 0z",
   resume: "M0-4.5L4.5 0 0 4.5-4.5 0z",
+  fork: "M-4.5-4.5h2.4L0-1.4l2.1-3.1h2.4L1 .6v3.9h-2V.6z",
   alert: "M0-4.5L4.8 3.8h-9.6z",
 };
 

@@ -1,13 +1,16 @@
 // What a chart of lines shows at the pointer: the values around the nearest line, in order.
 
 import { formatCount, formatNumber } from "../parts/format";
+import { digitsToTell } from "../parts/numbers";
 import { inks } from "../state/theme";
+import { shortened } from "./labels";
 import type { Line, Stroke } from "./lines";
 import type { Spot } from "./Plot";
 import { leftOf, MARK_SHAPES, paintLines, type Sheet, topOf } from "./painting";
 import { formatIn } from "./scale";
 import type { Axis } from "./view";
 
+export const DIGITS = 7;
 const ROWS = 11;
 const MARKS = 4;
 const REACH = 8; // pixels
@@ -39,14 +42,22 @@ function readingOf(sheet: Sheet, line: Line, spot: Spot): Reading[] {
   return [{ line, at: best, left, distance: Number.isNaN(distance) ? 1e9 : distance }];
 }
 
+/** Reads another line at the same x, if it has a point there. */
+function beside(nearest: Reading, reading: Reading): Reading {
+  const at = reading.line.x.lastIndexOf(nearest.line.x[nearest.at]);
+  return at < 0 || reading === nearest ? reading : { ...reading, at, left: nearest.left };
+}
+
 export function readout(sheet: Sheet, lines: Line[], spot: Spot, axis: Axis) {
   const order = ({ line, at }: Reading) =>
     Number.isNaN(line.y[at]) ? Number.MAX_VALUE : line.y[at];
-  const readings = lines
-    .flatMap((line) => readingOf(sheet, line, spot))
-    .sort((a, b) => order(b) - order(a));
-  if (!readings.length) return null;
-  const nearest = readings.reduce((a, b) => (b.distance < a.distance ? b : a));
+  const near = lines.flatMap((line) => (line.level ? [] : readingOf(sheet, line, spot)));
+  if (!near.length) return null;
+  const nearest = near.reduce((a, b) => (b.distance < a.distance ? b : a));
+  const readings = [
+    ...near.map((reading) => beside(nearest, reading)),
+    ...lines.flatMap((line) => (line.level ? [{ ...nearest, line, at: 0 }] : [])),
+  ].sort((a, b) => order(b) - order(a));
   const middle = readings.indexOf(nearest) - (ROWS >> 1);
   const first = Math.max(Math.min(middle, readings.length - ROWS), 0);
   const listed = readings.slice(first, first + ROWS);
@@ -59,6 +70,16 @@ export function readout(sheet: Sheet, lines: Line[], spot: Spot, axis: Axis) {
       .map((mark) => ({ ...mark, colour })),
   );
   const where = ({ line, at }: Reading) => formatIn(axis.unit, line.x[at]);
+  const isElsewhere = (reading: Reading) =>
+    !reading.line.level && where(reading) !== where(nearest);
+  const digits = digitsToTell(
+    listed.map(({ line, at }) => line.y[at]),
+    DIGITS,
+  );
+  const names = shortened(
+    listed.map(({ line }) => line.label),
+    32,
+  );
   return (
     <>
       <header>
@@ -68,10 +89,15 @@ export function readout(sheet: Sheet, lines: Line[], spot: Spot, axis: Axis) {
       {listed.map((reading, index) => (
         <p key={index} class={reading === nearest ? "nearest" : undefined}>
           <Swatch stroke={reading.line} />
-          <span>{reading.line.label}</span>
-          {Math.abs(reading.left - nearest.left) > REACH && <small>at {where(reading)}</small>}
+          <span>{names[index]}</span>
+          {isElsewhere(reading) && (
+            <small>
+              at {axis.x === "step" && "step "}
+              {where(reading)}
+            </small>
+          )}
           <Detail {...reading} />
-          <b>{formatNumber(reading.line.y[reading.at])}</b>
+          <b>{formatNumber(reading.line.y[reading.at], digits)}</b>
         </p>
       ))}
       {below > 0 && <p class="muted">{formatCount(below)} lower</p>}
@@ -87,10 +113,16 @@ export function readout(sheet: Sheet, lines: Line[], spot: Spot, axis: Axis) {
   );
 }
 
-function Detail({ line: { raw, band, runs }, at }: Reading) {
-  if (raw) return <small>raw {formatNumber(raw[at])}</small>;
-  if (!band || runs.length < 2 || !Number.isFinite(band[0][at])) return null;
-  return <small>{band.map((edge) => formatNumber(edge[at], 3)).join(" to ")}</small>;
+function Detail({ line: { raw, band, note }, at }: Reading) {
+  const edges = band?.map((edge) => edge[at]) ?? [];
+  const digits = digitsToTell(edges, 3);
+  const details = [
+    note?.(at),
+    raw && `raw ${formatNumber(raw[at], DIGITS)}`,
+    edges[1] - edges[0] > 1e-12 * Math.abs(edges[0]) &&
+      edges.map((edge) => formatNumber(edge, digits)).join(" to "),
+  ].filter(Boolean);
+  return details.length ? <small>{details.join(", ")}</small> : null;
 }
 
 function paintPoint(sheet: Sheet, { line, at, left }: Reading, radius: number): void {

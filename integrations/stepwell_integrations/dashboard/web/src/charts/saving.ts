@@ -1,5 +1,6 @@
 // Saves a chart as a picture, or its points as CSV.
 
+import { formatCount } from "../parts/format";
 import { FONT, inks } from "../state/theme";
 import type { Stroke } from "./lines";
 
@@ -37,7 +38,7 @@ export function saveCsv(title: string, rows: Iterable<Cell[]>): void {
   download(`${title}.csv`, new Blob([...parts, pending.join("")], { type: "text/csv" }));
 }
 
-const [MARGIN, TITLE, LINE, MOST_ENTRIES] = [14, 38, 18, 60];
+const [MARGIN, TITLE, LINE, MOST_ENTRIES] = [14, 38, 18, 256];
 
 export async function saveImage(title: string, card: Element, legend: Legend): Promise<void> {
   const chart = card.querySelector(".frame canvas, .bars > svg");
@@ -47,12 +48,15 @@ export async function saveImage(title: string, card: Element, legend: Legend): P
   const pen = canvas.getContext("2d") as CanvasRenderingContext2D;
   const lines = chart instanceof HTMLCanvasElement;
   const entries = lines ? legend.entries.slice(0, MOST_ENTRIES) : [];
+  const left = lines ? legend.entries.length - entries.length : 0;
+  if (left)
+    entries.push({ label: `and ${formatCount(left)} more`, colour: "transparent", dash: [] });
   pen.font = `11px ${FONT}`;
   const widest = Math.max(...entries.map(({ label }) => pen.measureText(label).width), 1) + 36;
   const columns = Math.max(Math.floor((width - MARGIN) / widest), 1);
   const legendTop = TITLE + height + (lines ? 30 : 0);
   const ratio = devicePixelRatio;
-  canvas.width = width * ratio;
+  canvas.width = Math.max(width, MARGIN + widest) * ratio; // a long name is never cut
   canvas.height = (legendTop + Math.ceil(entries.length / columns) * LINE + 4) * ratio;
   pen.scale(ratio, ratio);
   const { surface, text, muted } = inks.peek();

@@ -1,10 +1,11 @@
 // The settings that all charts share. They live in the address.
 
 import type { Question } from "../data/model";
-import { asOptions, type Option } from "../parts/controls";
+import type { Option } from "../parts/controls";
+import { searched } from "../parts/search";
 import { change, setting, settings, toggle } from "../state/address";
 import type { Range } from "../state/curves";
-import { keysOf, type Run } from "../state/project";
+import { keysOf, type Run, stepMetrics } from "../state/project";
 import type { Unit } from "./scale";
 
 export interface Axis {
@@ -20,24 +21,45 @@ const TIMES: Axis[] = [
   { id: "clock", label: "Time of day", x: "time", unit: "date" },
 ];
 const METRIC = "metric:";
+const MOST_AXES = 200;
+const COUNTER = /(epoch|step|iter(ation)?|token|sample|frame|episode|flop|time)s?(_seen)?$/i;
 
 /** System metrics have no steps. */
 const builtIn = (system: boolean) => (system ? TIMES : [STEPS, ...TIMES]);
 
+/** Each page has its own. */
+export const axisSetting = (system: boolean) => (system ? "systemx" : "x");
+
 export function axisOptions(system: boolean): Option[] {
-  const metrics = system ? [] : asOptions(keysOf("number"));
+  const declared: Option[] = !system && stepMetrics.value.size ? [["", "As declared"]] : [];
   return [
+    ...declared,
     ...builtIn(system).map(({ id, label }): Option => [id, label]),
-    ...metrics.map(([key, label]): Option => [METRIC + key, label]),
+    ...(system ? [] : axisKeys()).map((key): Option => [METRIC + key, key]),
   ];
 }
 
-export function axisOf(system: boolean): Axis {
-  const id = setting("x");
-  if (!system && id.startsWith(METRIC)) {
-    const key = id.slice(METRIC.length);
-    return { id, label: key, x: [key], unit: "number" };
-  }
+/** Of very many: the chosen one, those that count something, and those that the search finds. */
+function axisKeys(): string[] {
+  const all = keysOf("number");
+  if (all.length <= MOST_AXES) return all;
+  const { x } = axisOf(false);
+  const likely = [
+    ...(Array.isArray(x) ? x : []),
+    ...stepMetrics.value.values(),
+    ...all.filter((key) => COUNTER.test(key)).slice(0, MOST_AXES / 2),
+    ...searched(all, setting("metrics")).slice(0, MOST_AXES),
+  ];
+  return [...new Set(likely)].slice(0, MOST_AXES);
+}
+
+/** Unless one is chosen, a chart has the `step_metric` that all its keys share. */
+export function axisOf(system: boolean, keys: string[] = []): Axis {
+  const id = setting(axisSetting(system));
+  const declared = new Set(keys.map((key) => stepMetrics.value.get(key)));
+  const shared = !id && declared.size === 1 ? [...declared][0] : undefined;
+  const key = id.startsWith(METRIC) ? id.slice(METRIC.length) : shared;
+  if (!system && key) return { id: METRIC + key, label: key, x: [key], unit: "number" };
   return builtIn(system).find((axis) => axis.id === id) ?? builtIn(system)[0];
 }
 

@@ -15,6 +15,9 @@ export function isFields(value: unknown): value is Fields {
 export const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
 export const listOf = (value: unknown): Json[] => (Array.isArray(value) ? value : []);
 
+/** Arithmetic on keys in braces. A regular expression's `{2,3}` is none. */
+export const isExpression = (text: string) => /\{(?![\d,]+\})[^{}]+\}/.test(text);
+
 /** For names that users chose, which may be `constructor`. */
 export const own = <Value>(record: Record<string, Value> | undefined, name: string) =>
   record && Object.hasOwn(record, name) ? record[name] : undefined;

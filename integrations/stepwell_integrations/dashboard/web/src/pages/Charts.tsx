@@ -1,76 +1,98 @@
-import { AnyChart, chartOf, Section, Sections } from "../charts/ChartGrid";
+import type { Chart } from "../charts/ChartCard";
+import { Sections } from "../charts/ChartGrid";
+import { arranged, byPrefix, chartOf, type Section } from "../charts/layout";
 import { NothingFound, Toolbar } from "../charts/Toolbar";
+import { isExpression, isFields } from "../data/values";
 import { Empty } from "../parts/blocks";
-import { Button, IconButton, Picker, searched } from "../parts/controls";
+import { Button, Choice, chosenOf, IconButton, type Option, Picker } from "../parts/controls";
+import { useSettled } from "../parts/hooks";
+import { searched } from "../parts/search";
 import { change, listSettings, setting } from "../state/address";
 import { keysAmong, keysOf, kindOf } from "../state/project";
 import { shownRuns } from "../state/selection";
 
-/** The charts at the top, each a list of keys. */
-const pinned = () => listSettings("pin").map((keys) => keys.map(String));
-const setPinned = (charts: string[][]) =>
-  change({ pin: charts.map((keys) => JSON.stringify(keys)) });
+const VIEWS: Option[] = [
+  ["", "A chart each"],
+  ["lines", "One chart"],
+  ["heat", "Heat map"],
+];
+
+/** A pinned chart is a list of keys, or holds one `{search, view}`. */
+const pins = () => listSettings("pin");
+const setPins = (lists: unknown[][]) => change({ pin: lists.map((each) => JSON.stringify(each)) });
+const pin = (list: unknown[]) => () => setPins([...pins(), list]);
+
+function chartOfSearch(search: string, view: unknown, keys: string[]): Chart {
+  const found = searched(keys, search).filter((key) => kindOf(key) === "number");
+  return { title: search, keys: found, view: view === "heat" ? "heat" : "lines" };
+}
+
+function pinnedCharts(keys: string[]): Chart[] {
+  return pins().map((list, index) => {
+    const [first, id] = [list[0], `pin ${index}`];
+    if (isFields(first)) return { ...chartOfSearch(String(first.search), first.view, keys), id };
+    return { title: list.join(", ") || "New chart", keys: list.map(String), id };
+  });
+}
+
+function sectionsOf(search: string, found: string[]): Section[] {
+  const view = chosenOf("view", VIEWS);
+  if (!search) return arranged(found);
+  if (!found.length) {
+    return isExpression(search) ? [{ name: "Expression", charts: [chartOf(search)] }] : [];
+  }
+  if (!view || found.length < 2) return byPrefix(found.map(chartOf));
+  return [{ name: "Found", charts: [chartOfSearch(search, view, found)] }];
+}
 
 export function Charts() {
-  const keys = keysOf("number", "histogram");
-  if (!keys.length) {
+  const all = keysOf("number", "histogram");
+  const search = useSettled(setting("metrics").trim(), 80);
+  if (!all.length) {
     return (
       <Empty title="No metrics yet" code={'stepwell.log({"train/loss": 0.42})'}>
         Each number that a run logs becomes a chart here.
       </Empty>
     );
   }
-  const shown = shownRuns.value;
-  const found = searched(keysAmong(shown, keys), setting("metrics"));
-  const pin = (keys: string[]) => () => setPinned([...pinned(), keys]);
+  const keys = keysAmong(shownRuns.value, all);
+  const [found, pinned] = [searched(keys, search), pinnedCharts(keys)];
+  const sections = sectionsOf(search, found);
   return (
     <>
       <Toolbar system={false} search="metrics">
+        {search && found.length > 1 && <Choice name="view" label="Show" options={VIEWS} />}
         <Button label="New chart" icon="plus" onClick={pin([])} />
       </Toolbar>
-      {!setting("metrics") && <Pinned />}
       <Sections
-        charts={found.map(chartOf)}
-        runs={shown}
-        actions={({ keys }) => <IconButton label="Pin to the top" icon="pin" onClick={pin(keys)} />}
+        sections={[{ name: "Pinned", charts: pinned }, ...sections]}
+        runs={shownRuns.value}
+        actions={(chart) => <Actions chart={chart} index={pinned.indexOf(chart)} />}
       />
-      {!found.length && <NothingFound search="metrics" />}
+      {!sections.length && <NothingFound search="metrics" />}
     </>
   );
 }
 
-function Pinned() {
-  const charts = pinned();
-  if (!charts.length) return null;
+/** `index` is its place among the pinned charts, or -1. */
+function Actions({ chart: { title, keys, view }, index }: { chart: Chart; index: number }) {
+  if (index < 0) {
+    const onClick = pin(view ? [{ search: title, view }] : keys);
+    return <IconButton label="Pin to the top" icon="pin" onClick={onClick} />;
+  }
   return (
-    <Section name="Pinned">
-      {charts.map((keys, index) => (
-        <AnyChart
-          key={index}
-          id={`pin ${index}`}
-          chart={{ title: keys.join(", ") || "New chart", keys }}
-          runs={shownRuns.value}
-          system={false}
-          actions={
-            <>
-              {kindOf(keys[0]) !== "histogram" && (
-                <Picker
-                  label="Metrics"
-                  icon="layers"
-                  names={keysOf("number")}
-                  chosen={keys}
-                  onChange={(chosen) => setPinned(charts.with(index, chosen))}
-                />
-              )}
-              <IconButton
-                label="Unpin"
-                icon="close"
-                onClick={() => setPinned(charts.toSpliced(index, 1))}
-              />
-            </>
-          }
+    <>
+      {!view && kindOf(keys[0]) !== "histogram" && (
+        <Picker
+          label="Metrics"
+          icon="layers"
+          names={[...keys.filter((key) => !kindOf(key)), ...keysOf("number")]}
+          accepts={isExpression}
+          chosen={keys}
+          onChange={(chosen) => setPins(pins().with(index, chosen))}
         />
-      ))}
-    </Section>
+      )}
+      <IconButton label="Unpin" icon="close" onClick={() => setPins(pins().toSpliced(index, 1))} />
+    </>
   );
 }

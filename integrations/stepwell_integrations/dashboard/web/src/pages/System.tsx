@@ -1,9 +1,10 @@
 import type { Chart } from "../charts/ChartCard";
 import { Sections } from "../charts/ChartGrid";
+import { byPrefix } from "../charts/layout";
 import { NothingFound, Toolbar } from "../charts/Toolbar";
 import { groupBy } from "../data/values";
 import { Empty } from "../parts/blocks";
-import { searched } from "../parts/controls";
+import { searched } from "../parts/search";
 import { setting } from "../state/address";
 import { byName, systemKeys } from "../state/project";
 import { shownRuns } from "../state/selection";
@@ -49,7 +50,7 @@ export function System() {
   return (
     <>
       <Toolbar system search="system" />
-      <Sections charts={chartsOf(found)} runs={shownRuns.value} system order={ORDER} />
+      <Sections sections={byPrefix(chartsOf(found), ORDER)} runs={shownRuns.value} system />
       {!found.length && <NothingFound search="system" />}
     </>
   );

@@ -5,6 +5,9 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { change, setting } from "../state/address";
 import { formatCount } from "./format";
 import { Icon, type IconName } from "./Icon";
+import { searched } from "./search";
+
+export { searched };
 
 interface Pressable {
   label: string;
@@ -87,16 +90,12 @@ export function Choice({ name, ...props }: { name: string; label: string; option
 
 export const asOptions = (names: string[]): Option[] => names.map((name) => [name, name]);
 
-/** The names that contain every word of a search. */
-export function searched(names: string[], search: string): string[] {
-  const words = search.toLowerCase().split(/\s+/);
-  return names.filter((name) => words.every((word) => name.toLowerCase().includes(word)));
-}
-
 interface PickerProps {
   label: string;
   icon: IconName;
   names: string[];
+  /** Whether text that finds no name can itself be chosen. */
+  accepts?(text: string): boolean;
   chosen: string[];
   onChange(chosen: string[]): void;
 }
@@ -104,7 +103,7 @@ interface PickerProps {
 const PICKER_ROWS = 200;
 
 /** Chooses some of a long list of names. */
-export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
+export function Picker({ label, icon, names, accepts, chosen, onChange }: PickerProps) {
   const [search, setSearch] = useState<string | null>(null);
   const whole = useRef<HTMLDivElement>(null);
   const open = search !== null;
@@ -122,6 +121,7 @@ export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
   const flip = (name: string) =>
     onChange(chosen.includes(name) ? chosen.filter((each) => each !== name) : [...chosen, name]);
   const found = open ? searched(names, search) : [];
+  if (search && !found.length && accepts?.(search)) found.push(search.trim());
   return (
     <div class="picker" ref={whole}>
       <Button
@@ -131,7 +131,8 @@ export function Picker({ label, icon, names, chosen, onChange }: PickerProps) {
         onClick={() => setSearch(open ? null : "")}
       />
       {open && (
-        <div class="popover">
+        // It takes the focus from a click on a name, which would otherwise leave the picker.
+        <div class="popover" tabIndex={-1}>
           <input
             type="text"
             aria-label="Find"

@@ -3,7 +3,7 @@
 
 import { effect } from "@preact/signals";
 import type { Curve, Question, Wanted } from "../data/model";
-import { countUpTo, groupBy } from "../data/values";
+import { countUpTo, groupBy, isExpression } from "../data/values";
 import { markOf, type Run, source } from "./project";
 
 export type Range = [low: number, high: number];
@@ -17,6 +17,7 @@ interface Held {
 }
 
 const MOST_POINTS_HELD = 6_000_000;
+const MOST_SPANS = 8;
 const COLUMNS = ["place", "x", "step", "value", "mean"] as const;
 
 const cache = new Map<string, Held>(); // the least recently used first
@@ -37,32 +38,44 @@ export async function curveOf(
   logX: boolean,
 ) {
   const held = current(run, key, question);
-  const curve = await held.curve;
+  let curve = await held.curve;
   if (!curve || curve.x.length === curve.total) return curve;
-  const span: Range | null = zoom ? spanOf(curve, zoom) : [0, curve.total];
-  if (!span) return curve;
-  const [start, stop] = span;
-  const stops = zoom ? [stop] : [];
-  for (let size = stop - start; logX && size > question.points; size >>= 4) {
-    stops.push(start + 2 ** Math.floor(Math.log2(size >> 3))); // stays put while a run grows
+  const [earlier, details, { resumes }] = [held.details, new Map(), curve];
+  held.details = details;
+  const detailOf = ([start, stop]: Range): Promise<Curve | null> => {
+    const slice = `${start}:${stop}:${resumes}`;
+    const detail =
+      details.get(slice) ?? earlier?.get(slice) ?? stretch([run.id, key, start, stop], question);
+    details.set(slice, detail);
+    detail.catch(() => details.delete(slice));
+    return detail;
+  };
+  // Each detail shows more exactly where the range lies, until it can get no finer.
+  let spans: Range[] = [[0, curve.total]];
+  for (let size = Number.POSITIVE_INFINITY; zoom && size > question.points; ) {
+    const narrower = spansOf(curve, zoom);
+    const wider = size;
+    size = narrower.reduce((sum, [start, stop]) => sum + stop - start, 0);
+    if (size > wider * 0.7 && size > question.points) break;
+    spans = narrower;
+    curve = (await Promise.all(spans.map(detailOf))).reduce(refined, curve);
   }
-  const earlier = held.details;
-  held.details = new Map();
-  const details = await Promise.all(
-    stops.map((end) => {
-      const slice = `${start}:${end}:${curve.resumes}`;
-      const detail = earlier?.get(slice) ?? stretch([run.id, key, start, end], question);
-      held.details?.set(slice, detail);
-      detail.catch(() => held.details?.delete(slice));
-      return detail;
-    }),
-  );
-  return details.reduce(refined, curve);
+  const starts = logX && spans.length ? startsOf(spans[0], question.points) : [];
+  return (await Promise.all(starts.map(detailOf))).reduce(refined, curve);
+}
+
+/** Ever shorter slices from the start. Their ends stay put while a run grows. */
+function startsOf([start, stop]: Range, points: number): Range[] {
+  const slices: Range[] = [];
+  for (let size = stop - start; size > points; size >>= 4) {
+    slices.push([start, start + 2 ** Math.floor(Math.log2(size >> 3))]);
+  }
+  return slices;
 }
 
 /** The curve with the detail in place of its own points there. */
-function refined(curve: Curve | null, detail: Curve | null): Curve | null {
-  if (!curve || !detail?.place.length) return curve;
+function refined(curve: Curve, detail: Curve | null): Curve {
+  if (!detail?.place.length) return curve;
   const [before, upTo] = [detail.place[0], detail.place[detail.place.length - 1]].map((place) =>
     countUpTo(curve.place, place),
   );
@@ -108,12 +121,16 @@ async function extended(old: Curve | null, run: string, key: string, question: O
   return stretch([run, key, 0, null], question);
 }
 
-/** The slice of values that holds every segment that reaches into the range. */
-function spanOf({ x, place }: Curve, [low, high]: Range): Range | null {
-  const reaches = (end: number, at: number) =>
-    at > 0 && Math.max(x[at - 1], end) >= low && Math.min(x[at - 1], end) <= high;
-  const first = x.findIndex(reaches);
-  return first < 0 ? null : [place[first - 1], place[x.findLastIndex(reaches)] + 1];
+/** The slices of values that hold every segment that reaches into the range. x may go back. */
+function spansOf({ x, place }: Curve, [low, high]: Range): Range[] {
+  const spans: Range[] = [];
+  for (let at = 1; at < x.length; at++) {
+    if (!(Math.max(x[at - 1], x[at]) >= low && Math.min(x[at - 1], x[at]) <= high)) continue;
+    const last = spans.at(-1);
+    if (last && last[1] > place[at - 1]) last[1] = place[at] + 1;
+    else spans.push([place[at - 1], place[at] + 1]);
+  }
+  return spans.length > MOST_SPANS ? [[spans[0][0], spans[spans.length - 1][1]]] : spans;
 }
 
 function joined(like: Curve, ...parts: [Curve, start: number, stop?: number][]): Curve {
@@ -146,7 +163,10 @@ function stretch(wanted: Wanted, question: Question): Promise<Curve | null> {
 }
 
 function send(): void {
-  for (const batch of groupBy(waiting.splice(0), (w) => JSON.stringify(w.question)).values()) {
+  // An expression goes alone, so that a mistake in it spoils no other chart.
+  const batchOf = ({ question, wanted: [, key] }: Waiting) =>
+    JSON.stringify([question, isExpression(key) && key]);
+  for (const batch of groupBy(waiting.splice(0), batchOf).values()) {
     const wanted = batch.map((each) => each.wanted);
     source
       .peek()

@@ -1,7 +1,7 @@
 // An export's curves. Python has decided which values each has, so they are only cut and thinned.
 
 import type { Alignment, Curve, Question, Wanted } from "../model";
-import { own, remembered } from "../values";
+import { isExpression, own, remembered } from "../values";
 import { gridOf, memberOf, sampled } from "./alignment";
 import { heldPlaces } from "./held";
 import type { Address, Pack } from "./pack";
@@ -91,7 +91,7 @@ export class Curves {
 
   private readonly runsOf = remembered(async (key) => {
     const blocks = own(await this.index(), key);
-    if (!blocks && /\{[^{}]+\}/.test(key)) {
+    if (!blocks && isExpression(key)) {
       throw new Error("An export draws an expression only if `define_metric` has named it.");
     }
     const found = new Map<string, Stored>();
