@@ -7,6 +7,7 @@ from tests.frameworks.stored import only_run, points
 from tests.redirects.redirected import redirected
 
 SCRIPT = """
+    import shutil
     from datasets import Dataset
     from trl import GRPOConfig, GRPOTrainer
     import stepwell_integrations.transformers
@@ -22,18 +23,20 @@ SCRIPT = """
         "out", report_to=["stepwell", "wandb"], project="stepwell", log_completions=True,
         max_steps=2, logging_steps=1, save_strategy="no", use_cpu=True, bf16=False, optim="sgd",
         per_device_train_batch_size=4, num_generations=4, max_completion_length=6,
-        gradient_checkpointing=False, disable_tqdm=True,
+        gradient_checkpointing=False, disable_tqdm=True, per_device_eval_batch_size=4,
     )
     trainer = GRPOTrainer("distilbert/distilgpt2", [length, spaces], settings, train_dataset=data)
     trainer.train()
     trainer.create_model_card()
+    shutil.copytree("out/completions", "written")
+    trainer.evaluate(data)
 """
 
 
 def test_completions_rewards_and_advantages_are_stored(request):
     models = request.config.cache.mkdir("models")
     redirected(SCRIPT, WANDB_PROJECT="wandb", HF_HUB_CACHE=str(models))
-    written = [pq.read_table(f"out/completions/completions_0000{n}.parquet") for n in (1, 2)]
+    written = [pq.read_table(f"written/completions_0000{n}.parquet") for n in (1, 2)]
     ours, redirect = (points(only_run(p), "completions/_value", p) for p in ("stepwell", "wandb"))
     assert [step for step, _ in ours] == [1, 2]
     for stored in (ours, redirect[:2]):
@@ -48,4 +51,7 @@ def test_completions_rewards_and_advantages_are_stored(request):
                 "advantage",
             ]
             assert [row["length"] for row in rows] == [len(row["completion"]) for row in rows]
+    evaluated = only_run("stepwell").summary["eval/completions/_value"]
+    assert evaluated != ours[-1][1]
+    assert [row["length"] for row in evaluated] == [len(row["completion"]) for row in evaluated]
     assert only_run("stepwell").status == only_run("wandb").status == "finished"

@@ -67,12 +67,14 @@ def test_what_is_not_supported_warns_once_and_training_goes_on():
             run.link_artifact("a", "b").wait()
             run.log_artifact("missing.pt")
             table = wandb.Table(["x", "y"], [[1, 2]], novelty=True)
+            assert list(table.iterrows()) == [(0, [1, 2])] and wandb.config._items == {}
             table.add_computed_columns(len)
             wandb.log({
                 "loss": step,
                 "molecule": wandb.Molecule.from_smiles("C"),
                 "curve": wandb.plot.line(table, "x", "y"),
                 "picture": wandb.Image(numpy.eye(2), "L", "seen"),
+                "sound": wandb.Audio(numpy.zeros(9), 8000, "heard"),
             })
     """)
     lines = done.stderr.splitlines()
@@ -83,6 +85,7 @@ def test_what_is_not_supported_warns_once_and_training_goes_on():
     assert (run.status, points(run, "loss")) == ("finished", [(0, 0), (1, 1), (2, 2)])
     assert run.summary["curve/_value"] == [{"x": 1, "y": 2}]
     assert run.summary["picture/caption"] == "seen"
+    assert run.summary["sound/caption"] == "heard"
 
 
 def test_files_go_out_and_come_back(folder):
@@ -103,6 +106,7 @@ def test_files_go_out_and_come_back(folder):
             assert Path(run.use_model("team/p/weights:latest")).read_text() == "final"
         api = wandb.Api()
         best = api.artifact("team/p/model-out-a-b:best")
+        assert Path(best.get_entry("train.log").download()).read_text() == "final"
         best.download(root="got", allow_missing_references=False)
         assert [run.state for run in api.runs("team/p")] == ["finished"]
     """)

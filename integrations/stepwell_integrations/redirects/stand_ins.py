@@ -117,7 +117,7 @@ class Library(NamedTuple):
         module = _Module(path)
         vars(module)["_library"] = self
         if path in VERSIONS:
-            vars(module).update(self.names, __version__=VERSIONS[path])
+            vars(module).update(self.names, __version__=VERSIONS[path], __file__=__file__)
         elif path in self.modules:
             source = import_module(self.modules[path])
             vars(module).update({name: getattr(source, name) for name in source.__all__})

@@ -1,7 +1,9 @@
 """Rich values and artifacts that take the other trackers' further options."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import stepwell
@@ -40,6 +42,16 @@ class Image(stepwell.Image):
         super().__init__(data_or_path, caption, mode=mode, **options)
 
 
+class WandbAudio(stepwell.Audio):
+    """Audio with its arguments in W&B's order."""
+
+    def __init__(
+        self, data_or_path: Any = None, sample_rate: Any = None, caption: Any = None, **options: Any
+    ) -> None:
+        options = known_options(stepwell.Audio.__init__, options)
+        super().__init__(data_or_path, caption, sample_rate, **options)
+
+
 class Table(stepwell.Table):
     """A table with its arguments in W&B's order."""
 
@@ -54,6 +66,13 @@ class Table(stepwell.Table):
         options = known_options(stepwell.Table.__init__, options)
         super().__init__(columns, data, dataframe, rows, **options)
 
+    def iterrows(self) -> Iterator[tuple[int, list[Any]]]:
+        return enumerate([row.get(name) for name in self.columns] for row in self.data)
+
+    def get_dataframe(self) -> Any:
+        return import_module("pandas").DataFrame(self.data, columns=self.columns or None)
+
+    add_row = stepwell.Table.add_data
     __getattr__ = _unsupported_method
 
 
@@ -81,6 +100,23 @@ class Artifact(stepwell.Artifact):
     def download(self, root: Any = None, **options: Any) -> str:
         given = {name: value for name, value in options.items() if value is not None}
         return super().download(root, **known_options(stepwell.Artifact.download, given))
+
+    @property
+    def aliases(self) -> list[str]:  # type: ignore[override]
+        return list(super().aliases)
+
+    def get_entry(self, name: str) -> SimpleNamespace:
+        """Find one file, which has a `download()` of its own."""
+        if name not in [entry["path"] for entry in self.wait().manifest]:
+            raise KeyError(f"{self.name!r} has no file {name!r}.")
+        return SimpleNamespace(
+            path=name, download=lambda root=None: f"{self.download(root, path_prefix=name)}/{name}"
+        )
+
+    get_path = get_entry
+
+    def __setitem__(self, name: str, value: object) -> None:
+        _unsupported_method(self, "add")(value, name)
 
     def file(self, root: Any = None) -> str:
         """Download an artifact of one file, and return that file."""

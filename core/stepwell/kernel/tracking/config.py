@@ -103,6 +103,8 @@ class Config(_Attributes):
     def as_dict(self) -> dict[Any, Any]:
         return dict(self)
 
+    _as_dict, _items = as_dict, property(as_dict)  # private in W&B, but many scripts use them
+
     def __setitem__(self, key: Any, value: Any) -> None:
         self.update({key: value})
 

@@ -21,7 +21,8 @@ from stepwell_integrations.redirects.wandb.api import Api
 _RUNNING = stepwell.Status.RUNNING
 _CALLS = """alert define_metric finish link_model log_artifact log_model mark_preempting save
 use_artifact use_model watch""".split()  # noqa: SIM905
-_VALUES = ("Artifact", "Audio", "Histogram", "Html", "Image", "Object3D", "Table", "Video")
+_POSITIONS = ("entity", "project", "dir", "id", "name", "notes", "tags", "config")
+_VALUES = ("Artifact", "Histogram", "Html", "Image", "Object3D", "Table", "Video")
 
 
 class Run(runs.Run):
@@ -79,10 +80,8 @@ _current = runs.Current("wandb", current_run)
 _log_without_run = _current.function("log")
 
 
-def init(
-    entity: str | None = None, project: str | None = None, dir: Any = None, **given: Any
-) -> Run:
-    options = _options.gathered({"entity": entity, "project": project, **given})
+def init(*arguments: Any, **given: Any) -> Run:
+    options = _options.gathered(dict(zip(_POSITIONS, arguments, strict=False)) | given)
     reinit = options.get("reinit", "default")
     if (earlier := current_run()) and earlier._pid == os.getpid() and reinit != "create_new":
         in_notebook = reinit == "default" and "ipykernel" in sys.modules
@@ -142,6 +141,7 @@ def _generate_id(length: int = 8) -> str:
 
 _SHARED = {
     **{name: getattr(values, name) for name in _VALUES},
+    "Audio": values.WandbAudio,
     **{"Run": Run, "RunDisabled": Run, "Api": Api, "Config": stepwell.Config},
     **{"Settings": stepwell.Settings, "AlertLevel": stepwell.AlertLevel, "Plotly": _figure},
     "generate_id": _generate_id,
