@@ -8,7 +8,7 @@ import stepwell
 from stepwell_integrations.remote.sending import unsettled
 from stepwell_integrations.server.app import Settings
 from stepwell_integrations.server.serving import Server
-from tests.programs import eventually
+from tests.programs import cli, eventually
 from tests.remote.stores import TOKENS
 
 
@@ -72,6 +72,13 @@ def test_a_run_is_forgotten_once_the_server_has_outlived_its_uploads(space, fold
     monkeypatch.setattr(unsettled, "SETTLING_SECONDS", -1)
     stepwell.sync("p")
     assert unsettled.destinations(folder, "p") == []
+
+
+def test_a_server_that_is_gone_for_good_can_be_given_up(space):
+    stepwell.init("p", "r", server_url=space.url).finish()
+    space.server.close()
+    cli("status", "-p", "p", "--cancel")
+    stepwell.sync("p")
 
 
 @pytest.mark.usefixtures("url")

@@ -112,6 +112,10 @@ def main() -> NoReturn:
         _fail(f"{error.format_message()}{_projects_to_choose(error)} See `{path} --help`.", 2)
     except (click.ClickException, StepwellError, OSError) as error:
         _fail(str(error), 1)
+    except ImportError as error:
+        if "pyarrow requires NumPy" not in str(error):
+            raise
+        _fail("This pyarrow cannot use your NumPy. Run `pip install 'pyarrow<26'`.", 1)
     except click.Abort:
         _fail("Stopped.", 130)
 

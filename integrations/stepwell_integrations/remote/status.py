@@ -23,6 +23,10 @@ def status(
     if project is None and (run or cancel):
         raise click.UsageError("--run and --cancel need --project.")
     outboxes = _waiting(dir, project, run)
+    if project and cancel and not run:
+        from stepwell_integrations.remote.sending import unsettled
+
+        unsettled.forget(stepwell.data_folder(dir), project)
     found = [
         {"project": each.project, "run": each.run_name, "run_id": each.run_id}
         | {"destination": each.destination, **each.backlog()._asdict()}

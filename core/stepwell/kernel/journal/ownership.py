@@ -8,6 +8,7 @@ import os
 import time
 from contextlib import closing, suppress
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 
 from stepwell.kernel.journal.format import OWNER_SUFFIX, Header, read_header
@@ -91,8 +92,18 @@ def liveness(location: Location, writer_id: str) -> Liveness:
             os.lseek(file.descriptor, _LOCK_OFFSET, os.SEEK_SET)
             with suppress(OSError):
                 return Liveness.GONE if try_lock(file.descriptor, shared=True) else Liveness.ALIVE
-        if location.now() - os.fstat(file.descriptor).st_mtime < SILENCE_SECONDS:
+        if _file_time(location) - os.fstat(file.descriptor).st_mtime < SILENCE_SECONDS:
             return Liveness.ALIVE
         # A writer fills its owner file before it writes anything else.
         return Liveness.SILENT if header else Liveness.GONE
     return Liveness.GONE
+
+
+def _file_time(location: Location) -> float:
+    """Tell the file server's time. It is asked once a minute, and not for each of many writers."""
+    return time.time() + _clock_offset(location.folder, int(time.time() // 60))
+
+
+@lru_cache(16)
+def _clock_offset(folder: Path, minute: int) -> float:
+    return Location(folder, "any").now() - time.time()

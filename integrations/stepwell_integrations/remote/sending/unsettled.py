@@ -6,6 +6,7 @@ and life, until it has seen that life go on for a long while. If it has ended, t
 """
 
 import hashlib
+import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -61,6 +62,11 @@ def destinations(dir: Path, project: str) -> list[str]:
     """List the servers at which a project has unsettled runs."""
     folders = {file.parent for file in _folder_of(dir, project).glob("*/*.*")}
     return sorted((folder / "destination").read_text("utf-8") for folder in folders)
+
+
+def forget(dir: Path, project: str) -> None:
+    """Never send a project's runs again, as when their server is gone for good."""
+    shutil.rmtree(_folder_of(dir, project), ignore_errors=True)
 
 
 def _folder_of(dir: Path, project: str) -> Path:
