@@ -185,6 +185,13 @@ class Project(Evidence):
                 if run_id in views
             ]
 
+    def logged_table(self, key: str, run: Runs = None) -> "pa.Table":
+        """The rows of every `Table` logged under a key, after `run_id`, `run_name` and `step`."""
+        from stepwell.features.media.logged_tables import logged_table
+
+        with self._source.open() as reading:
+            return logged_table(reading, reading.find_all(run), str(key))
+
     def reports(self, run: RunLike | None = None) -> list[dict[str, Any]]:
         """Every logged `Markdown`, in the order logged."""
         with self._source.open() as reading:

@@ -1,19 +1,16 @@
 """Runs as an Arrow table: one row a run, with its config and summary."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from stepwell.kernel.errors import not_found
-from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import parse_time
+from stepwell.reading.columns.typed import typed_column, types_of
 from stepwell.reading.globs import expand
 from stepwell.reading.settings import as_number, side_by_side
 from stepwell.reading.views import RunView
-
-_EXACT_IN_A_FLOAT = 1 << 53
 
 
 def runs_table(runs: Sequence[RunView], keys: Sequence[str] | None) -> pa.Table:
@@ -39,35 +36,11 @@ def runs_table(runs: Sequence[RunView], keys: Sequence[str] | None) -> pa.Table:
         values = [run.summary.get(key) if key in known else run.last(key) for run in runs]
         if runs and key not in known and all(value is None for value in values):
             raise not_found("metric", key, known)
-        columns[f"summary/{key}"] = _column(values)
+        columns[f"summary/{key}"] = typed_column(values)
     return pa.table(columns)
 
 
 def _setting_column(values: list[Any]) -> pa.Array:
     """Make numbers of a setting that is a number, or spells one, in every run."""
     numbers = list(map(as_number, values))
-    return _column(numbers if _types_of(numbers) <= {int, float} else values)
-
-
-def _types_of(values: list[Any]) -> set[type]:
-    return set(map(type, values)) - {type(None)}
-
-
-def _column(values: list[Any]) -> pa.Array:
-    """Choose the type that holds every value exactly, or else text, with JSON for what is not."""
-    types = _types_of(values)
-    largest = max((abs(value) for value in values if type(value) is int), default=0)
-    if types == {bool}:
-        return pa.array(values, pa.bool_())
-    if types == {int} and largest < 1 << 63:
-        return pa.array(values, pa.int64())
-    if types <= {int, float} and largest <= _EXACT_IN_A_FLOAT:
-        return pa.array(values, pa.float64())
-    return pa.array(list(map(_text, values)), pa.string())
-
-
-def _text(value: Any) -> str | None:
-    spelled = spell_floats(value)
-    if spelled is None or type(spelled) is str:
-        return spelled
-    return json.dumps(spelled, ensure_ascii=False, sort_keys=True)
+    return typed_column(numbers if types_of(numbers) <= {int, float} else values)

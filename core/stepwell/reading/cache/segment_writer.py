@@ -109,9 +109,9 @@ def _writers(log_ids: pa.Array, ids: Rows) -> tuple[list[str], Rows, Rows]:
     """Return the writers, and each row's writer and sequence."""
     codes, sequences, labels = np.zeros(len(ids), np.int64), ids.copy(), [""]
     texts = log_ids.view(pa.binary())
-    rows = np.flatnonzero(
-        np.diff(np.frombuffer(texts.buffers()[1], np.int32, len(ids) + 1)) == _LOG_ID_BYTES
-    )
+    lengths = np.diff(np.frombuffer(texts.buffers()[1], np.int32, len(ids) + 1))
+    # An imported row's number is a place in a file, which has one more digit.
+    rows = np.flatnonzero((lengths == _LOG_ID_BYTES) | (lengths == _LOG_ID_BYTES + 1))
     if len(rows):
         texts = texts if len(rows) == len(ids) else texts.take(from_numpy(rows))
         heads = pc.binary_slice(texts, 0, _WRITER_BYTES).dictionary_encode()
@@ -119,7 +119,7 @@ def _writers(log_ids: pa.Array, ids: Rows) -> tuple[list[str], Rows, Rows]:
         for head in heads.dictionary.to_pylist():
             numbered.append(len(labels) if _WRITER.fullmatch(head) else 0)
             labels += [head[:-1].decode()] if numbered[-1] else []
-        digits = pc.binary_slice(texts, _WRITER_BYTES, _LOG_ID_BYTES).view(pa.string())
+        digits = pc.binary_slice(texts, _WRITER_BYTES, _LOG_ID_BYTES + 1).view(pa.string())
         places = to_numpy(pc.indices_nonzero(pc.ascii_is_decimal(digits)))
         writers = np.array(numbered)[to_numpy(heads.indices)[places]]
         places, writers = places[writers > 0], writers[writers > 0]

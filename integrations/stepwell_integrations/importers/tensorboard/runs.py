@@ -83,7 +83,7 @@ class _EventFile:
         rows, size = self._rows(int(stored[17:]) if stored else 0), self._file.stat().st_size
         while batch := list(islice(rows, 4000)):
             steps, times, metrics, ends = zip(*batch, strict=True)
-            log_ids = [f"{writer}-{end:012d}" for end in ends]
+            log_ids = [f"{writer}-{end:013d}" for end in ends]
             self._run.add_rows(steps, iso_times(times), metrics, log_ids)
             intake.progress(self._file.parent.name, ends[-1] / size)
         if file_id:
