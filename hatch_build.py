@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -22,8 +23,15 @@ class DashboardHook(BuildHookInterface):
 
     def initialize(self, version: str, build_data: dict[str, list[str]]) -> None:
         refresh()
+        if _has_numpy_1():  # later releases refuse it on import, but do not tell pip
+            build_data.setdefault("dependencies", []).append("pyarrow<26")
         if not os.environ.get(SWITCH):
             build_data["artifacts"].append(f"/{BUNDLE.relative_to(ROOT).as_posix()}/")
+
+
+def _has_numpy_1() -> bool:
+    """Look into the environment that pip is installing into, which a build cannot import from."""
+    return any(Path(sysconfig.get_path("platlib")).glob("numpy-1.*.dist-info"))
 
 
 def _must_bundle() -> bool:

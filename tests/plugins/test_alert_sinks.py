@@ -128,7 +128,7 @@ def test_an_alert_at_exit_is_posted_and_logging_does_not_show_the_address(hook):
         logging.basicConfig(level=logging.INFO)
         run = stepwell.init("p", webhook_url=sys.stdin.readline())
         run.flush()
-        assert "httpx2" not in sys.modules
+        assert "httpx" not in sys.modules
         run.alert("look")
     """
     process = programs.start(source)
@@ -142,7 +142,7 @@ def test_a_child_forked_during_the_first_post_can_post_too(hook):
         run = stepwell.init("p", webhook_url=sys.argv[1])
         run.alert("parent")
         run.flush()
-        while "httpx2" not in sys.modules:
+        while "httpx" not in sys.modules:
             time.sleep(0.001)
         if os.fork() == 0:
             signal.alarm(20)

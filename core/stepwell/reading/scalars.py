@@ -3,7 +3,9 @@
 import json
 import math
 import re
+import sqlite3
 from array import array
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -32,6 +34,7 @@ _ALL_SCALARS = f"""CREATE TEMP VIEW all_scalars AS
         ))"""
 _SCALARS = """CREATE TEMP VIEW scalars AS
     SELECT run_id, run_name, key, step, timestamp, value FROM all_scalars WHERE NOT hidden"""
+_PATHS_ARE_BARE = """SELECT max(path = '$.a.b') FROM json_tree('{"a.b": {"c": 1}}')"""
 _PATH_PART = re.compile(r'\.(?:"((?:[^"\\]|\\.)*)"|([^.\[]*))|(\[)')
 
 
@@ -45,7 +48,11 @@ def add_to(reading: Reading, with_views: bool) -> None:
         stored = columns_of(db, "metrics")
         is_ours = bool(columns_of(db, "stepwell_attempts"))
         run_id = "run_name" if stored and "run_id" not in stored else "run_id"
-        db.execute(_ALL_SCALARS.format(run_id=run_id, hidden=_hidden(reading) if is_ours else "0"))
+        view = _ALL_SCALARS.format(run_id=run_id, hidden=_hidden(reading) if is_ours else "0")
+        if db.execute(_PATHS_ARE_BARE).fetchone()[0]:
+            db.create_function("stepwell_prefix", 2, _prefix_by_row(db))
+            view = view.replace("stepwell_prefix(item.path)", "stepwell_prefix(item.path, row.id)")
+        db.execute(view)
         db.execute(_SCALARS)
 
 
@@ -72,6 +79,30 @@ def _prefix(path: str) -> str | None:
     if any(index for _, _, index in parts):
         return None
     return "".join(json.loads(f'"{quoted or bare}/"', strict=False) for quoted, bare, _ in parts)
+
+
+def _prefix_by_row(db: sqlite3.Connection) -> Callable[[str, int], str | None]:
+    """An older SQLite quotes no key in a path, so only the row tells `a.b` from `a` and `b`."""
+
+    @lru_cache(1)
+    def prefixes(row_id: int) -> dict[str, str]:
+        query = "SELECT CAST(metrics AS TEXT) FROM metrics WHERE id = ?"
+        row = json.loads(db.execute(query, [row_id]).fetchone()[0])
+        return dict(_objects(row, "$", ""))
+
+    def prefix(path: str, row_id: int) -> str | None:
+        if path.count(".") < 2 and "[" not in path:
+            return _prefix(path)
+        return prefixes(row_id).get(json.loads(f'"{path}"', strict=False))
+
+    return prefix
+
+
+def _objects(values: dict[str, Any], path: str, prefix: str) -> Iterator[tuple[str, str]]:
+    yield path, prefix
+    for key, value in values.items():
+        if type(value) is dict:
+            yield from _objects(value, f"{path}.{key}", f"{prefix}{key}/")
 
 
 class _Numbers:

@@ -19,6 +19,11 @@ _MLFLOW_RUN = re.compile(rb"^run_(uu)?id: ", re.MULTILINE)
 _SQLITE = b"SQLite format 3\0"
 
 
+def sqlite_uri(file: Path) -> str:
+    """Name a file for SQLite, which takes a Windows share's server only as part of the path."""
+    return re.sub(r"^file://(?!/)", "file:////", file.absolute().as_uri())
+
+
 def _head(file: Path, size: int) -> bytes:
     with suppress(OSError), file.open("rb") as stream:
         return stream.read(size)
@@ -34,7 +39,7 @@ def _has_table(file: Path, *names: str) -> bool:
     from contextlib import closing
 
     # Immutable, so that looking leaves no file behind. A young file's tables are still in its log.
-    uri = f"{file.absolute().as_uri()}?immutable=1"
+    uri = f"{sqlite_uri(file)}?immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
         tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
         return tables >= set(names) or (not tables and "configs" in names)

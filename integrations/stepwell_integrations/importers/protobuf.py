@@ -27,6 +27,6 @@ def message_classes(messages: Mapping[str, str], syntax: str = "proto2") -> dict
             else:
                 field.type, field.type_name = Field.TYPE_MESSAGE, f".{kind}"
     pool.Add(file)
-    return {
-        name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in messages
-    }
+    factory: Any = message_factory  # which has GetMessageClass from protobuf 4.22
+    make = getattr(factory, "GetMessageClass", None) or factory.MessageFactory(pool).GetPrototype
+    return {name: make(pool.FindMessageTypeByName(name)) for name in messages}

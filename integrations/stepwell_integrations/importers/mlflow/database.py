@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import stepwell
+from stepwell_integrations.importers.finding import sqlite_uri
 from stepwell_integrations.importers.mlflow.stored import SYSTEM, Point, StoredRun
 
 
@@ -16,7 +17,7 @@ from stepwell_integrations.importers.mlflow.stored import SYSTEM, Point, StoredR
 def opened(file: Path) -> Iterator[list[StoredRun]]:
     """Give the store's runs, whose points can be read inside the block."""
     try:
-        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        with closing(sqlite3.connect(f"{sqlite_uri(file)}?mode=ro", uri=True)) as db:
             yield list(_runs(db))
     except sqlite3.Error as error:
         raise stepwell.UsageError(f"Cannot read {file} as an MLflow store: {error}.") from error
