@@ -7,7 +7,7 @@ from tests.frameworks.stored import only_run, points
 from tests.redirects.redirected import redirected
 
 SCRIPT = """
-    import shutil
+    import shutil, wandb
     from datasets import Dataset
     from trl import GRPOConfig, GRPOTrainer
     import stepwell_integrations.transformers
@@ -29,6 +29,7 @@ SCRIPT = """
     trainer.train()
     trainer.create_model_card()
     shutil.copytree("out/completions", "written")
+    wandb.finish()  # or the adapter would take it for a run of the user's
     trainer.evaluate(data)
 """
 
