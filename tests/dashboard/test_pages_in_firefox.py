@@ -22,7 +22,7 @@ def log_project(other_host):
             run.log({"chat": stepwell.Trace([{"role": "user", "content": "Hello"}])})
             run.log_artifact("weights", "model", "model")
     with stepwell.init("p", id=run.id, resume="must") as run:
-        run.log({"page": stepwell.Html(f'<link rel=preconnect href={other_host}><h1>Still')})
+        run.log({"page": stepwell.Html(f"<link rel=preconnect href={other_host}><h1>Still")})
 
 
 def read_pages(browser):

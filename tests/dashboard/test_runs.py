@@ -1,6 +1,7 @@
 """The leaderboard, the comparison and a run's page."""
 
 import math
+import random
 import re
 import sqlite3
 from contextlib import closing, suppress
@@ -172,3 +173,23 @@ def test_long_names_keep_the_parts_in_which_they_differ(visit):
     ends = page.locator(".run-name > :not(.shared)")
     expect(page.locator(".run-name > .shared")).to_have_text([start] * 6)
     assert ends.evaluate_all("all => all.every(end => end.scrollWidth <= end.clientWidth)")
+
+
+@pytest.mark.parametrize("mode", ["live"])
+def test_many_runs_are_ranked_by_each_kind_of_value(visit):
+    rng = random.Random(0)
+    with stepwell.Intake("p") as intake:
+        for number in range(1100):
+            with intake.run(f"id{number}", f"r{number}") as run:
+                last = math.nan if number % 9 == 0 else rng.random()
+                rows = [{"val/acc": rng.random(), "speed": number}, {"val/acc": last}]
+                run.add_rows([0, 1], [1.7e9] * 2, rows)
+    page = visit("p", "runs")
+    for which in ("last", "best"):
+        page.get_by_label("Value").select_option(which)
+        names = [each.runs[0].name for each in stepwell.Project("p").top("val/acc", value=which)]
+        expect(column(page, "Runs", 1)).to_have_text(names[:50])
+        speeds = [f"{int(name[1:]):,}" for name in names[:50]]
+        expect(column(page, "Runs", 4)).to_have_text(speeds)
+    page.get_by_label("Filter runs").fill("speed<3")
+    expect(column(page, "Runs", 1)).to_have_count(3)

@@ -68,6 +68,18 @@ def results(
     return found
 
 
+def brief_results(
+    snapshot: stepwell.ProjectSnapshot, runs: Sequence[str], keys: Sequence[str]
+) -> list[list[Any]]:
+    """List for each key the runs' last values, with `more` where there is any. For many runs."""
+    found = results(snapshot, keys)
+
+    def brief(result: list[Any] | None) -> Any:
+        return result and ([result[0], result[3]] if len(result) > 3 else result[0])
+
+    return [[brief(found.get(run, {}).get(key)) for run in runs] for key in keys]
+
+
 class _Declared:
     """The summaries that `define_metric` chose in place of the last value."""
 

@@ -30,8 +30,9 @@ type Spelled = number | string | null;
 
 export type Result = [
   last: Spelled,
-  min: Spelled,
-  max: Spelled,
+  /** These two are undefined in a brief result. */
+  min?: Spelled,
+  max?: Spelled,
   more?: {
     /** How many values there are, if they are not numbers. */
     count?: number;
@@ -42,3 +43,4 @@ export type Result = [
   },
 ];
 export type Results = Record<string, Record<string, Result>>;
+export type BriefResult = Spelled | [last: Spelled, more: Result[3]];

@@ -8,7 +8,7 @@ import { exactText, plural } from "../parts/format";
 import { Clipped } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
 import { digitsToTell, numberText } from "../parts/numbers";
-import { distinctName } from "../parts/RunName";
+import { runOption } from "../parts/RunName";
 import { change, setting } from "../state/address";
 import { byName, keysOf, type Run } from "../state/project";
 import { exactResultOf, hasKey } from "../state/results";
@@ -46,7 +46,7 @@ export function Compare() {
         <Select
           label="Baseline"
           value={baseline.id}
-          options={shown.map((run) => [run.id, distinctName(run)])}
+          options={shown.map(runOption)}
           onChange={(id) => change({ baseline: id })}
         />
         <Switch name="same" label="Include identical" />

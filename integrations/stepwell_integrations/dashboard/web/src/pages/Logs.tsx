@@ -4,10 +4,10 @@ import "./Logs.css";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { library } from "../data/library";
 import { Empty, Problem, StatusBadge } from "../parts/blocks";
-import { Button, type Option, Search, Select } from "../parts/controls";
+import { Button, Search, Select } from "../parts/controls";
 import { formatCount, plural } from "../parts/format";
 import { useSettled } from "../parts/hooks";
-import { distinctName } from "../parts/RunName";
+import { runOption } from "../parts/RunName";
 import { change, setting } from "../state/address";
 import { type Run, runs, runsById, statusOf } from "../state/project";
 import { exportedOutputs, type Output, useOutput } from "./logs/output";
@@ -31,7 +31,7 @@ export function Logs() {
         <Select
           label="Run"
           value={run.id}
-          options={[...newest].map((each): Option => [each.id, distinctName(each)])}
+          options={[...newest].map(runOption)}
           onChange={(id) => change({ run: id })}
         />
         <StatusBadge status={statusOf(run)} />

@@ -1,17 +1,16 @@
 // The leaderboard.
 
 import "./Runs.css";
+import { useMemo } from "preact/hooks";
 import { RunLink, Tags } from "../parts/blocks";
 import { Button, Choice, Picker } from "../parts/controls";
 import { formatCount, formatDuration, formatTime } from "../parts/format";
 import { type Column, Grid } from "../parts/Grid";
-import { useResults } from "../parts/hooks";
 import { distinctName } from "../parts/RunName";
 import { change, link, setting, settings } from "../state/address";
 import { goals, keysOf, progress, type Run, runs, statusOf } from "../state/project";
 import {
   comparableRuns,
-  filteredRuns,
   type Group,
   grouping,
   groupings,
@@ -28,7 +27,9 @@ import {
   RunFilter,
   runningTimeOf,
   settingField,
+  useListed,
   useMainMetrics,
+  useValues,
   useVaried,
   ValueChoice,
   withMarks,
@@ -41,27 +42,24 @@ const FIRST_METRICS = 4;
 const FIRST_SETTINGS = 12;
 
 export function Runs() {
-  const listed = filteredRuns.value;
+  const listed = useListed();
+  return useMemo(() => <Leaderboard listed={listed} />, [listed]);
+}
+
+function Leaderboard({ listed }: { listed: Run[] }) {
   const main = useMainMetrics(runs.value);
   const varied = useVaried(listed.length > 1 ? listed : runs.value);
   const metrics = chosenOr("metrics", main.slice(0, FIRST_METRICS));
   const configs = chosenOr("configs", varied.slice(0, FIRST_SETTINGS));
-  useResults(runs.value, metrics);
   const fields = { results: metrics.map(metricField), settings: configs.map(settingField) };
-  const ticked = comparableRuns.value.filter(isShown).length;
+  useValues(runs.value, fields.results);
   const oldestFirst = listed.toReversed(); // as `top` breaks ties
   return (
     <>
       <div class="toolbar">
         <RunFilter />
         <span class="spacer" />
-        <Button
-          label={ticked ? "Untick all" : "Tick all"}
-          onClick={ticked ? () => showOnly([]) : showAll}
-        />
-        <a class="button" href={link("compare")}>
-          Compare {formatCount(ticked)}
-        </a>
+        <Ticked />
         {groupings.value.length > 1 && (
           <Choice name="group" label="Group by" options={groupings.value} />
         )}
@@ -81,6 +79,34 @@ export function Runs() {
     </>
   );
 }
+
+function Ticked() {
+  const count = comparableRuns.value.filter(isShown).length;
+  return (
+    <>
+      <Button
+        label={count ? "Untick all" : "Tick all"}
+        onClick={count ? () => showOnly([]) : showAll}
+      />
+      <a class="button" href={link("compare")}>
+        Compare {formatCount(count)}
+      </a>
+    </>
+  );
+}
+
+const TickedRun = ({ run }: { run: Run }) => (
+  <span class="ticked-run">
+    <input
+      type="checkbox"
+      aria-label={`Show ${distinctName(run)}`}
+      title="Show in the charts and the comparison"
+      checked={isShown(run)}
+      onChange={() => toggleRun(run)}
+    />
+    <RunLink run={run} />
+  </span>
+);
 
 interface Fields {
   results: MetricField[];
@@ -160,18 +186,7 @@ const NAME: Field = {
   id: "name",
   label: "Run",
   value: (run) => run.name,
-  cell: (run) => (
-    <span class="ticked-run">
-      <input
-        type="checkbox"
-        aria-label={`Show ${distinctName(run)}`}
-        title="Show in the charts and the comparison"
-        checked={isShown(run)}
-        onChange={() => toggleRun(run)}
-      />
-      <RunLink run={run} />
-    </span>
-  ),
+  cell: (run) => <TickedRun run={run} />,
 };
 const STATUS: Field = {
   id: "status",

@@ -6,7 +6,7 @@ import { Button, Choice, chosenOf, type Option, Search } from "../parts/controls
 import { formatCount, formatDuration, formatNumber, formatTime } from "../parts/format";
 import { useLoaded, useSettled } from "../parts/hooks";
 import { Icon } from "../parts/Icon";
-import { distinctName } from "../parts/RunName";
+import { runOption } from "../parts/RunName";
 import { change, setting } from "../state/address";
 import { counts, runs } from "../state/project";
 import { findTrace, findTraces, type Trace } from "./traces/finding";
@@ -19,10 +19,7 @@ stepwell.log({"chat": stepwell.Trace(messages)})`;
 
 export function Traces() {
   const total = counts.value.get("traces");
-  const options: Option[] = [
-    ["", "All"],
-    ...runs.value.map((run): Option => [run.id, distinctName(run)]),
-  ];
+  const options: Option[] = [["", "All"], ...runs.value.map(runOption)];
   const run = chosenOf("traced", options) || null;
   const search = useSettled(setting("search"));
   const question = JSON.stringify([run, search]);

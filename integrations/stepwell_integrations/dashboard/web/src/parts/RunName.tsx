@@ -26,6 +26,17 @@ const markOf = (run: Run) =>
 
 export const distinctName = (run: Run) => run.name + markOf(run);
 
+const OPTION = 26;
+
+/** For a menu, which cannot cut a name in the middle by itself. */
+export function runOption(run: Run): [id: string, label: string] {
+  const letters = [...distinctName(run)];
+  const common = sharedStarts.value.get(run.name.slice(0, START)) ?? "";
+  const spare = Math.min(letters.length - OPTION, [...common].length - START);
+  if (spare > 1) letters.splice(START, spare, "…");
+  return [run.id, letters.join("")];
+}
+
 export function RunName({ run }: { run: Run }) {
   const [letters, mark] = [[...run.name], markOf(run)];
   const end = letters.length > SHORT ? letters.splice(-END).join("") : "";

@@ -1,8 +1,9 @@
 // Each run's last, lowest and highest values, fetched for the keys that a page shows.
 
 import { batch, effect, signal } from "@preact/signals";
+import { library } from "../data/library";
 import type { Json, Source } from "../data/model";
-import type { Result } from "../data/run";
+import type { BriefResult, Result, Results } from "../data/run";
 import { numberIn } from "../parts/numbers";
 import { fault, markOf, type Run, source } from "./project";
 
@@ -21,9 +22,39 @@ effect(() => {
   declaredKinds.value = new Map();
 });
 
+const MANY_RUNS = 1000;
+
 /** Fetches what is missing or out of date. Null stands for every key. */
 export async function wantResults(runs: Run[], keys: string[] | null): Promise<void> {
-  const names = keys ?? [EVERY_KEY];
+  await want(runs, keys ?? [EVERY_KEY], (reader, ids) => reader.results(ids, keys));
+}
+
+/** For last values and declared summaries. Of many runs it fetches no more, the first key first. */
+export async function wantLastResults(runs: Run[], keys: string[]): Promise<void> {
+  if (!library.live || runs.length < MANY_RUNS) return wantResults(runs, keys);
+  for (const some of [keys.slice(0, 1), keys.slice(1)]) {
+    const names = some.map((key) => `\0${key}`);
+    await want(runs, names, (reader, ids) =>
+      ids.length < MANY_RUNS ? reader.results(ids, some) : briefResults(reader, ids, some),
+    );
+  }
+}
+
+async function briefResults(reader: Source, runs: string[], keys: string[]): Promise<Results> {
+  const columns = (await reader.ask<BriefResult[][]>("briefResults", { runs, keys })) ?? [];
+  const ofRun = (id: string, at: number) =>
+    keys.flatMap((key, index): [string, Result][] => {
+      const brief = columns[index][at];
+      const [last, more] = Array.isArray(brief) ? brief : [brief];
+      const [, min, max] = held.peek().get(id)?.get(key) ?? [];
+      return brief === null ? [] : [[key, [last, min, max, more]]];
+    });
+  return Object.fromEntries(runs.map((id, at) => [id, Object.fromEntries(ofRun(id, at))]));
+}
+
+type Fetch = (reader: Source, ids: string[]) => Promise<Results>;
+
+async function want(runs: Run[], names: (string | symbol)[], fetch: Fetch): Promise<void> {
   if (!names.length) return;
   const stale = runs.filter((run) => {
     const [mark, earlier] = [markOf(run), asked.get(run.id)];
@@ -34,16 +65,16 @@ export async function wantResults(runs: Run[], keys: string[] | null): Promise<v
   });
   if (!stale.length) return;
   try {
-    await fetchInto(source.peek(), stale, keys);
+    await fetchInto(source.peek(), stale, fetch);
   } catch (error) {
     for (const run of stale) asked.delete(run.id);
     fault.value = (error as Error).message;
   }
 }
 
-async function fetchInto(reader: Source, runs: Run[], keys: string[] | null): Promise<void> {
+async function fetchInto(reader: Source, runs: Run[], fetch: Fetch): Promise<void> {
   const ids = runs.map((run) => run.id);
-  const found = await reader.results(ids, keys);
+  const found = await fetch(reader, ids);
   if (reader !== source.peek()) return;
   const [next, kinds] = [new Map(held.peek()), new Map(declaredKinds.peek())];
   for (const id of ids) {
@@ -59,9 +90,14 @@ async function fetchInto(reader: Source, runs: Run[], keys: string[] | null): Pr
 
 /** As Python gave it, so a large integer is exact. The last value stands in for any other. */
 export function exactResultOf(run: Run, key: string, which: Which = "last"): Json | undefined {
-  const [last, min, max, more] = held.value.get(run.id)?.get(key) ?? [];
-  const value = which === "min" ? min : which === "max" ? max : more?.declared?.[1];
-  return (which === "last" ? null : value) ?? run.chosen.get(key) ?? last ?? undefined;
+  const result = held.value.get(run.id)?.get(key);
+  if (!result) return run.chosen.get(key);
+  if (which === "min" || which === "max") {
+    const extreme = result[which === "min" ? 1 : 2];
+    if (extreme !== null) return extreme;
+  }
+  const declared = which === "declared" ? result[3]?.declared?.[1] : null;
+  return declared ?? run.chosen.get(key) ?? result[0] ?? undefined;
 }
 
 export function resultOf(run: Run, key: string, which: Which = "last"): number | undefined {

@@ -8,7 +8,7 @@ import { change, page, setting, settings, toggle } from "./address";
 import { colourer } from "./colours";
 import { matches, parseFilter } from "./filter";
 import { byName, kindOf, loaded, project, type Run, runs } from "./project";
-import { resultOf, wantResults } from "./results";
+import { resultOf, wantLastResults } from "./results";
 import { byWeight, comparable, differing, keysIn, readSetting, settingOf } from "./settings";
 
 const SHOWN_AT_FIRST = 50;
@@ -20,7 +20,7 @@ export const terms = computed(() => parseFilter(setting("filter")));
 const filteredMetrics = computed(() =>
   terms.value.flatMap(({ field }) => (field && kindOf(field) === "number" ? [field] : [])),
 );
-effect(() => void wantResults(runs.value, filteredMetrics.value));
+effect(() => void wantLastResults(runs.value, filteredMetrics.value));
 
 export const filteredRuns = computed(() => {
   const wanted = terms.value;
@@ -45,6 +45,7 @@ export function isShown(run: Run): boolean {
 
 /** Runs are often found and ticked one filter at a time, so those stay in a comparison. */
 export const comparableRuns = computed(() => {
+  if (!exceptions.value.size || !terms.value.length) return filteredRuns.value;
   const found = new Set(filteredRuns.value);
   return runs.value.filter(
     (run) => found.has(run) || (exceptions.value.has(run.id) && isShown(run)),

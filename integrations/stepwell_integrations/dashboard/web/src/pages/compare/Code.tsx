@@ -1,10 +1,10 @@
 // How one run's code differs from the baseline's.
 
 import { Card, Problem } from "../../parts/blocks";
-import { Choice, chosenOf, type Option, useFirst } from "../../parts/controls";
+import { Choice, chosenOf, useFirst } from "../../parts/controls";
 import { plural } from "../../parts/format";
 import { useLoaded } from "../../parts/hooks";
-import { distinctName } from "../../parts/RunName";
+import { runOption } from "../../parts/RunName";
 import { type Run, source } from "../../state/project";
 
 interface File {
@@ -16,7 +16,7 @@ interface File {
 const OPEN_FILES = 5;
 
 export function Code({ baseline, others }: { baseline: Run; others: Run[] }) {
-  const options = others.map((run): Option => [run.id, distinctName(run)]);
+  const options = others.map(runOption);
   const [a, b] = [baseline.id, chosenOf("against", options)];
   const { value, error } = useLoaded(
     async () => ({

@@ -46,5 +46,6 @@ function Entry({ attempt, number }: { attempt: Attempt; number: number }) {
 function exceptionLine(error: string): string {
   const lines = error.trim().split("\n");
   const frame = lines.findLastIndex((line) => /^ {2}File "/.test(line));
-  return lines.slice(frame + 1).find((line) => /^\S/.test(line)) ?? lines[0];
+  const group = /^ {2}\| (\w*ExceptionGroup: .*)/m.exec(error)?.[1];
+  return group ?? lines.slice(frame + 1).find((line) => /^\S/.test(line)) ?? lines[0];
 }

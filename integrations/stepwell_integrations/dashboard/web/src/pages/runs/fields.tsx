@@ -6,6 +6,7 @@ import { groupBy } from "../../data/values";
 import { Choice, chosenOf, type Option, Search } from "../../parts/controls";
 import { exactText, formatCount, formatNumber, plural } from "../../parts/format";
 import { Clipped, type Column } from "../../parts/Grid";
+import { useLoaded, useSettled } from "../../parts/hooks";
 import { digitsToTell, numberText } from "../../parts/numbers";
 import { durationOf, goals, keySetOf, keysOf, progress, type Run, runs } from "../../state/project";
 import {
@@ -14,6 +15,8 @@ import {
   exactResultOf,
   standingOf,
   type Which,
+  wantLastResults,
+  wantResults,
 } from "../../state/results";
 import { differingSettings, filteredRuns } from "../../state/selection";
 import { readSetting } from "../../state/settings";
@@ -61,6 +64,19 @@ export function metricField(key: string): MetricField {
   const value = (run: Run) => standingOf(run, key, which);
   return { id: `metric:${key}`, label: key, kind, which, value, descendingFirst: goal === "max" };
 }
+
+/** Fetches the values that these fields show. */
+export function useValues(among: Run[], fields: MetricField[]): void {
+  const keys = fields.map((field) => field.label);
+  const want = fields.some(({ which }) => /min|max/.test(which)) ? wantResults : wantLastResults;
+  useLoaded(() => want(among, keys), [among, JSON.stringify(keys), want, progress.value]);
+}
+
+const MANY_RUNS = 1000;
+
+/** The filtered runs. If they are many, it waits for a pause in typing. */
+export const useListed = () =>
+  useSettled(filteredRuns.value, runs.value.length < MANY_RUNS ? 0 : 200);
 
 const [LEADERS, MOST_DIGITS] = [10, 8];
 
