@@ -13,6 +13,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.protocol.tokens import Tokens
+from stepwell_integrations.server import limited_sql
 from tests import programs
 from tests.programs import start, stored_rows
 from tests.servers import call, serve
@@ -144,16 +145,17 @@ def test_every_export_and_its_import(folder):
         assert curve("r", KEY, name) == [*range(ROWS)]
 
 
-def test_serving(tmp_path):
+def test_serving(tmp_path, monkeypatch):
+    monkeypatch.setattr(limited_sql, "SECONDS", 120)  # Wine starts a process slowly
     with serve(tmp_path / "served", tokens=TOKENS) as server:
         log_everything(server_url=f"{server.url}?write_token={TOKENS.write}")
         assert_holds_everything(stepwell.Project("p", tmp_path / "served"))
         viewer = {"Authorization": f"Bearer {TOKENS.read}"}
         assert b"<script" in call(server, "/", headers=viewer).body
         query = {"project": "p", "query": "SELECT count(*) AS n FROM alerts"}
-        assert call(server, "/api/query_project", query, viewer).json()["data"]["rows"] == [
-            {"n": 1}
-        ]
+        reply = call(server, "/api/query_project", query, viewer)
+        assert reply.status == 200, reply.body
+        assert reply.json()["data"]["rows"] == [{"n": 1}]
         assert "finished" in cli(
             "list", "runs", "-p", "p", "--space", f"{server.url}?token={TOKENS.read}"
         )
