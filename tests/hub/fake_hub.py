@@ -77,7 +77,8 @@ class FakeHub:
         reply = {"url": f"{self.url}/{key[0]}s/{key[1]}"}
         if key in self.repos:
             return 409, reply
-        self.repos[key] = repo = Repo(asked.get("visibility", "public"), asked.get("sdk"))
+        visibility = "private" if asked.get("private") else "public"  # as older clients ask
+        self.repos[key] = repo = Repo(asked.get("visibility", visibility), asked.get("sdk"))
         if repo.sdk == "static":
             repo.files |= {"README.md": b"new", "index.html": b"Welcome", "style.css": b""}
         return 200, reply

@@ -74,3 +74,12 @@ def test_without_the_client_training_goes_on_and_one_line_says_what_to_install()
     )
     assert done.stderr.count("`pip install huggingface-hub`") == 2
     assert stepwell.Project("p").run("r").summary == {"loss": 1}
+
+
+def test_nothing_goes_into_a_new_repository_that_came_out_public(hub, monkeypatch):
+    log_pages(1)
+    create = hub._create
+    monkeypatch.setattr(hub, "_create", lambda asked: create(asked | {"visibility": "public"}))
+    with pytest.raises(stepwell.UsageError, match="open to everyone"):
+        stepwell.sync("p", dataset_id="me/runs")
+    assert len(hub.repos["dataset", "me/runs"].commits) == 1

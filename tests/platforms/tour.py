@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -196,3 +197,29 @@ def test_a_data_folder_on_a_share():
     ) as at:
         log_everything(dir=at)
         assert_holds_everything(stepwell.Project("p", at))
+
+
+def test_output_and_code_are_kept():
+    script = """
+        import stepwell
+        with stepwell.init("p", "r") as run:
+            print("from Python", flush=True)
+            run.log({"loss": 1})
+    """
+    assert wait(start(script)).stdout == "from Python\n"
+    project = stepwell.Project("p")
+    assert project.console("r").splitlines() == ["from Python"]
+    assert project.code("r")
+    assert "from Python" in cli("logs", "-p", "p", "-r", "r")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="`stepwell run` needs Linux or macOS")
+def test_a_watched_job_that_logs_to_another_tracker():
+    script = "import os, wandb; wandb.init(project='p', name='r').log({'loss': 1}); os._exit(3)"
+    Path("train.py").write_text(script)
+    main = "from stepwell.cli import main; main()"
+    programs.python(main, "run", "--redirect", "wandb", "--", sys.executable, "train.py", status=3)
+    assert (curve("r"), stepwell.Project("p").run("r").status) in [
+        ([1], "failed"),
+        ([1], "crashed"),
+    ]

@@ -86,6 +86,7 @@ class Repository:
         if self.info is None:
             self.api.create_repo(self.id, repo_type=self.kind, private=not public, space_sdk=sdk)
             self._look()
+            self.check(public, force=True)  # clients of different ages ask for privacy differently
 
     def publish(self, files: Mapping[str, Content], readme: str, owned: tuple[str, ...]) -> None:
         """Commits what differs, in order, and removes other files whose names start as `owned`."""
