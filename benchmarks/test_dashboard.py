@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,10 +42,10 @@ def browser():
 
 
 @contextmanager
-def served(tracker, environment):
+def served(tracker, environment, python=PEER_PYTHON):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [PEER_PYTHON, "-c", SERVE[tracker].format(port=port)]
+    command = [python, "-c", SERVE[tracker].format(port=port)]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         try:
             while not _listens(port):
@@ -135,7 +136,7 @@ def test_large(browser, report, short, runs, steps, metrics):
     curves = min(runs, 50)  # shown at first
     with scratch_environment() as environment:
         add_rows(Path(environment["TRACKIO_DIR"]), sample_rows(metrics), steps, runs)
-        with served("stepwell", environment) as base:
+        with served("stepwell", environment, sys.executable) as base:
             times = []
             for _ in range(4):
                 with opened(browser, base, VIEW["stepwell"], curves) as (_, first):
@@ -154,7 +155,7 @@ def test_many_runs_or_keys(browser, report, short, runs, steps, metrics):
     rows = sample_rows(metrics) if metrics == CHARTS else wide_rows(metrics)
     with scratch_environment() as environment:
         add_rows(Path(environment["TRACKIO_DIR"]), rows, steps, runs)
-        with served("stepwell", environment) as base:
+        with served("stepwell", environment, sys.executable) as base:
             rounds = []
             for _ in range(4):
                 with opened(browser, base, VIEW["stepwell"], min(runs, 50), 4) as (page, first):

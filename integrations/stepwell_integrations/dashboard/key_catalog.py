@@ -136,4 +136,6 @@ def _leading(
         for key in (keys if definitions else ())
         if (own := definitions.of(key)).goal or own.expr or own.summary not in (None, "none")
     ]
-    return list(dict.fromkeys([*main[:4], *declared, *main, *goals]))[:_MAX_LEADING]
+    ordered = dict.fromkeys([*main[:4], *declared, *main, *goals])
+    # A test is mostly one value at the end, and no curve.
+    return sorted(ordered, key=lambda key: key.lower().startswith("test"))[:_MAX_LEADING]

@@ -26,14 +26,14 @@ export function byPrefix(charts: Chart[], order = FIRST_SECTIONS): Section[] {
     .sort((a, b) => a.rank - b.rank);
 }
 
-/** Of more than fit on a screen, those that runs are judged by come first and constants last. */
+/** Those that runs are judged by come first. Of more than fit on a screen, constants are folded. */
 export function arranged(keys: string[]): Section[] {
-  if (keys.length <= ONE_SCREEN) return byPrefix(keys.map(chartOf));
   const ranks = leadingKeys.value;
   const first = keys
     .filter((key) => ranks.has(key))
     .sort((a, b) => (ranks.get(a) ?? 0) - (ranks.get(b) ?? 0))
     .slice(0, ONE_SCREEN);
+  if (keys.length <= ONE_SCREEN) return byPrefix([...new Set([...first, ...keys])].map(chartOf));
   const rest = groupBy(keys.filter((key) => !first.includes(key)).map(chartOf), ({ title }) =>
     constantKeys.value.has(title),
   );
