@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -28,9 +27,8 @@ def entry(snapshot: stepwell.ProjectSnapshot, run: Any, summary: Any) -> dict[st
 def _idle(run: Any) -> float:
     """Count the seconds, from a run's start to its last attempt's end, in which nothing ran."""
     last = run.attempts[-1]
-    end = datetime.fromisoformat(last.finished_at or last.heartbeat_at)
-    whole = end.timestamp() - datetime.fromisoformat(run.created_at).timestamp()
-    return round(whole - _running(run.attempts) / 1e6, 3)
+    whole: int = last.clock(last.finished_at or last.heartbeat_at) - last.clock(run.created_at)
+    return round((whole - _running(run.attempts)) / 1e6, 3)
 
 
 def _running(attempts: Sequence[Any]) -> float:
