@@ -262,3 +262,23 @@ def test_a_value_that_is_nested_too_deeply_does_not_stop_the_import(section):
     receipt = imported(log_of({section: {"update": [*items(b="1"), deep]}}))
     assert "cannot be read" in receipt.notes[0]
     assert getattr(Project("p").run("r"), section) == {"b": 1}
+
+
+def test_saved_files_are_named_as_skipped():
+    for name in ("checkpoints/best.pt", "config.yaml", "wandb-summary.json", "media/images/a.png"):
+        Path("files", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("files", name).touch()
+    Path("files/checkpoints/gone.pt").symlink_to("elsewhere.pt")  # as `save` leaves it
+    assert imported(log_of()).notes == [
+        "Skipped 2 saved file(s) in run-r.wandb, such as 'checkpoints/best.pt'."
+    ]
+
+
+def test_a_first_attempt_that_was_allowed_to_resume_is_not_called_resumed(client):
+    assert imported(max(client.folder.glob("offline-run-*-resumed"))).notes == []
+
+
+def test_output_is_what_would_stay_on_a_terminal():
+    pieces = ["\x1b[1mone\x1b[0m\r\n", "1/2\b\b\b2/2\n", "\r10%", "\r\x1b[K100%"]
+    imported(log_of(*({"output_raw": {"line": piece}} for piece in pieces), {"exit": {}}))
+    assert Project("p").console("r").splitlines() == ["one", "2/2", "100%"]

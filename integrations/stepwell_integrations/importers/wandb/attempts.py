@@ -62,7 +62,7 @@ class Attempt:
         self._is_preempted = False
         self._provenance: values.Values = {}
 
-    def read(self, is_resumed: bool) -> None:
+    def read(self, follows_another: bool) -> None:
         size, flushed_at = self._file.stat().st_size, 0
         handlers: dict[str, Callable[[Any], None]] = {
             name: getattr(self, f"_on_{name}")
@@ -86,7 +86,8 @@ class Attempt:
                 flushed_at = self._end
                 self._intake.progress(self._file.name, min(flushed_at / size, 1))
         self._flush()
-        self._finish(is_resumed)
+        self._media.report_saved_files()
+        self._finish(follows_another)
 
     def _on_row(self, message: Any, data: bytes) -> None:
         row = values.flat_row(message.columns)
@@ -174,11 +175,12 @@ class Attempt:
         self._rows, self._samples, self._extra = [], [], 0
         self._output.flush()
 
-    def _finish(self, is_resumed: bool) -> None:
+    def _finish(self, follows_another: bool) -> None:
         start, end = iso_times([self._started, self._time])
         self._sections.store(end)
         # Offline, the client cannot know where the run had got to, so these are not the same steps.
-        if counts_anew := is_resumed and self._first_step == 0:
+        counts_anew = (follows_another or self._opening.resumes) and self._first_step == 0
+        if counts_anew and follows_another:  # `resume="allow"` marks a first attempt too
             self._skipped.explain(
                 f"the steps of {self._run.id} start again at 0 where it was resumed, "
                 "and its curves keep the points of both attempts"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ _FILES = {
 _LISTS = ("audio", "videos", "html")  # a list is under the key that its type names
 _TABLES = ("table-file", "incremental-table-file")
 _MAX_TABLE_BYTES = 32 << 20
+_CLIENTS_FILES = (
+    r"(media|code)/.*|config\.yaml|output\.log|requirements\.txt|conda-environment\.yaml"
+    r"|wandb-[a-z]+\.jsonl?|(upstream_)?diff(_\w+)?\.patch"
+)
 _LEFT_OUT: Any = object()
 
 
@@ -33,6 +38,14 @@ class Media:
         """Convert the rich values at any depth, and leave out those that cannot be had."""
         self._room = _MAX_TABLE_BYTES
         return self._members(values, step)
+
+    def report_saved_files(self) -> None:
+        """Go by the folder: a file that the program wrote into `run.dir` has no record."""
+        for folder, _, names in os.walk(self._folder):
+            within = Path(folder).relative_to(self._folder)
+            for name in sorted(names):
+                if not re.fullmatch(_CLIENTS_FILES, path := (within / name).as_posix()):
+                    self._skipped.add("saved file(s)", repr(path))
 
     def _members(self, values: dict[str, Any], step: int) -> dict[str, Any]:
         pairs = ((key, self._value(value, step)) for key, value in values.items())

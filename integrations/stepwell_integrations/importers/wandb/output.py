@@ -1,12 +1,12 @@
 """Turns the pieces that a run wrote to its streams into console records of whole lines."""
 
-import re
+from collections import defaultdict
 
 import stepwell
+from stepwell.records import Screen
 from stepwell_integrations.importers.clock import iso_times
 
 _LONGEST = 64_000  # characters that are held back
-_DRAWN_OVER = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)  # by a progress bar
 _KEY_START, _KEY_END = "-----BEGIN ", "-----END "
 
 
@@ -15,27 +15,25 @@ class Output:
 
     def __init__(self, run: stepwell.IncomingRun) -> None:
         self._run = run
-        self._held: dict[str, str] = {}  # by stream: an unfinished line or private key
+        self._screens: dict[str, Screen] = defaultdict(Screen)
+        self._held: dict[str, str] = {}  # by stream: the lines of an unfinished private key
         self._records: list[tuple[str, int, float, dict[str, str]]] = []
         self._printed = 0
 
     def write(self, stream: str, piece: str, time: float, log_id: str) -> None:
-        text = self._held.get(stream, "") + piece
-        if "\r" in text:
-            text = _DRAWN_OVER.sub("", text)
-        end = text.rfind("\n") + 1
-        if len(text) > _LONGEST:
-            end = end or text.rfind(" ") + 1 or len(text)
-        elif end and text.rfind(_KEY_START, 0, end) > text.rfind(_KEY_END, 0, end):
-            end = 0
-        self._held[stream] = text[end:]
-        if end:
-            self._add(text[:end], time, log_id)
+        if not (lines := self._screens[stream].feed(piece)):
+            return
+        text = self._held.pop(stream, "") + lines
+        if len(text) <= _LONGEST and text.rfind(_KEY_START) > text.rfind(_KEY_END):
+            self._held[stream] = text
+        else:
+            self._add(text, time, log_id)
 
     def end(self, time: float, log_id: str) -> None:
-        if rest := [text for text in self._held.values() if text.strip()]:
-            self._add("\n".join(rest), time, log_id)
-        self._held = {}
+        rests = (self._held.pop(name, "") + each.unfinished for name, each in self._screens.items())
+        if rest := [text.removesuffix("\n") for text in rests if text.strip()]:
+            self._add("\n".join(rest) + "\n", time, log_id)
+        self._screens.clear()
 
     def flush(self) -> None:
         if self._records:
@@ -43,7 +41,6 @@ class Output:
             self._run.add_records("console", log_ids, printed, iso_times(times), payloads)
         self._records = []
 
-    def _add(self, lines: str, time: float, log_id: str) -> None:
-        text = lines.replace("\r", "").removesuffix("\n") + "\n"
+    def _add(self, text: str, time: float, log_id: str) -> None:
         self._records.append((log_id, self._printed, time, {"text": text}))
         self._printed += len(text)

@@ -30,8 +30,8 @@ def read(source: Path, intake: stepwell.Intake, source_project: str | None = Non
     for logs in projects[chosen_project(projects, source_project, intake.project, source)].values():
         with _begin(logs[0][1], intake) as run:
             for file, opening in logs:
-                is_resumed = opening.resumes or opening.start != logs[0][1].start
-                Attempt(file, opening, run, intake, skipped).read(is_resumed)
+                follows_another = opening.start != logs[0][1].start
+                Attempt(file, opening, run, intake, skipped).read(follows_another)
     skipped.report(intake, source)
 
 

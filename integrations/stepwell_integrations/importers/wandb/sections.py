@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import stepwell
+from stepwell.records import project_key
 from stepwell_integrations.importers.wandb import values
 from stepwell_integrations.importers.wandb.media import Media
 from stepwell_integrations.importers.wandb.values import Values
@@ -91,7 +92,7 @@ class Sections:
         value = self._values[section].get(key, _ABSENT)
         yield {"set": {}, "unset": [key]} if value is _ABSENT else {"set": {key: value}}
         if section == "definitions":  # as with `define_metric`, they hold for the whole project
-            fields = {f"{field}:{key}": each for field, each in value.items()}
+            fields = {project_key(key, field): each for field, each in value.items()}
             yield {"set": fields, "project_wide": True}
 
     def _set(self, section: str, path: Sequence[str], value: Any, stamp: Stamp) -> None:
