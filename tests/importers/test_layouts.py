@@ -210,3 +210,15 @@ def test_rows_of_any_length_are_split_as_written_wherever_a_block_ends(lines, bl
         import_runs(write(f"{place}/a.csv", text.getvalue()), "p", dir=place)
     found = [[row["step"], *row["metrics"].values()] for row in contents(place)["metrics"]]
     assert found == lines
+
+
+@both_formats
+def test_training_and_validation_rows_do_not_share_a_curve(path):
+    lines = [(1, "train", 3), (1, "val", 4), (2, "val", 2), (2, "train", 1)]
+    records = [dict(zip(("epoch", "Split", "loss"), each, strict=True)) for each in lines]
+    records[1]["val_acc"] = 0.5
+    assert "start with val/" in imported(table(path, records)).notes[0]
+    assert [(step, row.get("loss"), row.get("val/loss")) for step, row in rows()] == [
+        *((1, 3, None), (1, None, 4), (2, None, 2), (2, 1, None))
+    ]
+    assert rows()[1][1] == {"epoch": 1, "Split": "val", "val/loss": 4, "val_acc": 0.5}

@@ -88,9 +88,11 @@ class _Table:
             payloads = self._payloads(batch, keys)
             for phase in self.layout.tool.pauses if axis.phase else ():
                 is_pause = pc.equal(self._column(batch, axis.phase), phase).fill_null(False)
-                renamed = {axis.key_in(phase, key): place for key, place in keys.items()}
-                payloads = pc.if_else(is_pause, self._payloads(batch, renamed), payloads)
-                steps = pc.if_else(is_pause, None, steps)
+                if is_pause.true_count:
+                    names = axis.keys_in(phase, keys, self._skipped)
+                    renamed = dict(zip(names, keys.values(), strict=True))
+                    payloads = pc.if_else(is_pause, self._payloads(batch, renamed), payloads)
+                    steps = pc.if_else(is_pause, None, steps) if self.layout.tool.step else steps
             for label, rows in self._by_run(batch, pc.indices_nonzero(payloads.is_valid())):
                 label = own_label if own_label.name else label
                 epochs = self._values(batch, self.layout.places.get(axis.restarts_with or ""), rows)

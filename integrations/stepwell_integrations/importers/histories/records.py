@@ -104,8 +104,9 @@ class _Splitter:
             self._unquote(record, _DEPTH)
         epoch = record.get(axis.restarts_with) if axis.restarts_with else None
         if axis.phase and (phase := record.get(axis.phase)) in self._tool.pauses:
-            record = {axis.key_in(phase, key): value for key, value in record.items()}
-            step = None
+            keys = axis.keys_in(phase, record, self._skipped)
+            record = dict(zip(keys, record.values(), strict=True))
+            step = None if self._tool.step else step
         return _Row(step, epoch, self._time(time), stepwell.Intake.encode(record))
 
     def _unquote(self, record: Record, depth: int) -> None:

@@ -8,6 +8,8 @@ STEPS = ("step", "globalstep", "trainerglobalstep", "trainglobalstep", "steps", 
 EPOCHS = ("epoch", "epochs")
 TIMES = ("timestamp", "walltime", "datetime", "date", "time", "createdat", "created")
 DATES = ("timestamp", "datetime", "date")  # those that cannot mean a duration
+PHASES = ("split", "phase", "stage", "mode")
+EVALUATIONS = ("val", "valid", "validation", "eval", "dev", "test")
 RUN_NAMES = ("runname", "run")
 RUN_IDS = ("runid",)
 # What Stepwell's own exports have beside those.

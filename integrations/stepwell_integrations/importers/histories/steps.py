@@ -1,6 +1,7 @@
 """Chooses the column that holds the step, and gives each row its step. For CSV and JSON alike."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from stepwell_integrations.importers.histories.identity import Label
 from stepwell_integrations.importers.histories.tools import Tool
 from stepwell_integrations.importers.skipping import Skipped
 
+_EVALUATED = re.compile(rf"({'|'.join(roles.EVALUATIONS)})[\W_]", re.IGNORECASE)
+
 
 class Axis(NamedTuple):
     """Where the steps come from, by the names of columns."""
@@ -20,9 +23,17 @@ class Axis(NamedTuple):
     restarts_with: str | None = None
     phase: str | None = None
 
-    def key_in(self, phase: str, key: str) -> str:
-        """Name a key in a phase that takes no steps, where `loss` is another loss."""
-        return key if key in (self.phase, self.restarts_with) else f"{phase}/{key}"
+    def keys_in(self, phase: str, keys: Collection[str], skipped: Skipped) -> list[str]:
+        """Name the keys of an evaluation, whose `loss` is another loss. `val_loss` says so."""
+        if not self.restarts_with:
+            choice = f"rows whose {self.phase!r} is {phase!r} get keys that start with {phase}/"
+            skipped.explain(choice, "phase")
+        kept = (self.phase, self.step, *roles.named(keys, roles.EPOCHS))
+        return [
+            key if key in kept or _EVALUATED.match(key) or new in keys else new
+            for key in keys
+            for new in [f"{phase}/{key}"]
+        ]
 
 
 def axis_of(
@@ -38,19 +49,20 @@ def axis_of(
     def find(name: str | None) -> str | None:
         return None if name is None else roles.first_named(columns, [name])
 
+    phase = None if tool.step else find(tool.phase)
     if wanted is not None:
         if not (step := wanted if wanted in columns else find(roles.folded(wanted))):
             listed = ", ".join(columns[:20])
             raise stepwell.UsageError(f"{file} has no column {wanted!r}. It has: {listed}.")
-        return Axis(step, roles.folded(step) in roles.EPOCHS)
+        return Axis(step, roles.folded(step) in roles.EPOCHS, phase=phase)
     if tool.step:
         is_a_value = tool.step not in roles.STEPS
         return Axis(find(tool.step), is_a_value, find(tool.restarts_with), find(tool.phase))
     if step := roles.first_named(columns, roles.STEPS):
-        return Axis(step)
+        return Axis(step, phase=phase)
     for name in roles.named(columns, roles.EPOCHS):
         if holds_steps(name):
-            return Axis(name, True)
+            return Axis(name, True, phase=phase)
         skipped.explain(f"{name!r} is not the step, since it has more than whole numbers")
     return Axis()
 

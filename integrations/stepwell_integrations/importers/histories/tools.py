@@ -21,7 +21,8 @@ class Tool(NamedTuple):
     first: str | None = None  # its first column, exactly as it is spelled
     step: str | None = None
     restarts_with: str | None = None  # the step may start again whenever this column goes up
-    # A column that names each row's phase, and the phases that take no steps and prefix their keys.
+    # A column that names each row's phase, and the phases that prefix their keys. With a `step` of
+    # the tool's own, those also take no steps.
     phase: str | None = None
     pauses: tuple[str, ...] = ()
     run: str | None = None  # set for a table with a row for each run
@@ -69,6 +70,10 @@ TOOLS = (
     Tool("Spinning Up", has=("totalenvinteracts",), step="totalenvinteracts"),
     _OPENMMLAB,
     _OPENMMLAB._replace(has=("epoch", "iteration"), step="iteration"),
+    *(
+        Tool("a log of phases", (name,), ("logid", "value"), phase=name, pauses=roles.EVALUATIONS)
+        for name in roles.PHASES
+    ),
 )
 SPLITTERS = (
     Splitter("TensorBoard", r"(?P<folder>.*)/run[-_](?P<run>[^/]*?)-tag-(?P<key>[^/]+)", "Value"),
