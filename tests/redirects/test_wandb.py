@@ -134,3 +134,16 @@ def test_trackio_is_redirected_and_publishes_nothing():
     assert [(run.config, run.status, points(run, "x")) for run in runs()] == [
         ({"lr": 1, "n": name}, "finished", [(4, 1), (5, 2)]) for name in "ab"
     ]
+
+
+def test_a_confusion_matrix_is_stored_as_its_counts():
+    redirected("""
+        import numpy, wandb
+        wandb.init(project="p")
+        probs = numpy.array([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        chart = wandb.plot.confusion_matrix(probs, [0, 0, 1, 1], class_names="ab", title="t")
+        wandb.log({"matrix": chart})
+    """)
+    assert [tuple(row.values()) for row in only_run().summary["matrix/_value"]] == [
+        *(("a", "a", 1), ("a", "b", 1), ("b", "a", 0), ("b", "b", 2))
+    ]
