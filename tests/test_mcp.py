@@ -54,6 +54,8 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
         run={"run": "wide"},
         run_unknown={"run": "r9"},
         leaderboard={"metric": "loss", "limit": 2},
+        leaderboard_failed={"metric": "loss", "status": "failed"},
+        leaderboard_seeds={"metric": "loss", "group_by": ["seed"]},
         importance={"metric": "loss"},
         curve={"run": "r1", "metric": "loss"},
         anomalies={"run": "r1"},
@@ -70,6 +72,8 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
         ("r0", 1),
         ("r1", "NaN"),
     ]
+    assert got["leaderboard_failed"]["lines"] == []
+    assert got["leaderboard_seeds"]["leader_is_clear"] is None  # the other group diverged
     assert got["importance"] == {"settings": []}
     assert len(got["curve"]["step"]) <= 100
     assert (got["curve"]["step"][-1], got["curve"]["value"][-1]) == (2999, "NaN")

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 
 import stepwell
+from stepwell.cli.root import root
 from stepwell.reading.confidence import Sample, are_apart, critical_t
 from stepwell.reading.importance import effects
 
@@ -90,3 +92,8 @@ def test_a_setting_that_makes_runs_diverge_matters(command):
         False,
     )
     assert stepwell.Project("p").importance("loss", ["a0"]) == []
+
+
+def test_too_few_runs_are_not_taken_for_no_effect():
+    sweep({"a": [1.0], "b": [9.0]})
+    assert "Nothing can be judged" in CliRunner().invoke(root, "importance -p p -m loss").stderr

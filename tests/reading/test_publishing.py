@@ -1,6 +1,7 @@
 """Figures and tables for papers."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -90,3 +91,34 @@ def test_tables_escape_names_and_embolden_the_best(command):
         r"\_a\textbar{}b \& \$x\textasciicircum{}2\$ & $\mathbf{1.10 \pm 0.14}$ & 2 \\",
         r"{[}b{]} & $2.25 \pm 0.35$ & 2 \\",
     ]
+
+
+def test_a_table_marks_unfinished_runs_and_names_projects(command):
+    for project, loss, error in (("p", 1.0, ValueError), ("p", 2.0, None), ("q", 3.0, None)):
+        with suppress(ValueError), stepwell.init(project, f"r{loss:g}", config={"a": 1}) as run:
+            run.log({"loss": loss})
+            if error:
+                raise error
+    assert command("top -p p -p q -m loss --format markdown").splitlines() == [
+        *("| project | run | loss |", "| :-- | :-- | --: |", "| p | r1 (failed) | **1.000** |"),
+        *("| p | r2 | 2.000 |", "| q | r3 | 3.000 |"),
+    ]
+    assert "& 2 (1 failed) " in command("top -p p -m loss --group-by a --format latex")
+
+
+@pytest.mark.parametrize(("count", "label"), [(28, "run"), (2, "a long name, " * 8)])
+def test_the_legend_is_whole_and_leaves_room_for_the_axes(count, label):
+    lines = [figure.Line(label, [(np.arange(3.0), np.ones(3))])] * count
+    drawn = figure.draw(lines, figure.Frame("x", "y", None, False, False, (5.5, 3), ""))
+    drawn.draw_without_rendering()
+    assert all(drawn.bbox.contains(*at) for at in drawn.legends[0].get_window_extent().corners())
+    assert drawn.axes[0].bbox.width > 1.8 * drawn.dpi
+
+
+def test_an_empty_figure_is_refused_with_its_cause(command):
+    with stepwell.init("p") as run:
+        run.log({"text": "a", "gap": math.nan, "reward": -1})
+    causes = {"text": "numbers", "gap": "finite", "reward --log-y": "above 0"}
+    for wrong, cause in (causes | {"reward --status failed": "no runs"}).items():
+        with pytest.raises(stepwell.UsageError, match=cause):
+            command(f"plot -p p --to f.svg -m {wrong}")

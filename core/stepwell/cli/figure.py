@@ -1,5 +1,6 @@
 """Draws a paper's figure with matplotlib."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -9,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.notices import notify
 from stepwell.reading.alignment import spread_of
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
@@ -21,6 +23,7 @@ _SETTINGS: Any = {
     "svg.hashsalt": "stepwell",
     "text.usetex": False,
 }
+_LEGEND_ROW, _LEGEND_MARGIN, _WIDEST_LEGEND = 0.18, 0.4, 40  # inches
 _NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -63,15 +66,28 @@ def draw(lines: Sequence[Line], frame: Frame) -> Figure:
         axes.set_yscale("log")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
-    # Names are set afterwards, or one that starts with "_" would be left out.
-    legend = figure.legend(
-        handles, ["?"] * len(lines), loc="outside right upper", frameon=False, fontsize=8
-    )
-    for text, line in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=line.label, parse_math=False)
+    _add_legend(figure, handles, [line.label for line in lines])
     axes.set_xlabel(frame.x_label, parse_math=False)
     axes.set_ylabel(frame.y_label, parse_math=False)
     axes.set_title(frame.title or "", parse_math=False)
     if frame.note:
         figure.supxlabel(frame.note, fontsize=7, color="0.3")
     return figure
+
+
+def _add_legend(figure: Figure, handles: list[Any], labels: list[str]) -> None:
+    """Fit it into the height with columns, and widen the figure if it would crowd the axes out."""
+    width, height = figure.get_size_inches()
+    columns = math.ceil(len(labels) / ((height - _LEGEND_MARGIN) // _LEGEND_ROW))
+    # Names are set afterwards, or one that starts with "_" would be left out.
+    blanks = ["?"] * len(labels)
+    legend = figure.legend(
+        handles, blanks, loc="outside right upper", ncols=columns, frameon=False, fontsize=8
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+    if (taken := legend.get_window_extent().width / figure.dpi) > width / 2:
+        if taken > _WIDEST_LEGEND:
+            raise UsageError("The names are too long for a legend. Use --group-by with fewer keys.")
+        figure.set_figwidth(width / 2 + taken)
+        notify(f"The figure is {figure.get_figwidth():.1f} inches wide, to fit its legend.")

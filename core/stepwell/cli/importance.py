@@ -7,7 +7,8 @@ from stepwell.cli import options
 from stepwell.cli.output import print_json
 from stepwell.kernel.notices import notify
 from stepwell.reading.definitions import Goal
-from stepwell.reading.ranking import Which, measure_of
+from stepwell.reading.goals import unknown_goal
+from stepwell.reading.ranking import Which, measure_of, standing_of
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table, rounded
 
@@ -44,5 +45,10 @@ def importance(
             for each in found
         )
         print_table(found[0]._fields, rows)
-    if not any(each.matters for each in found):
-        notify(f"No setting stands out from chance in these {len(every):,} runs.")
+    if not found:
+        notify("Nothing can be judged: it takes results that differ, and two runs a value.")
+    elif not any(each.matters for each in found):
+        counted = sum(standing_of(run, measure).counted for run in every)
+        notify(f"No setting stands out from chance in the {counted:,} runs that have {metric!r}.")
+    elif measure.direction.goal is None:
+        notify(f"No value is named as the best. {unknown_goal(metric)}")

@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from stepwell.kernel.notices import printable
+from stepwell.kernel.records.model import Status
 from stepwell.reading.ranking import Standing
 
 Format = Literal["latex", "markdown"]
@@ -21,23 +23,31 @@ _LATEX = {
 def paper_table(standings: Sequence[Standing], metric: str, format: Format) -> str:
     """Write each run's value, or each group's mean and deviation, with the best in bold."""
     keys = list(standings[0].group) if standings else []
-    head = [*keys, metric, "runs"] if keys else ["run", metric]
+    several = not keys and len({each.runs[0].project for each in standings}) > 1
+    head = [*keys, metric, "runs"] if keys else [*["project"] * several, "run", metric]
     notation = _notation(standings)
     rows = [[_text(name, format) for name in head]]
     for each in standings:
-        names = each.group.values() if keys else [each.runs[0].name]
+        run = each.runs[0]
+        names = each.group.values() if keys else [*[run.project] * several, run.name + _ends(each)]
         is_best = each.rank is not None and each.value == standings[0].value
         result = _result(each, notation, is_best, format)
-        rows.append(
-            [*(_text(name, format) for name in names), result, *[str(each.counted)] * bool(keys)]
-        )
-    sides = "l" * len(keys) + "rr" if keys else "lr"
+        count = [f"{each.counted}{_ends(each)}"] * bool(keys)
+        rows.append([*(_text(name, format) for name in names), result, *count])
+    sides = ("l" * (len(keys) or 1 + several)).ljust(len(head), "r")
     if format == "markdown":
         rows.insert(1, [":--" if side == "l" else "--:" for side in sides])
         return "".join(f"| {' | '.join(row)} |\n" for row in rows)
     first, *rest = (" & ".join(row) + r" \\" for row in rows)
     lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", first, r"\midrule", *rest]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _ends(standing: Standing) -> str:
+    """Own up to runs that did not finish, whose value is only as far as they got."""
+    found = Counter(run.status for run in standing.runs if run.status != Status.FINISHED)
+    ends = (f"{count} {status}" if standing.group else status for status, count in found.items())
+    return f" ({', '.join(ends)})" if found and not standing.diverged else ""
 
 
 def _notation(standings: Sequence[Standing]) -> str:

@@ -68,11 +68,16 @@ def plot(
     if names:
         matching = {run.id for run in chosen}
         chosen = [run for name in names if (run := options.named_run(project, name)).id in matching]
+    if not chosen:
+        raise UsageError("There are no runs to draw.")
     declared = (each.of(metric).step_metric for each in definitions_for(chosen))
     x = x or next(declared, None) or "step"
     if not (lines := list(_lines(project, chosen, keys, metric, x, smooth, frame["log_x"]))):
         known = project.keys(chosen)
-        raise not_found("metric", x if metric in known and x != "step" else metric, known)
+        if metric in known and (x == "step" or x in known):
+            raise UsageError(f"No run has numbers for {metric!r} against {x!r}.")
+        raise not_found("metric", x if metric in known else metric, known)
+    _check_values(lines, metric, frame["log_y"])
     notes = ["Mean ± sample standard deviation over runs."] * any(
         len(each.curves) > 1 for each in lines
     )
@@ -82,6 +87,18 @@ def plot(
     if lacking := len(chosen) - sum(len(each.curves) for each in lines):
         notify(f"Runs that lack {metric!r} or its x, and are not drawn: {lacking:,}.")
     click.echo(to)
+
+
+def _check_values(lines: list["Line"], metric: str, log: bool) -> None:
+    import numpy as np
+
+    values = np.concatenate([values for line in lines for _, values in line.curves])
+    if not len(values := values[np.isfinite(values)]):
+        raise UsageError(f"{metric!r} has no finite value to draw.")
+    if log and values.max() <= 0:
+        raise UsageError(f"{metric!r} has no value above 0. Leave out --log-y.")
+    if log and values.min() <= 0:
+        notify(f"{metric!r} has values of 0 or less, which lie below a logarithmic axis.")
 
 
 def _lines(

@@ -61,14 +61,17 @@ class Tools:
         goal: Goal | None = None,
         value: Which | None = None,
         group_by: Sequence[str] = (),
+        status: str | None = None,
         limit: Limit = 20,
     ) -> Answer:
         """Rank runs by a metric or an expression such as `exp({loss})`, best first.
 
         With `group_by` config keys, rank the means over seeds, each with its 95% interval.
         Ranks are null if it is not known whether lower or higher is better: pass `goal`.
+        A run that died or was pruned counts with what it had reached, unless `status` is finished.
         """
-        board = self._open(project).top(metric, None, goal, value, group_by)
+        opened = self._open(project)
+        board = opened.top(metric, opened.runs(status), goal, value, group_by)
         lines = [
             {name: getattr(each, name) for name in ("rank", "status", "value")}
             | (
@@ -83,7 +86,8 @@ class Tools:
             )
             for each in board[:limit]
         ]
-        is_clear = board[0].differs_from(board[1]) if group_by and len(board) > 1 else None
+        has_rival = group_by and len(board) > 1 and board[1].rank is not None
+        is_clear = board[0].differs_from(board[1]) if has_rival else None
         return {"total": len(board), "leader_is_clear": is_clear, "lines": lines}
 
     def importance(self, project: str, metric: str, goal: Goal | None = None) -> Answer:
