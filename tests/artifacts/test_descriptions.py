@@ -28,3 +28,17 @@ def test_each_version_keeps_its_description_also_in_a_copy(tmp_path):
     stepwell.Project("p").export(tmp_path / "site", "static")
     stepwell.import_runs(tmp_path / "site", "copy")
     assert descriptions("copy") == expected
+
+
+def test_an_export_of_one_run_tells_nothing_of_other_runs_versions(tmp_path):
+    for name in ("shared", "private", "last"):
+        (tmp_path / "weights").write_text(name)
+        with stepwell.init("p", name) as run:
+            model = stepwell.Artifact("model", "model", description=f"{name} data")
+            model.add_file(tmp_path / "weights")
+            run.log_artifact(model, aliases=["best"])
+    with stepwell.Project("p").snapshot("shared") as snapshot:
+        assert "private" not in str(list(snapshot.rows("stepwell_sections")))
+    stepwell.Project("p").export("tables", runs="shared")
+    stepwell.import_runs("tables", "p", dir="copy")
+    assert stepwell.Project("p", "copy").artifact("model:v0").description == "shared data"

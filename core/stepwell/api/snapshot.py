@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwell.api import disclosure, snapshot_files
 from stepwell.api.answers import THRESHOLD
-from stepwell.features.artifacts import alias_moves
+from stepwell.features.artifacts import alias_moves, descriptions
 from stepwell.features.traces.search import list_traces
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.records.decoding import spell_floats
@@ -230,7 +230,8 @@ class ProjectSnapshot:
             public = disclosure.published_kinds(self.included)
             condition += " AND kind IN (SELECT value FROM json_each(:public))"
             arguments["public"] = json.dumps(public)
-        if name == "stepwell_sections" and self._is_published:  # it names people
+        is_narrowed = self._is_published or self._choice.run_ids is not None
+        if name == "stepwell_sections" and is_narrowed:  # it names people, and other runs
             condition += f" AND section != '{alias_moves.SECTION}'"
         return condition, arguments
 
@@ -249,6 +250,8 @@ class ProjectSnapshot:
         attempts = [each for run in self.runs for each in run.attempts]
         crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
         private = disclosure.published_columns(self.included) if self._is_published else {}
+        if name == "stepwell_sections" and self._choice.run_ids is not None:
+            private = descriptions.narrowed_columns(self._choice.condition("artifact_versions")[0])
         shown = ", ".join((_SHOWN_AS | private).get(column) or quoted(column) for column in columns)
         query = f"SELECT {shown} FROM {name} WHERE {condition}"
         return columns, self._db.execute(

@@ -8,12 +8,12 @@ from stepwell.kernel.records.stream import CHANGE, Change, Records
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.registry import NO_RUN, Target
 
-_SECTION = "artifact_descriptions"
+SECTION = "artifact_descriptions"
 
 
 def kept_descriptions(db: sqlite3.Connection) -> Mapping[str, str | None]:
     """Read descriptions by `name:digest`. A version without an entry has its artifact's."""
-    return sections.load(db, NO_RUN, _SECTION)[0]
+    return sections.load(db, NO_RUN, SECTION)[0]
 
 
 def keep_descriptions(target: Target, record: ArtifactRecord) -> None:
@@ -26,5 +26,19 @@ def keep_descriptions(target: Target, record: ArtifactRecord) -> None:
     replaced = target.db.execute(query, [record["name"], new])
     values = {key: text for key, text in replaced if key not in kept}
     if values or kept.get(own, new) != new:
-        change = Change(section=_SECTION, set=values | {own: new}, clock=None, project_wide=True)
+        change = Change(section=SECTION, set=values | {own: new}, clock=None, project_wide=True)
         sections.store(target, Records.one(CHANGE, change))
+
+
+def narrowed_columns(versions: str) -> dict[str, str]:
+    """Give SQL for the columns of `stepwell_sections` that tells only of some versions."""
+    kept = f"""FROM json_each(content) WHERE key IN (
+        SELECT (SELECT name FROM artifacts WHERE id = artifact_id) || ':' || manifest_digest
+        FROM artifact_versions WHERE {versions})"""
+    is_ours = f"run_id = '{NO_RUN}' AND section = '{SECTION}'"
+    values = f"(SELECT json_group_object(key, value) {kept})"
+    stamps = f"(SELECT json_array(json_array(0, '', json_group_array(key))) {kept})"
+    return {
+        "content": f"CASE WHEN {is_ours} THEN {values} ELSE content END",
+        "stamps": f"CASE WHEN {is_ours} THEN {stamps} ELSE stamps END",
+    }
