@@ -47,7 +47,9 @@ class Events:
         alerts = lines.of_kind(ALERTS)
         for timestamp, payload in zip(alerts.timestamps, alerts.payloads, strict=True):
             fields = parse(payload.encode())
-            fields["webhook_url"] = self._run._webhooks.pop(fields.pop("webhook", None), None)
+            fields["webhook_url"] = self._run._alerts.webhooks.pop(
+                fields.pop("webhook", None), None
+            )
             alert = Alert(**{**fields, "level": AlertLevel(fields["level"])}, timestamp=timestamp)
             self._fire("alert_raised", len(payload) + 500, alert=alert)
 

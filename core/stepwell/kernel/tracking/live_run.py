@@ -1,7 +1,6 @@
 """A run, as the training script sees it. Features add their calls in a subclass."""
 
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -23,9 +22,9 @@ from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, SYSTEM_METRI
 from stepwell.kernel.state import clock, registry, sections
 from stepwell.kernel.storage.location import Location
 from stepwell.kernel.tracking import endings, exits
+from stepwell.kernel.tracking.alerts import Alerts, level_named
 from stepwell.kernel.tracking.config import Config, without_redacted
 from stepwell.kernel.tracking.endings import Ending
-from stepwell.kernel.tracking.names import new_writer_id
 from stepwell.kernel.tracking.recorder import Recorder
 from stepwell.kernel.tracking.summary import Summary
 from stepwell.kernel.tracking.values import MAX_STEP, ValueEncoder
@@ -68,7 +67,7 @@ class LiveRun:
         self._location = location
         self._attempt = attempt
         self._remote = remote
-        self._webhooks: dict[str, str] = {}  # of alerts on their way to the sinks
+        self._alerts = Alerts()
         self._next_step = progress.next_step
         self._declared = {name: dict(fields) for name, fields in progress.definitions.items()}
         self._clock = 0  # of its last change
@@ -78,8 +77,6 @@ class LiveRun:
         self._plugins: list[Plugin] | None = None
         self._held: list[tuple[str, bytes]] | None = None  # its set-up, until it has a journal
         self._on_start: Callable[[], None] = lambda: None
-        self._non_finite_keys: set[str] = set()
-        self._alert_times: dict[str, float] = {}
         # All that outlives a call refers to this twin, so the program's letting go can be seen.
         self._inner = inner = self._twin()
         self._encoder = ValueEncoder(inner._rich_encoder, inner._load_encoders)
@@ -178,8 +175,12 @@ class LiveRun:
             except ClosedJournalError:
                 self._record(format.ROW, payload, step)
             self._own_values.note_row(tuple(metrics), payload)  # type: ignore[arg-type]
-        if snapshot is not None and snapshot.non_finite:
-            self._alert_on_first(snapshot.non_finite, step)
+        if (
+            snapshot is not None
+            and snapshot.non_finite
+            and (news := self._alerts.on_first(snapshot.non_finite))
+        ):
+            self.alert(*news, AlertLevel.WARN, step)
 
     def log_system(self, metrics: Mapping[Any, Any]) -> None:
         """Record a row of system metrics. It has a time and no step."""
@@ -200,22 +201,16 @@ class LiveRun:
         `webhook_url` takes the place of the run's, for this alert. With `wait_duration`, it is
         dropped if one of the same title was recorded within that many seconds.
         """
-        if wait_duration and self._is_too_soon(str(title), wait_duration):
+        if wait_duration and self._alerts.is_too_soon(str(title), wait_duration):
             return
-        name = str(getattr(level, "value", level)).lower().replace("warning", "warn")
-        if name not in list(AlertLevel):
+        if (known := level_named(level)) is None:
             message = f"An alert's level is info, warn or error. {level!r} is stored as warn."
             self._encoder.warnings.once("level", message)
-            name = AlertLevel.WARN
         step = None if step is None else self._encoder.step(step)
         if step is None and self._next_step > 0:
             step = self._next_step - 1
-        text = None if text is None else bounded(text)
-        fields = {"title": bounded(title), "text": text, "level": name, "step": step}
-        if webhook_url:  # a credential, so the journal gets only a ticket for it
-            fields["webhook"] = ticket = new_writer_id()
-            self._webhooks[ticket] = str(webhook_url).strip()
-        self._record(ALERTS, orjson.dumps(fields))
+        payload = self._alerts.payload(title, text, known or AlertLevel.WARN, step, webhook_url)
+        self._record(ALERTS, payload)
 
     def record(self, kind: str, fields: Mapping[str, Any]) -> None:
         """Add a record of a plugin's own kind. It is as safe as a row, and follows the run."""
@@ -394,22 +389,6 @@ class LiveRun:
         payload = self._encoder.metrics(changed).payload
         self._change(sections.SUMMARY, payload, removed)
         return payload
-
-    def _is_too_soon(self, title: str, wait: float | timedelta) -> bool:
-        now = time.monotonic()
-        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-        if title in self._alert_times and now - self._alert_times[title] < seconds:
-            return True
-        self._alert_times[title] = now
-        return False
-
-    def _alert_on_first(self, non_finite: Mapping[str, float], step: int) -> None:
-        keys = [key for key in non_finite if key not in self._non_finite_keys]
-        if keys:
-            self._non_finite_keys.update(keys)
-            others = f" Also: {', '.join(keys[1:])}." if keys[1:] else ""
-            text = f"This is its first value that is not finite.{others}"
-            self.alert(f"{keys[0]} is {non_finite[keys[0]]}", text, AlertLevel.WARN, step)
 
     def _load_encoders(self) -> dict[Any, Any]:
         return provided(self._plugins or installed_plugins(), "encoders", run=self)
