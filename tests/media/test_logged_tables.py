@@ -27,6 +27,7 @@ def test_tables_are_read_across_steps_attempts_and_forks():
         ("b", 0, "bye", 0, None),
         ("b", 1, "hi", None, 7),
     ]
+    assert found.column_names[-1] == "table/step"
     assert project.logged_table("eval/answers", "a").num_rows == 3
     with pytest.raises(stepwell.NotFoundError, match="'eval/answers'"):
         project.logged_table("answers")

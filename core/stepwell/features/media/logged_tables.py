@@ -10,7 +10,6 @@ from stepwell.features.media.table import Table
 from stepwell.kernel.errors import not_found
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.columns.typed import typed_column
-from stepwell.reading.columns.wide import column_names
 from stepwell.reading.curves import python_values
 from stepwell.reading.source import Reading
 
@@ -42,5 +41,9 @@ def logged_table(reading: Reading, runs: Sequence[StoredRun], key: str) -> pa.Ta
         "step": pa.array([step for _, step, _ in logged], pa.int64()).take(owners),
     }
     every = [row if type(row) is dict else {} for _, _, rows in logged for row in rows]
-    names = column_names({name: None for row in every for name in row}, own)
-    return pa.table(own | {names[n]: typed_column([row.get(n) for row in every]) for n in names})
+    for name in (names := {name: None for row in every for name in row}):
+        label = name
+        while label in own or (label != name and label in names):
+            label = f"table/{label}"
+        own[label] = typed_column([row.get(name) for row in every])
+    return pa.table(own)
