@@ -1,5 +1,6 @@
 """`stepwell get`."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -10,7 +11,7 @@ from stepwell.cli import listing
 from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.features.media.rich_values import whole_keys, whole_points
-from stepwell.kernel.errors import not_found
+from stepwell.kernel.errors import NotFoundError, not_found
 from stepwell.kernel.records.decoding import leaves
 from stepwell.kernel.records.model import parse_time
 from stepwell.reading.causes import ago, cause_of
@@ -43,7 +44,7 @@ def get_project(project: Project, as_json: bool) -> None:
 @run_option()
 @json_option
 def get_run(project: Project, run: RunView, as_json: bool) -> None:
-    """A run's status, config and last values."""
+    """A run's status, notes, parent, config and last values."""
     summary = run.summary  # first, since the counts then come with it
     facts = {
         "project": project.name,
@@ -53,7 +54,10 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         "created_at": run.created_at,
         "group": run.group,
         "tags": run.tags,
+        "notes": getattr(run, "notes", None),  # an earlier server tells neither this nor the step
+        "parent": _name_of_parent(project, run),
         "parent_id": run.parent_id,
+        "fork_step": getattr(run, "fork_step", None),
         "attempts": len(run.attempts),
         "num_logs": run.row_count,
         "last_step": run.last_step,
@@ -73,7 +77,13 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         if run.diverged:
             given["status"] = f"{run.status}, diverged"
         rows = [row for name, value in given.items() for row in leaves({name: value})]
-        print_table(["field", "value"], rows, header=False)
+        print_table(["field", "value"], listing.line_by_line(rows), header=False)
+
+
+def _name_of_parent(project: Project, run: RunView) -> str | None:
+    with suppress(NotFoundError):  # it was deleted, or is in another project
+        return run.parent_id and project.run(run.parent_id).name
+    return None
 
 
 def _window_options(command: Command) -> Command:

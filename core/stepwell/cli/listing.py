@@ -1,7 +1,7 @@
 """`stepwell list`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -82,6 +82,14 @@ def run_rows(runs: list[dict[str, Any]]) -> Iterator[list[Any]]:
     return (list((run | {"created_at": local_time(run["created_at"])}).values()) for run in runs)
 
 
+def line_by_line(rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
+    """Give each further line of a row's last cell, such as a traceback, a row of its own."""
+    for *cells, text in rows:
+        first, *others = text.rstrip("\n").split("\n") if isinstance(text, str) else [text]
+        yield [*cells, first]
+        yield from ([*(None for _ in cells), line] for line in others)
+
+
 def _add_key_listing(name: str, system: bool) -> None:
     @group.command(name, help=f"The {name.replace('-', ' ')} of a run, or of all runs.")
     @listing_options
@@ -111,7 +119,8 @@ def alerts(
     ]
     asked = {"run": run and run.name, "level": level, "since": since}
     fields = {**asked, "alerts": [dict(zip(columns, row, strict=True)) for row in rows]}
-    return Listing(fields, columns, ((local_time(time), *rest) for time, *rest in rows))
+    shown = ((local_time(time), *rest) for time, *rest in rows)
+    return Listing(fields, columns, line_by_line(shown) if sys.stdout.isatty() else shown)
 
 
 @group.command()

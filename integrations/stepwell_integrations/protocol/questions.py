@@ -7,7 +7,8 @@ from stepwell import Project, RunView
 
 Fields = dict[str, Any]
 
-_LISTED = "id name status config settings group tags parent_id created_at attempts error"
+_LISTED = """id name status config settings group tags notes parent_id fork_step created_at
+    attempts error"""
 
 
 def _listed(run: RunView) -> Fields:
