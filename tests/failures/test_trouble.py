@@ -242,3 +242,12 @@ def test_a_stall_is_judged_by_the_runs_own_rhythm(folder, pause, silence, prints
         for _ in range(2):
             FolderWatcher().look()
     assert [alert.title for _, alert in stepwell.Project("p").alerts()] == ["Run stalled"] * stalled
+
+
+@pytest.mark.parametrize("death", ["ctypes.string_at(0)", "os.kill(os.getpid(), 9)"])
+def test_an_alert_ends_with_the_line_that_a_death_cut_short(posts, death):
+    source = f"{BEGIN}sys.stderr.write('Loading shard 7'); sys.stderr.flush(); {death}"
+    python(source, prefix=RUN, status=-9 if "kill" in death else -11)
+    [post] = posts
+    assert post["text"].endswith("\nLoading shard 7")
+    assert "Loading shard 7" in output()

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+FATAL = "Fatal Python error: "
 _STACK = re.compile(
-    r"Fatal Python error: (.*)\n(?:(?:Python runtime state.*|(?:Current t|T)hread 0x.*|  .*|)\n)*"
+    rf"{FATAL}(.*)\n(?:(?:Python runtime state.*|(?:Current t|T)hread 0x.*|  .*|)\n)*"
 )
 _TORCHRUN = re.compile(r"Root Cause \(first observed failure\):[^=]*?exitcode +: (-?\d+)")
 _STOPS = {"PREEMPTED": "pre-empted", "REQUEUED": "requeued"}

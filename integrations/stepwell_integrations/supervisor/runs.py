@@ -4,6 +4,7 @@ Whatever may wait, such as the database or a webhook, runs on a thread of its ow
 would stop if its output were not read.
 """
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from typing import Any
 
 import stepwell
 from stepwell.watching import WatchedRun, keep_secret
-from stepwell_integrations.supervisor.causes import find_cause, oom_kills
+from stepwell_integrations.supervisor.causes import FATAL, find_cause, oom_kills
 
 _EARLY = 1_000_000  # characters from before the first run
 _RECENT = 200_000  # characters in which to look for a cause
@@ -61,13 +62,21 @@ class Runs:
         self._next_look = 0.0
         self._has_had_trouble = False
         self._faults: set[str] = set()
+        self._last_characters = ["\n", "\n"]  # of each stream
 
     def write(self, stream: int, text: str) -> None:
+        text = self._with_fatal_error_apart(stream, text)
         self._recent.add(stream, text)
         if not self._listeners:
             self._early.add(stream, text)
         for run in self._listeners.values():
             self._try(partial(run.write, stream, text))
+
+    def _with_fatal_error_apart(self, stream: int, text: str) -> str:
+        """Start a line for it, since it follows a progress bar without one."""
+        whole = self._last_characters[stream] + text
+        self._last_characters[stream] = whole[-1]
+        return re.sub(rf"(?<=[^\n]){FATAL}", f"\n{FATAL}", whole)[1:] if FATAL in text else text
 
     def keep_secrets(self, names_by_value: Mapping[str, str]) -> None:
         for value, name in names_by_value.items():
@@ -113,10 +122,10 @@ class Runs:
         """Report on the job's end, and wait until that is stored and sent."""
         for process in [each for each in self._living if each.pid == self._job_pid]:
             self.lose(process)  # a child of its has kept the connection
-        self._report_dead(status)
         listeners = list(self._listeners.values())
-        for run in listeners:
+        for run in listeners:  # first, so that an alert quotes the whole of an unfinished line
             self._later(run.close)
+        self._report_dead(status)
         if status and self._last_ended and not self._has_had_trouble:
             self._later(partial(self._report_late, self._last_ended, status))
         for run in listeners:
