@@ -100,6 +100,11 @@ def test_uncommitted_code_is_kept_once_compared_and_restored(repository, folder,
     assert os.access("new/go.sh", os.X_OK)
     write({"new/src/local_settings.py": ""})
     assert subprocess.check_output(restored.stdout, shell=True, text=True) == "lr 0.25 1\n"
+    original, rerun = project.runs()[-2:]
+    for pair in ((original, rerun), (rerun, original)):  # go.sh was not used, and is not gone
+        found = project.diff(*pair)
+        assert found["code"] == []
+        assert "3 file(s) of the other, such as .gitignore" in " ".join(found["notes"])
     assert "not an empty" in cli("restore", "b", "-p", "p", "--to", "new", status=1).stderr
 
 

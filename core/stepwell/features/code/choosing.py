@@ -33,7 +33,9 @@ class Sources:
         named = (os.path.join(cwd, each.rpartition("=")[2]) for each in arguments)
         settings = [path for path in named if path.endswith(_SETTINGS) and os.path.isfile(path)]
         used = self._below_root([*filter(None, [script]), *settings, *self._new_imports(modules)])
-        self._add([*used, *self._tracked()])
+        tracked = self._tracked()
+        self.is_whole = bool(tracked)  # or else it has only the files that the run has used
+        self._add([*used, *tracked])
 
     def add_imports(self, modules: Mapping[str, object]) -> bool:
         """Add what has been imported since. Returns whether there was anything."""

@@ -38,7 +38,13 @@ def diff(runs: tuple[RunView, RunView], code: list[CodeSnapshot | None]) -> RunD
     notes = [note for pair in zip(runs, code, strict=True) if (note := _note(*pair))]
     a, b = code
     files = _files(a, b) if a and b else []
-    if a and b and a.files == b.files and (a.redacted or b.redacted):
+    if a and b and (unknown := sorted(_only_in_git(a, b))):
+        name, count = runs[a.is_whole].name, f"{len(unknown):,} file(s)"
+        notes.append(
+            f"Run {name!r} had no git, and kept only the files that it used. "
+            f"So {count} of the other, such as {unknown[0]}, are not compared."
+        )
+    if a and b and not files and (a.redacted or b.redacted):
         notes.append("Redacted values are not compared.")
     packages = [_packages(run) for run in runs]
     unknown = [run.name for run, known in zip(runs, packages, strict=True) if not known]
@@ -81,10 +87,16 @@ def _packages(run: RunView) -> dict[str, str]:
     return dict(str(each).partition(" ")[::2] for each in run.provenance.get("packages") or ())
 
 
+def _only_in_git(a: CodeSnapshot, b: CodeSnapshot) -> set[str]:
+    """Find the files of a repository that a run without git may have had, but did not use."""
+    whole, partial = (a, b) if a.is_whole else (b, a)
+    return whole.files.keys() - partial.files.keys() if a.is_whole != b.is_whole else set()
+
+
 def _files(a: CodeSnapshot, b: CodeSnapshot) -> list[FileDifference]:
     """A file that one snapshot left out is not known to differ."""
     found = []
-    for path in sorted({*a.files, *b.files} - {*a.left_out, *b.left_out}):
+    for path in sorted({*a.files, *b.files} - {*a.left_out, *b.left_out, *_only_in_git(a, b)}):
         old, new = a.files.get(path), b.files.get(path)
         if old != new:
             change: Any = "added" if old is None else "removed" if new is None else "modified"

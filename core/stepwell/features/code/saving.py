@@ -37,6 +37,7 @@ class CodeRecord(TypedDict):
     left_out: dict[str, str]  # the first of such paths, each with the reason
     left_out_count: int
     changed: list[str]  # between `init` and their copy
+    is_whole: bool  # it has what git tracks, and not only what the run has used
 
 
 class _File(NamedTuple):
@@ -75,6 +76,7 @@ class Saver:
             left_out=dict(list(left_out.items())[:_MOST_LISTED]),
             left_out_count=len(left_out),
             changed=self._changed[:_MOST_LISTED],
+            is_whole=self._sources.is_whole,
         )
         self._run.record(CODE, record)
 

@@ -25,6 +25,7 @@ class CodeSnapshot(NamedTuple):
     root: str
     cwd: str
     command: list[str]
+    is_whole: bool  # it has what git tracks, and not only what the run has used
 
     def restore(self, to: str | os.PathLike[str]) -> str:
         """Write the files into a new or empty folder. Returns the shell line that runs them."""
@@ -73,6 +74,7 @@ def load(location: Location, record: Mapping[str, Any]) -> CodeSnapshot:
                 str(record["root"]),
                 str(record["cwd"]),
                 list(map(str, record["command"])),
+                bool(record.get("is_whole")),
             )
     except (
         zipfile.BadZipFile,
