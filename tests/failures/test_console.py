@@ -11,6 +11,7 @@ import pytest
 
 import stepwell
 from tests.failures.terminals import Terminal
+from tests.failures.test_trouble import RUN
 from tests.programs import cli, python, sql, start, wait
 from tests.servers import serve
 
@@ -220,3 +221,47 @@ def test_a_notebook_is_heard_in_every_cell_once():
         env={**os.environ, "IPYTHONDIR": os.getcwd()},
     )
     assert (console("r"), console("s")) == ("1\n2\n3\n", "1\n2\n3\n")
+
+
+def test_output_is_heard_after_a_redirection_around_init():
+    python(
+        """
+        import contextlib, io, sys, stepwell
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            stepwell.init("p", "r")
+        print("out")
+        print("err", file=sys.stderr)
+        """
+    )
+    assert console() == "out\nerr\n"
+
+
+@pytest.mark.parametrize("prefix", [(), RUN])
+def test_a_scripts_own_tee_is_heard_once(prefix):
+    done = python(
+        """
+        import logging, sys, stepwell
+        class Tee:
+            def write(self, text):
+                return sys.__stdout__.write(text)
+            def flush(self):
+                sys.__stdout__.flush()
+        early = logging.Logger("early")
+        early.addHandler(logging.StreamHandler(sys.stdout))
+        sys.stdout, sys.stderr = Tee(), Tee()
+        with stepwell.init("p", "r"):
+            print("out")
+            print("err", file=sys.stderr)
+            early.warning("past the tee")
+        """,
+        prefix=prefix,
+    )
+    assert done.stdout.endswith("out\nerr\npast the tee\n")
+    assert console() == "out\nerr\npast the tee\n"
+
+
+def test_a_stream_that_leads_past_stepwell_run_is_heard_too():
+    source = (
+        "import io, sys, stepwell; sys.stdout = io.StringIO(); stepwell.init('p', 'r'); print(1)"
+    )
+    assert (python(source, prefix=RUN).stdout, console()) == ("", "1\n")

@@ -6,6 +6,7 @@ before, and logging handlers that were made before `init` are heard too.
 
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +18,12 @@ from stepwell.kernel.tracking.live_run import LiveRun
 
 WATCHED = "STEPWELL_WATCHED_OUTPUT"  # the pid of a `stepwell run`, and the files that it reads
 
+
+class _Thread(threading.local):
+    wrapper: "_Tap | None" = None  # whose stream is now passing text on, perhaps to a tapped one
+
+
+_thread = _Thread()
 _transcripts: list[Transcript] = []
 _taps: "list[_Tap]" = []
 _warnings = Warnings()
@@ -32,10 +39,13 @@ def stepwell_run_opening(run: LiveRun) -> None:
     if not run.options.get("capture_console", True):
         return
     _transcripts.append(Transcript(run))
-    for number, stream in enumerate((sys.stdout, sys.stderr)):
-        if not any(tap.stream is stream for tap in _taps) and not _is_watched(stream):
-            with suppress(AttributeError, TypeError):  # it is None, or takes no attributes
-                _taps.append(_Tap(stream, number))
+    # The first streams too, which come back when a `redirect_stdout` around `init` ends.
+    firsts, present = (sys.__stdout__, sys.__stderr__), (sys.stdout, sys.stderr)
+    if not all(map(_is_watched, (*firsts, *present))):
+        for index, stream in enumerate((*firsts, *present)):
+            if not any(tap.stream is stream for tap in _taps):
+                with suppress(AttributeError, TypeError):  # it is None, or takes no attributes
+                    _taps.append(_Tap(stream, index % 2, is_wrapper=stream not in firsts))
     if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
         shell.events.register("pre_run_cell", _before_cell)
 
@@ -63,7 +73,7 @@ def file_identity(descriptor: int) -> str:
 def _is_watched(stream: Any) -> bool:
     """Tell whether a living `stepwell run` records this stream already."""
     pid, *files = os.environ.get(WATCHED, "").split() or [""]
-    with suppress(AttributeError, OSError, ValueError):
+    with suppress(AttributeError, OSError, TypeError, ValueError):
         if file_identity(stream.fileno()) in files:
             os.kill(int(pid), 0)
             return True
@@ -77,15 +87,20 @@ def _transcript() -> Transcript:
 
 
 class _Tap:
-    def __init__(self, stream: Any, number: int) -> None:
+    def __init__(self, stream: Any, number: int, is_wrapper: bool) -> None:
         self.stream = stream
         self._before = {name: vars(stream).get(name) for name in ("write", "flush")}
         self._true_write, true_flush = stream.write, stream.flush
         self._was_called = False
+        self._is_watched = _is_watched(stream)
 
         def write(text: Any) -> Any:
             self._was_called = True
-            result = self._true_write(text)
+            result = self._pass_on(self._true_write, text) if is_wrapper else self._true_write(text)
+            if self._is_watched or _thread.wrapper:
+                if _thread.wrapper and self._is_watched:  # so is a tee that leads here
+                    _thread.wrapper._is_watched = True
+                return result
             try:
                 # Stepwell's own notices come from threads that must not wait for the run's lock.
                 if _transcripts and not (number and text.startswith("stepwell: ")):
@@ -96,7 +111,7 @@ class _Tap:
             return result
 
         def flush() -> Any:
-            result = true_flush()
+            result = self._pass_on(true_flush) if is_wrapper else true_flush()
             try:
                 for transcript in _transcripts:
                     if transcript.has_unfinished(number):
@@ -107,6 +122,15 @@ class _Tap:
 
         self._own = {"write": write, "flush": flush}
         vars(stream).update(self._own)
+
+    def _pass_on(self, method: Any, *arguments: Any) -> Any:
+        """Call a method of a stream that may write to another, which must not record it again."""
+        outer = _thread.wrapper
+        try:
+            _thread.wrapper = outer or self
+            return method(*arguments)
+        finally:
+            _thread.wrapper = outer
 
     def reattach(self) -> None:
         """Wrap `write` anew, if a call of it no longer comes here."""
