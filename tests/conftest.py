@@ -35,3 +35,10 @@ def folder(tmp_path, monkeypatch):
     yield tmp_path / "data"
     while stepwell.run:
         stepwell.finish()
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_secrets(monkeypatch):
+    """A process remembers its secret settings, and tests share a process."""
+    monkeypatch.setattr("stepwell.kernel.records.secrets._settings", {})
+    monkeypatch.setattr("stepwell.kernel.records.secrets._variables", ({}, {}))

@@ -265,3 +265,29 @@ def test_a_stream_that_leads_past_stepwell_run_is_heard_too():
         "import io, sys, stepwell; sys.stdout = io.StringIO(); stepwell.init('p', 'r'); print(1)"
     )
     assert (python(source, prefix=RUN).stdout, console()) == ("", "1\n")
+
+
+@pytest.mark.parametrize("prefix", [(), RUN])
+def test_the_value_of_a_secret_option_is_redacted_wherever_it_appears(folder, prefix):
+    source = """
+        import subprocess, sys, stepwell
+        stepwell.init("p", "r")
+        print(sys.argv[1:])
+        subprocess.run(["false", *sys.argv[1:]], check=True)
+        """
+    python(source, "--api-key", "made up 123", prefix=prefix, status=1)
+    assert console().startswith("['--api-key', '<redacted>']")
+    assert "'--api-key', '<redacted>']" in stepwell.Project("p").run("r").error
+    assert b"made up 123" not in everything_in(folder)
+
+
+def test_a_secret_setting_is_redacted_in_output(folder):
+    source = """
+        import stepwell
+        config = {"judge": {"api_key": "made " + "up 123"}}
+        stepwell.init("p", "r", config=config)
+        print("Using", config["judge"]["api_key"])
+        """
+    python(source)
+    assert console() == "Using <redacted>\n"
+    assert b"made up 123" not in everything_in(folder)

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from functools import cached_property
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -75,9 +76,14 @@ class ConfigSnapshot(Snapshot):
 
     _path: Path = ()  # of the value being copied
 
+    @cached_property
+    def credentials(self) -> list[tuple[str, str]]:
+        return []
+
     def entry(self, name: str, value: Any, path: Path) -> Any:
         if is_secret(name, value):
             announce(_setting((*path, name)))
+            self.credentials.extend([(name, value)] if isinstance(value, str) else [])
             return REDACTED
         return super().entry(name, value, path)
 

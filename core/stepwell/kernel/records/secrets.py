@@ -6,7 +6,8 @@ program's output passes through here. Each takes time in proportion to the text.
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -85,6 +86,7 @@ IsValue = Callable[[int, int], bool]
 
 _announced = Warnings()
 _variables: tuple[dict[Any, Any], dict[str, str]] = ({}, {})
+_settings: dict[str, str] = {}
 
 
 class _Found(NamedTuple):
@@ -160,22 +162,27 @@ def redact_text(text: str, place: str | None = None, is_value: IsValue | None = 
 def redact_arguments(arguments: Sequence[Any]) -> list[Any]:
     """Replace the values of a command line's secret options."""
     kept = list(arguments)
+    for index, name, value in _secret_arguments(arguments):
+        kept[index] = kept[index].removesuffix(value) + REDACTED
+        announce(f"the value of {name}")
+    return kept
+
+
+def _secret_arguments(arguments: Sequence[Any]) -> Iterator[tuple[int, str, str]]:
+    """Give the place, the name and the value of each."""
     for index, (option, value) in enumerate(pairwise([None, *arguments])):
         if not isinstance(value, str):
             continue
         name, equals, assigned = value.partition("=")
         if equals and _pattern(r"[\w.+-]+").fullmatch(name) and is_secret(name, assigned):
-            kept[index] = f"{name}={REDACTED}"
-            announce(f"the value of {name}")
+            yield index, name, assigned
         elif (
             isinstance(option, str)
             and _pattern(r"-[\w.-]+|(?i:(proxy-)?authorization)").fullmatch(option)
             and not value.startswith("--")
             and is_secret(option, value)
         ):
-            kept[index] = REDACTED
-            announce(f"the value of {option}")
-    return kept
+            yield index, option, value
 
 
 def _find(text: str, is_value: IsValue | None = None) -> Iterator[_Found]:
@@ -236,14 +243,27 @@ def _assigned(text: str, match: re.Match[str]) -> _Found | None:
 
 
 def secret_variables() -> dict[str, str]:
-    """Map the values of secret-named environment variables to their names."""
+    """Map the values of secret-named variables, and options of this process, to their names."""
     global _variables
     # Comparing what lies under `os.environ` is a hundred times quicker than reading it.
     now = getattr(os.environ, "_data", os.environ)
     if now != _variables[0]:
         raw, variables = dict(now), os.environ.copy()
-        _variables = raw, {v.strip(): n for n, v in variables.items() if _is_telling(n, v.strip())}
+        named = [*((n, v) for _, n, v in _secret_arguments(sys.orig_argv)), *variables.items()]
+        _variables = raw, _settings | _telling(named)
     return _variables[1]
+
+
+def remember(settings: Iterable[tuple[str, str]]) -> None:
+    """Look for the values of a run's secret settings too, from now on."""
+    global _variables
+    if found := _telling(settings):
+        _settings.update(found)
+        _variables = _variables[0], _variables[1] | found
+
+
+def _telling(named: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {value.strip(): name for name, value in named if _is_telling(name, value.strip())}
 
 
 def _is_telling(name: str, value: str) -> bool:

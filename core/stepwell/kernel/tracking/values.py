@@ -8,6 +8,7 @@ from typing import Any
 from stepwell.kernel.notices import Warnings
 from stepwell.kernel.records.configs import ConfigSnapshot
 from stepwell.kernel.records.encoding import Encoder, Snapshot
+from stepwell.kernel.records.secrets import remember
 
 MAX_STEP = (1 << 63) - 2
 
@@ -43,7 +44,9 @@ class ValueEncoder:
         return self._warned(Snapshot(values, partial(self._find, True, step)))
 
     def settings(self, values: object) -> Snapshot:
-        return self._warned(ConfigSnapshot(values, partial(self._find, False, 0)))
+        snapshot = ConfigSnapshot(values, partial(self._find, False, 0))
+        remember(snapshot.credentials)
+        return self._warned(snapshot)
 
     def step(self, step: object) -> int | None:
         number = whole_number(step)
