@@ -4,11 +4,13 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from accelerate.tracking import GeneralTracker, register_tracker_class
-
 import stepwell
 from stepwell_integrations.frameworks.callers import caller
 from stepwell_integrations.frameworks.link import RunLink
+from stepwell_integrations.frameworks.missing import needing
+
+with needing("accelerate"):
+    from accelerate.tracking import GeneralTracker, register_tracker_class
 
 __all__ = ["StepwellTracker"]
 

@@ -3,11 +3,13 @@
 Its base classes are unrelated to those of the other Lightning package, and LightningCLI checks.
 """
 
-from pytorch_lightning.callbacks import Callback
-from pytorch_lightning.loggers import Logger
-
 from stepwell_integrations.frameworks.lightning_callback import LightningCallback
 from stepwell_integrations.frameworks.lightning_logger import LightningLogger
+from stepwell_integrations.frameworks.missing import needing
+
+with needing("pytorch_lightning"):
+    from pytorch_lightning.callbacks import Callback
+    from pytorch_lightning.loggers import Logger
 
 __all__ = ["StepwellCallback", "StepwellLogger"]
 

@@ -8,16 +8,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from transformers import TrainerCallback
-from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
-
 import stepwell
 from stepwell_integrations.frameworks.callers import caller
 from stepwell_integrations.frameworks.checkpoints import Checkpoints
 from stepwell_integrations.frameworks.completions import completions_table
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.link import Bookmark, RunLink
+from stepwell_integrations.frameworks.missing import needing
 from stepwell_integrations.frameworks.trainer_keys import key_for
+
+with needing("transformers"):
+    from transformers import TrainerCallback
+    from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 __all__ = ["StepwellCallback"]
 

@@ -2,7 +2,10 @@
 
 from importlib.util import find_spec
 
-MISSING = "Hugging Face's client is not installed. Run `pip install huggingface-hub`."
+MISSING = (
+    "Hugging Face's client is not installed. Run `pip install huggingface-hub`, "
+    "or add '<1' to that name if you must keep an older click."
+)
 
 
 def is_installed() -> bool:
