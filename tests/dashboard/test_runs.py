@@ -193,3 +193,41 @@ def test_many_runs_are_ranked_by_each_kind_of_value(visit):
         expect(column(page, "Runs", 4)).to_have_text(speeds)
     page.get_by_label("Filter runs").fill("speed<3")
     expect(column(page, "Runs", 1)).to_have_count(3)
+
+
+@pytest.mark.parametrize("mode", ["live"])
+def test_metrics_that_judge_a_run_are_not_buried_under_those_of_layers(visit):
+    layers = [f"grad/layer{n}.attn.value" for n in range(20)]
+    for name in (1, 2):
+        with stepwell.init("p", str(name)) as run:
+            run.define_metric("zeta", goal="max")
+            run.log(dict.fromkeys([*layers, "grad_accum", "train/loss", "zeta"], name))
+    page = visit("p", "runs")
+    expect(page.locator("thead th").nth(2)).to_contain_text("train/loss")
+    expect(page.locator("thead th").nth(3)).to_contain_text("zeta")
+    page.get_by_role("link", name="Compare", exact=True).click()
+    keys = page.get_by_label("Last values").locator("th[scope=row]")
+    expect(keys.nth(0)).to_have_text("train/loss")
+    expect(keys.nth(1)).to_have_text("zeta")
+    page.get_by_role("table").get_by_role("link", name="1").click()
+    expect(column(page, "Metrics", 1).first).to_have_text("train/loss")
+
+
+def test_a_forks_page_counts_the_rows_that_it_logged(visit):
+    with stepwell.init("p", "parent") as run:
+        for step in range(20):
+            run.log({"loss": step})
+    with stepwell.init("p", "fork", fork_from=("parent", 4)) as run:
+        for step in range(3):
+            run.log({"loss": step})
+    page = visit("p", "run", run=run.id)
+    expect(page.locator(".figures > div", has_text="Rows")).to_have_text("Rows3")
+
+
+@pytest.mark.parametrize("mode", ["live"])
+def test_on_a_phone_a_long_name_leaves_room_for_the_first_metric(visit):
+    with stepwell.init("p", "long-name-" * 8) as run:
+        run.log({"val/loss": 0.1234})
+    page = visit("p", "runs")
+    page.set_viewport_size({"width": 390, "height": 800})
+    expect(page.get_by_text("0.1234")).to_be_in_viewport(ratio=1)

@@ -54,6 +54,7 @@ def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, F
                 "attempts": len(run.attempts),
                 "keySet": key_set_of[run.id],
                 "seen": _last_seen(run),
+                **({"ownRows": metrics[run.id].rows} if metrics[run.id].inherited_rows else {}),
             }
             for run in snapshot.runs
         },

@@ -10,7 +10,10 @@ export type Kind = "number" | "histogram" | "table" | "report" | "media";
 export type Goal = "min" | "max";
 
 export interface Progress {
+  /** With all those of a fork's ancestors, even past the fork. */
   rows: number;
+  /** Of a fork: those that it logged itself. */
+  ownRows?: number;
   systemRows: number;
   step: number | null;
   attempts: number;

@@ -11,7 +11,7 @@ import { digitsToTell, numberText } from "../parts/numbers";
 import { runOption } from "../parts/RunName";
 import { change, setting } from "../state/address";
 import { byName, keysOf, type Run } from "../state/project";
-import { exactResultOf, hasKey } from "../state/results";
+import { byInterest, exactResultOf, hasKey } from "../state/results";
 import { shownRuns } from "../state/selection";
 import { comparable } from "../state/settings";
 import { Code } from "./compare/Code";
@@ -73,7 +73,7 @@ export function Compare() {
               </tr>
             </thead>
             <Section title="Config" columns={runs.map((run) => run.settings)} marked />
-            <Section title="Last values" columns={runs.map(resultsOf)} rounded />
+            <Section title="Last values" columns={runs.map(resultsOf)} order={byInterest} rounded />
             <Section title="Launch" columns={launches.map((each) => each.facts)} marked />
             <Section title="Packages" columns={launches.map((each) => each.packages)} marked />
           </table>
@@ -98,13 +98,15 @@ interface SectionProps {
   marked?: boolean;
   /** Whether numbers get only the digits that it takes to read them and tell them apart. */
   rounded?: boolean;
+  /** Rearranges the keys, which come sorted by name. */
+  order?(keys: string[]): string[];
 }
 
-function Section({ title, columns, marked, rounded }: SectionProps) {
+function Section({ title, columns, marked, rounded, order = (keys) => keys }: SectionProps) {
   const names = [...new Set(columns.flatMap((column) => [...column.keys()]))].sort(byName);
   const differs = (key: string, column: Values) =>
     comparable(column.get(key)) !== comparable(columns[0].get(key));
-  const found = searched(names, setting("differences"));
+  const found = order(searched(names, setting("differences")));
   // A run that has none at all, such as one that only prepares data, would make every key differ.
   const filled = columns.filter((column) => column.size);
   const compared = filled.length > 1 ? filled : columns;

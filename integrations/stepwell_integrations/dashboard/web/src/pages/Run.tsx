@@ -23,7 +23,7 @@ import { useResults } from "../parts/hooks";
 import { numberText } from "../parts/numbers";
 import { link, setting } from "../state/address";
 import { alertsByRun, byName, keysOf, progress, type Run, runs, runsById } from "../state/project";
-import { exactResultOf, hasKey, type Which } from "../state/results";
+import { byInterest, exactResultOf, hasKey, type Which } from "../state/results";
 import { AlertList } from "./Alerts";
 import { RunArtifacts } from "./artifacts/RunArtifacts";
 import { exportedOutputs } from "./logs/output";
@@ -103,7 +103,7 @@ function Details({ run }: { run: Run }) {
 const PAGES = { media: "Media", table: "Tables", report: "Reports" } as const;
 
 function Heading({ run }: { run: Run }) {
-  const { step, rows } = progress.value.get(run.id) ?? {};
+  const { step, rows, ownRows } = progress.value.get(run.id) ?? {};
   const alone = { runs: "none", except: run.id, filter: null };
   const kinds = (["media", "table", "report"] as const).filter((kind) =>
     keysOf(kind).some((key) => hasKey(run, key)),
@@ -112,7 +112,7 @@ function Heading({ run }: { run: Run }) {
     Started: formatTime(run.started),
     Duration: formatDuration(runningTimeOf(run)),
     "Last step": step == null ? "–" : formatCount(step),
-    Rows: formatCount(rows ?? 0),
+    Rows: formatCount(ownRows ?? rows ?? 0),
     Group: run.group,
     Id: run.id,
   };
@@ -161,7 +161,9 @@ function Values({ values }: { values: Iterable<[string, Json]> }) {
 const DIGITS = 7;
 
 function Metrics({ run }: { run: Run }) {
-  const keys = searched(keysOf("number"), setting("keys")).filter((key) => hasKey(run, key));
+  const keys = byInterest(
+    searched(keysOf("number"), setting("keys")).filter((key) => hasKey(run, key)),
+  );
   const column = (which: Which, label: string): Column<string> => {
     const value = (key: string) => exactResultOf(run, key, which);
     return { id: which, label, value, cell: (key) => numberText(value(key), DIGITS) };

@@ -3,9 +3,10 @@
 import { batch, effect, signal } from "@preact/signals";
 import { library } from "../data/library";
 import type { Json, Source } from "../data/model";
-import type { BriefResult, Result, Results } from "../data/run";
+import type { Result, Results } from "../data/run";
+import { groupBy } from "../data/values";
 import { numberIn } from "../parts/numbers";
-import { fault, markOf, type Run, source } from "./project";
+import { constantKeys, fault, leadingKeys, markOf, type Run, source } from "./project";
 
 export type Which = "last" | "min" | "max" | "declared";
 
@@ -121,9 +122,15 @@ export const isKnown = (run: Run) => held.value.has(run.id);
 /** Changes when a run logs another value of a key that is not a number. */
 export const countOf = (run: Run, key: string) => held.value.get(run.id)?.get(key)?.[3]?.count;
 
-/** The metrics that people judge a run by come first. */
+const HELD_OUT = /(?<![a-z])(e?val(id(ation)?|uation)?|test(ing)?)(?![a-z])/i;
+const JUDGING = /loss|acc(?!um)|reward|score|f1/i;
+
+/** The metrics that people judge a run by come first, and constants last. */
 export function byInterest(keys: string[]): string[] {
+  const [leading, constant] = [leadingKeys.value, constantKeys.value];
   const score = (key: string) =>
-    2 * Number(/val|test/i.test(key)) + Number(/loss|acc|reward|score|f1/i.test(key));
-  return keys.toSorted((a, b) => score(b) - score(a));
+    4 * Number(HELD_OUT.test(key.replace(/(?<=[a-z])(?=[A-Z])/g, " "))) +
+    2 * Number(leading.has(key) || JUDGING.test(key)) -
+    Number(constant.has(key));
+  return [...groupBy(keys, score)].sort(([a], [b]) => b - a).flatMap(([, alike]) => alike);
 }
