@@ -63,6 +63,19 @@ def test_the_view_stays_put_when_a_run_arrives(visit):
     expect(page.locator(".run-list label")).to_have_text(["c", "a"])
 
 
+def test_a_deleted_run_changes_no_groups_colour_even_after_a_reload(visit):
+    for name in "abc":
+        with stepwell.init("p", name, group=f"of {name}") as run:
+            log(run, range(2))
+    page = visit("p", group="group")
+    box = page.get_by_role("checkbox", name="c", exact=True)
+    colour = box.get_attribute("style")
+    stepwell.Project("p").delete_run("a")
+    page.reload()
+    says(page, "loss", "2 lines")
+    expect(box).to_have_attribute("style", colour)
+
+
 def test_a_resume_replaces_the_abandoned_tail(visit):
     with stepwell.init("p", "a") as run:
         log(run, range(100), 50.0)

@@ -26,14 +26,32 @@ export function colourAt(index: number): string {
   return PALETTE[index] ?? `hsl(${(index * 137.508) % 360} 62% ${[46, 60, 53][index % 3]}%)`;
 }
 
-/** Hands out colours in order of first sight, so that none changes when more arrive. */
-export function colourer(): (name: string) => string {
-  const given = new Map<string, string>();
-  return (name) => {
-    const colour = given.get(name) ?? colourAt(given.size);
-    given.set(name, colour);
-    return colour;
+/**
+ * Hands out colours in order of first sight. The tab remembers those of each scope, so that none
+ * changes when names come or go, even after a reload.
+ */
+export function colourer(scope: string): (names: string[]) => (name: string) => string {
+  const item = `stepwell-colours ${scope}`;
+  const stored: string[] =
+    withStorage((storage) => JSON.parse(storage.getItem(item) ?? "[]")) ?? [];
+  const places = new Map(stored.map((name, at) => [name, at]));
+  return (names) => {
+    const known = places.size;
+    for (const name of names) if (!places.has(name)) places.set(name, places.size);
+    if (places.size > known) {
+      withStorage((storage) => storage.setItem(item, JSON.stringify([...places.keys()])));
+    }
+    return (name) => colourAt(places.get(name) ?? 0);
   };
+}
+
+/** Storage can be full, and a sandboxed frame has none. */
+function withStorage<Answer>(use: (storage: Storage) => Answer): Answer | undefined {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return undefined;
+  }
 }
 
 /** From blue through teal and green to amber, for a share from 0 to 1. */

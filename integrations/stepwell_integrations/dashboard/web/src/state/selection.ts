@@ -97,7 +97,8 @@ export interface Group {
 export const grouping = computed(() => {
   const by = setting("group");
   if (!by || !project.value) return null;
-  const [key, colourOf] = [by.replace(/^config:/, ""), colourer()];
+  const key = by.replace(/^config:/, "");
+  const coloursOf = colourer(JSON.stringify([project.value, by]));
   const sharedBy = (run: Run) => (by === "group" ? run.group : settingOf(run.settings, key));
   const labels = new Map<string, string>(); // equal settings share the first one's spelling
   const labelOf = (run: Run) => {
@@ -111,7 +112,7 @@ export const grouping = computed(() => {
     return typeof value === "number" ? value : value == null ? Number.MAX_VALUE : 0;
   };
   return (members: Run[]): Group[] => {
-    for (const run of runs.peek().toReversed()) colourOf(labelOf(run));
+    const colourOf = coloursOf(runs.peek().toReversed().map(labelOf));
     return [...groupBy(members, labelOf)]
       .map(([label, runs]) => ({ label, colour: colourOf(label), runs }))
       .sort((a, b) => order(a) - order(b) || byName(a.label, b.label));
