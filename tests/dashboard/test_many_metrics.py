@@ -22,10 +22,11 @@ def test_a_pattern_fills_one_chart_or_a_heat_map_sorted_by_anomalies(visit):
     page.get_by_label("Show", exact=True).select_option(label="Heat map")
     says(page, "grad/*", "2 of 600 keys .* First: grad/layer433, shift at step 40")
     x, y = np.array(inked(page, "grad/*", (229, 72, 50))).T
-    assert (x.min() > 0.4, y.min() > 0.95) == (True, True)
+    assert (x.min() > 0.4, y.min() > 0.85, np.ptp(y) > 0.07) == (True, True, True)
     expect(point_at(page, "grad/*", 50 / 99, 0.9995)).to_have_text(
         f"Step 50grad/layer433 {values[50, 433]:.7g}shift at step 40"
     )
+    expect(point_at(page, "grad/*", 80 / 99, 0.925)).to_contain_text("grad/layer17 ")
     press(page, "grad/*", "Pin to the top")
     page.get_by_label("Search metrics").fill("")
     expect(page.locator(".charts > h2")).to_have_text(["Pinned 1", "grad 600"])
@@ -82,3 +83,11 @@ def test_many_cores_are_told_apart_one_run_at_a_time(visit):
     expect(chart.get_by_label("Run").locator("option")).to_have_text(["b", "a"])
     swatches = chart.locator(".keys > span path")
     assert len(set(swatches.evaluate_all("all => all.map(p => p.getAttribute('stroke'))"))) == 64
+
+
+@live_only
+def test_a_search_that_finds_nothing_offers_the_nearest_key(visit):
+    log_run("a", [{"train/loss": 2}, {"train/loss": 1}])
+    page = visit("p", metrics="trian/loss")
+    page.get_by_role("button", name="Did you mean train/loss?").click()
+    says(page, "train/loss", "1 line")

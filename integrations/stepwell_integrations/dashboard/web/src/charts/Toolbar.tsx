@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { Empty } from "../parts/blocks";
 import { Button, Choice, chosenOf, Search, Select, Switch } from "../parts/controls";
 import { change, setting } from "../state/address";
+import { nearest } from "../state/filter";
 import { shownRuns } from "../state/selection";
 import { axisOf, axisOptions, axisSetting, smoothing } from "./view";
 
@@ -65,8 +66,8 @@ export function Toolbar({ system, search, children }: Props) {
   );
 }
 
-/** Says why the runs and the search leave no chart. */
-export function NothingFound({ search }: Pick<Props, "search">) {
+/** Says why the runs and the search leave no chart, and offers the nearest of the `keys`. */
+export function NothingFound({ search, keys }: Pick<Props, "search"> & { keys: string[] }) {
   if (!shownRuns.value.length) {
     return (
       <Empty title="No runs are shown" icon="filter">
@@ -74,6 +75,16 @@ export function NothingFound({ search }: Pick<Props, "search">) {
       </Empty>
     );
   }
-  const title = setting(search) ? "No metric matches this search" : "These runs have no metrics";
-  return <Empty title={title} icon="search" />;
+  const typed = setting(search);
+  if (!typed) return <Empty title="These runs have no metrics" icon="search" />;
+  const key = nearest(typed, keys);
+  return (
+    <Empty title="No metric matches this search" icon="search">
+      {key && (
+        <button type="button" class="inline" onClick={() => change({ [search]: key })}>
+          Did you mean {key}?
+        </button>
+      )}
+    </Empty>
+  );
 }

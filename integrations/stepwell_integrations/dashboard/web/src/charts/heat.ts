@@ -38,32 +38,60 @@ export function rowOf(key: string, curve: Curve, anomaly?: Anomaly): Row {
   return { key, curve, anomaly, heat };
 }
 
+const [TALL_SHARE, MOST_TALL] = [1 / 20, 8];
+
+/**
+ * Where each row starts, as a share of the height from the top, and where the last one ends.
+ * The first that went wrong are tall enough to see and to name among thousands.
+ */
+function edgesOf(rows: Row[]): number[] {
+  const odd = rows.slice(0, MOST_TALL).filter((row) => row.anomaly).length;
+  const tall = rows.length * TALL_SHARE > 1 ? odd : 0;
+  const rest = (1 - tall * TALL_SHARE) / (rows.length - tall || 1);
+  const edge = (at: number) => Math.min(at, tall) * TALL_SHARE + Math.max(at - tall, 0) * rest;
+  return Array.from({ length: rows.length + 1 }, (_, at) => edge(at));
+}
+
+/** Each row's first line of pixels, and the line after its last. Thin rows share one. */
+function linesOf(sheet: Sheet, rows: Row[]): [number, number][] {
+  const height = Math.floor(sheet.height);
+  const edges = edgesOf(rows).map((edge) => Math.round(edge * height));
+  return rows.map((_, at) => {
+    const first = Math.min(edges[at], height - 1);
+    return [first, Math.max(edges[at + 1], first + 1)];
+  });
+}
+
 /** The first row is at the top. As many are named as there is room for. */
 export function rowScale(rows: Row[]): Scale {
-  const count = rows.length || 1;
+  const edges = edgesOf(rows);
   const names = shortened(
     rows.map(({ key }) => key),
     LABEL,
   ).map((name) => (name.length > LABEL ? `…${name.slice(1 - LABEL)}` : name));
   return {
-    range: [count, 0],
+    range: [1, 0],
     log: false,
-    share: (value) => 1 - value / count,
-    value: (share) => (1 - share) * count,
+    share: (value) => 1 - value,
+    value: (share) => 1 - share,
     ticks(most) {
-      const stride = Math.ceil(count / Math.max(2 * most, 1));
-      return names.flatMap((name, at): Tick[] => (at % stride ? [] : [[at + 0.5, name]]));
+      const [ticks, gap]: [Tick[], number] = [[], 0.999 / Math.max(2 * most, 1)];
+      for (const [at, name] of names.entries()) {
+        const middle = (edges[at] + edges[at + 1]) / 2;
+        if (middle - (ticks.at(-1)?.[0] ?? -1) >= gap) ticks.push([middle, name]);
+      }
+      return ticks;
     },
   };
 }
 
 /** Each point reaches halfway to its neighbours. */
 export function paintRows(sheet: Sheet, rows: Row[]): void {
-  const [width, height] = [Math.ceil(sheet.width), Math.min(rows.length, Math.floor(sheet.height))];
+  const [width, height] = [Math.ceil(sheet.width), Math.floor(sheet.height)];
   if (width < 1 || height < 1) return;
-  const cells = new Float32Array(width * height);
+  const [cells, lines] = [new Float32Array(width * height), linesOf(sheet, rows)];
   for (const [index, { curve, heat }] of rows.entries()) {
-    const start = Math.floor((index * height) / rows.length) * width;
+    const [start, end] = lines[index].map((line) => line * width);
     const lefts = curve.x.map((x) => leftOf(sheet, x));
     heat.forEach((value, at) => {
       const from = Math.floor(((lefts[at - 1] ?? lefts[at]) + lefts[at]) / 2);
@@ -72,6 +100,9 @@ export function paintRows(sheet: Sheet, rows: Row[]): void {
         if (Math.abs(value) > Math.abs(cells[cell])) cells[cell] = value;
       }
     });
+    for (let line = start + width; line < end; line += width) {
+      cells.copyWithin(line, start, start + width);
+    }
   }
   const image = new ImageData(width, height);
   cells.forEach((value, at) => {
@@ -86,11 +117,11 @@ export function paintRows(sheet: Sheet, rows: Row[]): void {
 
 /** Of the rows that share the pointer's pixel, the one whose nearest point is the most unusual. */
 export function nearestIn(sheet: Sheet, rows: Row[], spot: Spot) {
-  const lines = Math.min(rows.length, Math.floor(sheet.height));
-  const line = Math.min(Math.max(Math.floor((1 - (spot.y ?? 1)) * lines), 0), lines - 1);
-  const [first, last] = [line, line + 1].map((each) => Math.ceil((each * rows.length) / lines));
+  const [height, lines] = [Math.floor(sheet.height), linesOf(sheet, rows)];
+  const line = Math.min(Math.max(Math.floor((1 - (spot.y ?? 1)) * height), 0), height - 1);
+  const under = rows.filter((_, at) => lines[at][0] <= line && line < lines[at][1]);
   const step = sheet.x.value(spot.x);
-  const points = rows.slice(first, last).map((row) => {
+  const points = under.map((row) => {
     const away = row.curve.x.map((x) => Math.abs(x - step));
     return { row, at: away.indexOf(away.reduce((a, b) => Math.min(a, b))) };
   });

@@ -69,7 +69,7 @@ export function Charts() {
         runs={shownRuns.value}
         actions={(chart) => <Actions chart={chart} index={pinned.indexOf(chart)} />}
       />
-      {!sections.length && <NothingFound search="metrics" />}
+      {!sections.length && <NothingFound search="metrics" keys={keys} />}
     </>
   );
 }

@@ -51,7 +51,7 @@ export function System() {
     <>
       <Toolbar system search="system" />
       <Sections sections={byPrefix(chartsOf(found), ORDER)} runs={shownRuns.value} system />
-      {!found.length && <NothingFound search="system" />}
+      {!found.length && <NothingFound search="system" keys={keys} />}
     </>
   );
 }
