@@ -85,6 +85,33 @@ def test_a_large_catalog_opens_from_a_recent_edition_that_the_next_poll_complete
     assert (list(changes["runs"]), changes["whole"]) == ([later], False)
 
 
+def test_results_reuse_the_catalogs_summaries_until_the_project_changes(monkeypatch):
+    with stepwell.init("p", "a", id="a") as run:
+        run.define_metric("loss", summary="mean")
+        run.define_metric("twice", expr="2 * {loss}", summary="best", goal="max")
+        for value in (4.0, 1.0):
+            run.log({"loss": value})
+    log_run("b", [{"loss": 7.0}], id="b")
+    project, feed = stepwell.Project("p"), Feed()
+    feed.opening(project)
+    with monkeypatch.context() as patch:
+        patch.delattr(stepwell.ProjectSnapshot, "summaries")
+        assert feed.results(project, ["a"], ["loss", "twice"]) == {
+            "a": {
+                "loss": [1, 1, 4, {"declared": ["mean", 2.5]}],
+                "twice": [2, 2, 8, {"declared": ["max", 8]}],
+            }
+        }
+    log_run("b", {1: {"loss": 3.0}}, id="b", resume="must")
+    assert feed.results(project, ["b"], ["loss"])["b"]["loss"][:3] == [3, 3, 7]
+
+
+def test_brief_results_come_by_key_and_run(server):
+    other = log_run("b", [{"acc": 0.5}])
+    body = {"runs": ["r", other, "deleted"], "keys": ["acc"]}
+    assert call(server, "/data/briefResults?project=p", body).json() == [[None, 0.5, None]]
+
+
 def test_a_request_past_the_limit_is_refused(server):
     assert call(server, "/data/results?project=p", b" " * (17 << 20), headers=JSON).status == 413
 

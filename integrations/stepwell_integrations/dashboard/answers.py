@@ -90,12 +90,13 @@ def write_answers(snapshot: stepwell.ProjectSnapshot, file: BinaryIO) -> bytes:
         system.add(run_id, key, curve)
     metrics.flush()
     system.flush()
+    summaries = snapshot.summaries()
     answers = {
         "curves": metrics.index,
         "system": system.index,
         "anomalies": anomalies,
-        "catalog": documents.catalog(snapshot, KeyCatalog()),
-        "results": run_facts.results(snapshot),
+        "catalog": documents.catalog(snapshot, summaries, KeyCatalog()),
+        "results": run_facts.results(snapshot, None, summaries),
         "logged": _logged(snapshot, pack),
         "traces": snapshot.traces(),
         **{f"tables/{name}": list(snapshot.rows(name)) for name in documents.TABLES},

@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import stepwell
@@ -38,9 +38,11 @@ def _for_javascript(value: Any) -> Any:
     return str(value) if type(value) is int and abs(value) > 2**53 else value
 
 
-def catalog(snapshot: stepwell.ProjectSnapshot, keys: KeyCatalog) -> dict[str, Fields]:
+def catalog(
+    snapshot: stepwell.ProjectSnapshot, metrics: Mapping[str, Any], keys: KeyCatalog
+) -> dict[str, Fields]:
     """Make sections of small entries, so that a live page can be sent only those that changed."""
-    metrics, system = snapshot.summaries(), snapshot.summaries(system=True)
+    system = snapshot.summaries(system=True)
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
     numbers = snapshot.run_numbers()

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import stepwell
-from stepwell_integrations.dashboard import documents
+from stepwell_integrations.dashboard import documents, run_facts
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
 # A crash changes no file, and a coarse clock can hide a write. So unchanged files are trusted only
@@ -26,6 +26,14 @@ class _Opening(NamedTuple):
     edition: int
     files: object
     made_at: float
+
+
+class _Listing(NamedTuple):
+    """The runs and their summaries, as the catalog was last made from them."""
+
+    snapshot: stepwell.ProjectSnapshot  # closed
+    summaries: dict[str, Any]
+    files: object
 
 
 class _Section:
@@ -61,6 +69,7 @@ class Feed:
         self._trusted_until = 0.0
         self._is_large = False
         self._opening: _Opening | None = None
+        self._listing: _Listing | None = None
 
     def opening(self, project: stepwell.Project) -> bytes:
         """Give the whole catalog as gzipped JSON.
@@ -89,6 +98,20 @@ class Feed:
             self._refresh(project)
             return None if known == self._edition else self._changes(known)
 
+    def results(
+        self, project: stepwell.Project, runs: list[str], keys: list[str] | None, many: bool = False
+    ) -> dict[str, Any]:
+        """Give the runs' results. While the project is unchanged, no run is summarised again.
+
+        Of `many` runs, one that has just been deleted is left out and fails no other.
+        """
+        held = self._listing
+        if held and held.files == _files(project) and all(run in held.summaries for run in runs):
+            summaries = {run: held.summaries[run] for run in runs}
+            return run_facts.results(held.snapshot, keys, summaries)
+        with project.snapshot(None if many else runs) as snapshot:
+            return run_facts.results(snapshot, keys)
+
     def _changes(self, known: int) -> dict[str, Any]:
         each = ((name, section.since(known)) for name, section in self._sections.items())
         changes = {name: entries for name, entries in each if entries}
@@ -99,10 +122,12 @@ class Feed:
         if files == self._files and time.monotonic() < self._trusted_until:
             return
         with project.snapshot() as snapshot:
-            catalog = documents.catalog(snapshot, self._keys)
+            summaries = snapshot.summaries()
+            catalog = documents.catalog(snapshot, summaries, self._keys)
             for name, entries in catalog.items():
                 self._sections[name].update(entries, self._edition + 1)
             is_settled = files == self._files and all(r.status != "running" for r in snapshot.runs)
+        self._listing = _Listing(snapshot, summaries, files)  # other threads use it, so once closed
         self._edition = max(section.edition for section in self._sections.values())
         self._files, self._is_large = files, sum(map(len, catalog.values())) >= _LARGE
         self._trusted_until = math.inf if is_settled else time.monotonic() + _TRUSTED_SECONDS

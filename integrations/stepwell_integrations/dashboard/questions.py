@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import stepwell
-from stepwell_integrations.dashboard import evidence, run_facts, table_columns
+from stepwell_integrations.dashboard import evidence, table_columns
 
 
 class Question(NamedTuple):
@@ -25,7 +25,6 @@ def _descriptions(snapshot: stepwell.ProjectSnapshot) -> dict[int, str | None]:
 QUESTIONS: dict[str, Question] = {
     "descriptions": Question(_descriptions, lambda snapshot: [{}]),
     "columns": Question(table_columns.reordered, table_columns.places),
-    "briefResults": Question(run_facts.brief_results, lambda snapshot: []),
     "output": Question(evidence.output, evidence.outputs),
     "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
     "code": Question(evidence.code, evidence.pairs),

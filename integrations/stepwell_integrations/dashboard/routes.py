@@ -38,7 +38,10 @@ def routes() -> list[BaseRoute]:
         "aligned": lambda project, **question: _frame(project.aligned(**question)),
         "anomalies": _anomalies,
         "histograms": histograms,
-        "results": _results,
+        "results": lambda project, runs, keys: feeds[project.name].results(project, runs, keys),
+        "briefResults": lambda project, runs, keys: run_facts.brief_results(
+            feeds[project.name].results(project, runs, keys, many=True), runs, keys
+        ),
         "logged": _logged,
         "table": _table,
         "manifest": lambda project, spec: project.artifact(spec).manifest,
@@ -124,11 +127,6 @@ def _anomalies(project: stepwell.Project, run: str, keys: list[str]) -> Any:
 def _logged(project: stepwell.Project, run: str, key: str, step: int | None) -> Any:
     read = partial(project.points, run, steps=None if step is None else (step, step))
     return documents.logged(key, project.keys(run), read, whole=step is not None)
-
-
-def _results(project: stepwell.Project, runs: list[str], keys: list[str] | None) -> Any:
-    with project.snapshot(runs) as snapshot:
-        return run_facts.results(snapshot, keys)
 
 
 def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:

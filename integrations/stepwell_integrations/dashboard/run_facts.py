@@ -1,7 +1,7 @@
 """What the page is told about each run: its entry in the catalog, and its results."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -42,12 +42,18 @@ def _running(attempts: Sequence[Any]) -> float:
 
 
 def results(
-    snapshot: stepwell.ProjectSnapshot, keys: Collection[str] | None = None
+    snapshot: stepwell.ProjectSnapshot,
+    keys: Collection[str] | None = None,
+    summaries: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Give, by run and key, what `Result` in run.ts describes."""
+    """Give, by run and key, what `Result` in run.ts describes.
+
+    With `summaries`, it answers for those runs only, and the snapshot may be closed.
+    """
     found: dict[str, Any] = {}
-    summaries, declared = snapshot.summaries(), _Declared(snapshot)
-    for run in snapshot.runs:
+    summaries = snapshot.summaries() if summaries is None else summaries
+    declared = _Declared(snapshot, list(summaries))
+    for run in (run for run in snapshot.runs if run.id in summaries):
         summary, found[run.id] = summaries[run.id], {}
         chosen = snapshot.standing_summary(run, summary)
         for key in (*summary.keys, *summary.derived_keys) if keys is None else keys:
@@ -67,10 +73,9 @@ def results(
 
 
 def brief_results(
-    snapshot: stepwell.ProjectSnapshot, runs: Sequence[str], keys: Sequence[str]
+    found: Mapping[str, Any], runs: Sequence[str], keys: Sequence[str]
 ) -> list[list[Any]]:
     """List for each key the runs' last values, with `more` where there is any. For many runs."""
-    found = results(snapshot, keys)
 
     def brief(result: list[Any] | None) -> Any:
         return result and ([result[0], result[3]] if len(result) > 3 else result[0])
@@ -81,8 +86,9 @@ def brief_results(
 class _Declared:
     """The summaries that `define_metric` chose in place of the last value."""
 
-    def __init__(self, snapshot: stepwell.ProjectSnapshot) -> None:
+    def __init__(self, snapshot: stepwell.ProjectSnapshot, run_ids: list[str]) -> None:
         self._snapshot = snapshot
+        self._run_ids = run_ids
         self.kind = cache(self._kind)
         self._ranked = cache(self._rank)
 
@@ -99,5 +105,5 @@ class _Declared:
     def _rank(self, key: str) -> dict[str, float | None]:
         """Ask the reader for what takes a whole curve: its first value, or its mean."""
         project = stepwell.Project(self._snapshot.name, self._snapshot.dir)
-        standings = project.top(key, [run.id for run in self._snapshot.runs], goal="min")
+        standings = project.top(key, self._run_ids, goal="min")
         return {each.runs[0].id: each.value for each in standings}

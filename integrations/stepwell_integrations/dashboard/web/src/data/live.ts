@@ -51,6 +51,7 @@ function open(project: string): Source {
     anomalies: (run, keys) => read("anomalies", { run, keys }),
     histograms: (run, key, steps, most) => read("histograms", { run, key, steps, most }),
     results: (runs, keys) => read("results", { runs, keys }),
+    briefResults: (runs, keys) => read("briefResults", { runs, keys }),
     logged: (run, key, step) => read("logged", { run, key, step }),
     table: (name, run) => read("table", { name, run }),
     manifest: (artifact, { version }) => read("manifest", { spec: `${artifact}:v${version}` }),

@@ -1,6 +1,6 @@
 // What the pages know of a project, and the one interface through which they read it.
 
-import type { Results, RunFacts, Status } from "./run";
+import type { BriefResult, Results, RunFacts, Status } from "./run";
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 export type Fields = { [key: string]: Json };
@@ -184,6 +184,8 @@ export interface Source {
   ): Promise<Histogram[]>;
   /** Null asks for every key. */
   results(runs: string[], keys: string[] | null): Promise<Results>;
+  /** By key and then by run, in the order asked. Only a server needs it. */
+  briefResults?(runs: string[], keys: string[]): Promise<BriefResult[][]>;
   /** Without a step, tables and reports may come without their `_value`. */
   logged(run: string, key: string, step: number | null): Promise<Logged[]>;
   table<Name extends keyof Tables>(name: Name, run?: string): Promise<Tables[Name][]>;

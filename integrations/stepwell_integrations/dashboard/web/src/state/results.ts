@@ -42,7 +42,7 @@ export async function wantLastResults(runs: Run[], keys: string[]): Promise<void
 }
 
 async function briefResults(reader: Source, runs: string[], keys: string[]): Promise<Results> {
-  const columns = (await reader.ask<BriefResult[][]>("briefResults", { runs, keys })) ?? [];
+  const columns = (await reader.briefResults?.(runs, keys)) ?? [];
   const ofRun = (id: string, at: number) =>
     keys.flatMap((key, index): [string, Result][] => {
       const brief = columns[index][at];
