@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from mcp import Client, StdioServerParameters
 
@@ -30,7 +31,8 @@ def ask(folder, **calls):
                 for name, arguments in calls.items()
             }
 
-    results = asyncio.run(session())
+    with ThreadPoolExecutor() as pool:  # the browser's tests may have a loop on this thread
+        results = pool.submit(asyncio.run, session()).result()
     assert all(len(each.content[0].text) <= 40_000 for each in results.values())
     return {
         name: each.content[0].text

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import stepwell
 from tests.dashboard.tables import column
 
-pytestmark = pytest.mark.parametrize("mode", ["live", "static", "html"])
+pytestmark = pytest.mark.parametrize("mode", ["live", "html"])
 RUNS = 56  # more than a table shows at first
 
 

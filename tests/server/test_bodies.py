@@ -51,12 +51,13 @@ def test_a_small_body_of_millions_of_scalars_is_refused_within_little_memory():
 def test_a_full_batch_of_the_densest_rows_is_stored(server):
     count, payload = 24_000, json.dumps({"a": [0] * 170}, separators=(",", ":"))
     columns = {
-        "log_ids": [f"row-{step}" for step in range(count)],
+        "kind": "metrics",
+        "ids": [f"row-{step}" for step in range(count)],
         "steps": list(range(count)),
-        "timestamps": [1.7e9] * count,
+        "timestamps": ["2025-01-01T00:00:00+00:00"] * count,
         "payloads": [payload] * count,
     }
-    body = json.dumps({"project": "p", "run": "a", "run_id": "a", "metrics": columns}).encode()
+    body = json.dumps({"project": "p", "run": "a", "run_id": "a", "records": [columns]}).encode()
     assert len(body) > 8 << 20
     headers = {**JSON, "Content-Encoding": "zstd"}
     assert call(server, "/api/stepwell_apply", zstandard.compress(body), headers).status == 200

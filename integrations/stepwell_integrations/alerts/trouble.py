@@ -33,11 +33,15 @@ def stepwell_run_ending(run: Run, error: str | None) -> None:
         _alert(run, "Run failed", error)
 
 
-def alert_on_exception(run: Run, title: str, exception: BaseException) -> None:
-    """Alert now. If the run goes on to fail of this exception, that raises no second alert."""
+def alert_on_exception(run: Run, title: str, exception: BaseException, has_ended: bool) -> None:
+    """Alert now, unless a worker did so as it `has_ended` the run.
+
+    If the run goes on to fail of this exception, that raises no second alert.
+    """
     described = stepwell.describe_error(exception)
     _told[run.id] = described.removesuffix(": ")
-    _alert(run, title, described)
+    if not (has_ended and run.options.get("alert_on_trouble", True)):
+        _alert(run, title, described)
 
 
 def _alert(run: Run, title: str, error: str) -> None:

@@ -8,6 +8,7 @@ from stepwell_integrations.alerts.trouble import alert_on_exception
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.lightning_logger import (
     LightningLogger,
+    is_a,
     move_checkpoints,
     step_of,
 )
@@ -89,10 +90,11 @@ class LightningCallback:
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         if trainer.is_global_zero and not trainer.fast_dev_run:
             logger = _logger_of(trainer) or self._spare_logger
+            is_workers = is_a(exception, "ProcessException") and logger.link.has_failed_elsewhere()
             run = logger.link.open()
             if not stop_reason(exception):
                 title = f"Stopped by {type(exception).__name__}"
-                alert_on_exception(run, title, exception)
+                alert_on_exception(run, title, exception, is_workers)
             logger.end_stage(exception)
 
     @guarded

@@ -70,6 +70,11 @@ class RunLink:
     def is_open(self) -> bool:
         return self._run is not None and self._run.status is _RUNNING
 
+    def has_failed_elsewhere(self) -> bool:
+        """Tell whether another process, such as a worker, has ended the run as failed."""
+        stored = None if self.is_open else self._stored(self._current_id())
+        return stored is not None and stored.status is Status.FAILED
+
     def open(self) -> Run:
         """Return the run, starting or resuming it if need be."""
         run = self._run
