@@ -24,8 +24,9 @@ def build(source, target, **variables):
 def test_an_sdist_carries_the_bundle_and_a_failed_build_names_the_switch(tmp_path):
     hatch_build.refresh()
     checkout = tmp_path / "checkout"
-    unwanted = shutil.ignore_patterns("node_modules", ".venv*", ".git", ".*_cache", ".seaweedfs")
+    unwanted = shutil.ignore_patterns("node_modules", ".*")  # environments, caches and platforms
     shutil.copytree(hatch_build.ROOT, checkout, ignore=unwanted)
+    shutil.copy(hatch_build.ROOT / ".gitignore", checkout)
     assert build(checkout, "sdist").returncode == 0
     with tarfile.open(*checkout.glob("dist/*.tar.gz")) as sdist:
         sdist.extractall("unpacked", filter="data")

@@ -33,14 +33,14 @@ def stepwell_run_ending(run: Run, error: str | None) -> None:
         _alert(run, "Run failed", error)
 
 
-def alert_on_exception(run: Run, title: str, exception: BaseException, has_ended: bool) -> None:
-    """Alert now, unless a worker did so as it `has_ended` the run.
+def alert_on_exception(run: Run, title: str, exception: BaseException, was_told: bool) -> None:
+    """Alert now, unless the failure `was_told` by a worker.
 
     If the run goes on to fail of this exception, that raises no second alert.
     """
     described = stepwell.describe_error(exception)
     _told[run.id] = described.removesuffix(": ")
-    if not (has_ended and run.options.get("alert_on_trouble", True)):
+    if not was_told:
         _alert(run, title, described)
 
 

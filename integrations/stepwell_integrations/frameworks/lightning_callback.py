@@ -90,11 +90,11 @@ class LightningCallback:
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         if trainer.is_global_zero and not trainer.fast_dev_run:
             logger = _logger_of(trainer) or self._spare_logger
-            is_workers = is_a(exception, "ProcessException") and logger.link.has_failed_elsewhere()
+            was_told = is_a(exception, "ProcessException") and logger.link.was_failure_told()
             run = logger.link.open()
             if not stop_reason(exception):
                 title = f"Stopped by {type(exception).__name__}"
-                alert_on_exception(run, title, exception, is_workers)
+                alert_on_exception(run, title, exception, was_told)
             logger.end_stage(exception)
 
     @guarded

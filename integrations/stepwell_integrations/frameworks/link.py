@@ -70,10 +70,14 @@ class RunLink:
     def is_open(self) -> bool:
         return self._run is not None and self._run.status is _RUNNING
 
-    def has_failed_elsewhere(self) -> bool:
-        """Tell whether another process, such as a worker, has ended the run as failed."""
+    def was_failure_told(self) -> bool:
+        """Tell whether a worker has failed the run, and lived long enough to raise its alert."""
         stored = None if self.is_open else self._stored(self._current_id())
-        return stored is not None and stored.status is Status.FAILED
+        if stored is None or stored.status is not Status.FAILED:
+            return False
+        ended_at = stored.attempts[-1].finished_at or ""
+        alerts = self._project().alerts(stored)
+        return any(each.level == "error" and each.timestamp >= ended_at for _, each in alerts)
 
     def open(self) -> Run:
         """Return the run, starting or resuming it if need be."""
