@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from stepwell.api.trackio_calls import Api, import_csv, import_tf_events
     from stepwell.features.artifacts.artifact import Artifact
     from stepwell.features.artifacts.incoming import IncomingVersion
+    from stepwell.features.code.repositories import repository_of
     from stepwell.features.media.audio import Audio
     from stepwell.features.media.documents import Html, Markdown
     from stepwell.features.media.histogram import Histogram
@@ -85,6 +86,7 @@ _IMPORTED_ON_USE = {
     "ProjectSnapshot": "api.snapshot",
     "RunView": "reading.views",
     "Video": "features.media.video",
+    "repository_of": "features.code.repositories",
     "goal_of": "reading.goals",
     "delete_project": "api.project",
     "import_into": "api.importing",
@@ -155,6 +157,7 @@ __all__ = [
     "printable",
     "project_names",
     "redirect",
+    "repository_of",
     "restore",
     "save",
     "show",

@@ -55,7 +55,7 @@ def _git_state() -> dict[str, Any] | None:
     home = os.path.dirname(getattr(loader, "path", ""))
     is_installed = "site-packages" in home or home == os.path.dirname(sys.executable)
     places = [os.path.abspath(home)] if home and not is_installed else []
-    root = next(filter(None, map(_repository_of, [*places, os.getcwd()])), None)
+    root = next(filter(None, map(stepwell.repository_of, [*places, os.getcwd()])), None)
     if root is None:
         return None
     import subprocess
@@ -80,11 +80,3 @@ def _git_state() -> dict[str, Any] | None:
         "branch": None if branch == "(detached)" else branch,
         "dirty": len(lines) > len(header),
     }
-
-
-def _repository_of(folder: str) -> str | None:
-    while not os.path.exists(os.path.join(folder, ".git")):
-        if folder == (parent := os.path.dirname(folder)):
-            return None
-        folder = parent
-    return folder

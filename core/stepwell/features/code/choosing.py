@@ -6,6 +6,8 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from stepwell.features.code.repositories import repository_of
+
 _GIT_PATIENCE = 3.0
 _PRIVATE = re.compile(
     r"(?i)(^|/)(\.env(rc|[._-].*)?|[^/]*\.(env|pem|key|p12|pfx|jks|ppk|keystore|tfvars|tfstate)"
@@ -24,7 +26,7 @@ class Sources:
     def __init__(self, cwd: str, arguments: Sequence[str], modules: Mapping[str, object]) -> None:
         script, cwd = _script(), os.path.realpath(cwd)
         home = os.path.dirname(script) if script else cwd
-        repository = _repository_of(home) or (None if script else _repository_of(cwd))
+        repository = repository_of(home) or (None if script else repository_of(cwd))
         self.root = repository or (cwd if _is_within(home, cwd) else home)
         self.paths: dict[str, None] = {}
         self.left_out: dict[str, str] = {}  # with the reason
@@ -133,11 +135,3 @@ def _is_installed(file: str) -> bool:
 
 def _is_within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
-
-
-def _repository_of(folder: str) -> str | None:
-    while not os.path.exists(os.path.join(folder, ".git")):
-        if folder == (parent := os.path.dirname(folder)):
-            return None
-        folder = parent
-    return folder
