@@ -1,17 +1,8 @@
 """The questions that a page can ask Python by name, with `ask(name, args)`."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
-
 import stepwell
 from stepwell_integrations.dashboard import evidence, table_columns
-
-
-class Question(NamedTuple):
-    answer: Callable[..., Any]
-    """Takes a snapshot, and the page's arguments by name. Returns what JSON can hold."""
-    foreseen: Callable[[stepwell.ProjectSnapshot], Iterable[Mapping[str, Any]]]
-    """Lists the arguments whose answers an export carries. For others, `ask` gives null there."""
+from stepwell_integrations.dashboard.question import Question
 
 
 def _descriptions(snapshot: stepwell.ProjectSnapshot) -> dict[int, str | None]:
@@ -24,7 +15,7 @@ def _descriptions(snapshot: stepwell.ProjectSnapshot) -> dict[int, str | None]:
 
 QUESTIONS: dict[str, Question] = {
     "descriptions": Question(_descriptions, lambda snapshot: [{}]),
-    "columns": Question(table_columns.reordered, table_columns.places),
+    **table_columns.QUESTIONS,
     "output": Question(evidence.output, evidence.outputs),
     "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
     "code": Question(evidence.code, evidence.pairs),

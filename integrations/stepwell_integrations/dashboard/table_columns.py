@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import stepwell
+from stepwell_integrations.dashboard.question import Question
 
 _TABLE = "trackio.table"
 
@@ -47,3 +48,6 @@ def _tables(value: Any, key: str) -> Iterator[tuple[str, list[str]]]:
         names = dict.fromkeys(name for row in rows if type(row) is dict for name in row)
         if any(map(str.isdecimal, names)):
             yield key, list(names)
+
+
+QUESTIONS = {"columns": Question(reordered, places)}
