@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import stepwell
+from stepwell import editing
 from stepwell_integrations.dashboard import run_facts
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
@@ -19,6 +20,7 @@ TABLES = (
     "run_artifact_links",
     "stepwell_attempts",
 )
+SECTIONS = ("views",)  # of the project: the catalog holds each, and the page may edit it
 _COUNTED = ("traces", "artifact_versions", "run_artifact_links")
 _RICH_FIELDS = ("_type", "_value", "file_path", "caption", "bins", "values")
 
@@ -62,6 +64,7 @@ def catalog(
         },
         "numbers": {run.id: numbers.get(run.id, at) for at, run in enumerate(snapshot.runs)},
         **key_sections,
+        **{name: editing.section_of(snapshot, name) for name in SECTIONS},
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
         "counts": {**counts, "aliasChecksum": _alias_checksum(snapshot)},
     }

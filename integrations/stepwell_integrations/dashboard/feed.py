@@ -112,6 +112,11 @@ class Feed:
         with project.snapshot(None if many else runs) as snapshot:
             return run_facts.results(snapshot, keys)
 
+    def expire(self) -> None:
+        """See to it that whoever has just edited the project is not sent what it held before."""
+        with self._lock:
+            self._files = self._opening = self._listing = None
+
     def _changes(self, known: int) -> dict[str, Any]:
         each = ((name, section.since(known)) for name, section in self._sections.items())
         changes = {name: entries for name, entries in each if entries}

@@ -1,4 +1,4 @@
-"""The page at `/`, and all that it reads under `/data/`. No route changes a project."""
+"""The page at `/`, and all that it asks under `/data/`. Only `/data/edit` changes a project."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -11,12 +11,15 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import stepwell
+from stepwell.editing import ConflictError
 from stepwell_integrations.dashboard import documents, downloads, run_facts
+from stepwell_integrations.dashboard.edits import EDITS
 from stepwell_integrations.dashboard.feed import Feed
 from stepwell_integrations.dashboard.frames import frame
 from stepwell_integrations.dashboard.histograms import histograms
 from stepwell_integrations.dashboard.page import page
 from stepwell_integrations.dashboard.questions import QUESTIONS
+from stepwell_integrations.server import access
 from stepwell_integrations.server.calls.bodies import parsed, received
 from stepwell_integrations.server.limited_sql import limited_query
 
@@ -54,6 +57,8 @@ def routes() -> list[BaseRoute]:
     return [
         Route("/", lambda request: HTMLResponse(page("live"))),
         Route("/data/projects", _projects),
+        Route("/data/access", lambda request: _reply({"mayEdit": access.may_write(request)})),
+        Route("/data/edit", partial(_edit, feeds), methods=["POST"], name="edit"),
         *(
             Route(f"/data/{name}", partial(_call, reader), methods=["GET", "POST"], name=name)
             for name, reader in readers.items()
@@ -91,10 +96,26 @@ async def _call(reader: Callable[..., Any], request: Request) -> Response:
     return await run_in_threadpool(answer)
 
 
-def _reply(document: Any) -> Response:
+async def _edit(feeds: dict[str, Feed], request: Request) -> Response:
+    access.require_writer(request)
+
+    def edit(project: stepwell.Project, name: str, args: dict[str, Any]) -> Any:
+        if name not in EDITS:
+            raise stepwell.NotFoundError(f"The dashboard makes no edit {name!r}.")
+        try:
+            return {"answer": EDITS[name](project, **args)}
+        except ConflictError as conflict:
+            return _reply({"error": str(conflict), "current": conflict.current}, 409)
+        finally:
+            feeds[project.name].expire()
+
+    return await _call(edit, request)
+
+
+def _reply(document: Any, status: int = 200) -> Response:
     if document is None:
         return Response(status_code=204, headers={"Cache-Control": "no-store"})
-    return Response(documents.encode(document), media_type="application/json")
+    return Response(documents.encode(document), status, media_type="application/json")
 
 
 def _gzipped(document: bytes) -> Response:

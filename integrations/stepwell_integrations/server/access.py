@@ -95,8 +95,12 @@ def _admit_owner(scope: Scope) -> Response | None:
     return None if scope[_MAY_WRITE] else JSONResponse({"error": _NOT_THE_OWNER}, 403)
 
 
+def may_write(request: Request) -> bool:
+    return bool(request.scope[_MAY_WRITE])
+
+
 def require_writer(request: Request) -> None:
-    if not request.scope[_MAY_WRITE]:
+    if not may_write(request):
         raise HTTPException(403, "This is a viewer's token, which cannot write.")
 
 

@@ -1,5 +1,6 @@
 // Reads from `stepwell show`.
 
+import { announceEdit, Conflict, mayEdit } from "./editing";
 import type { Curve, Library, Source } from "./model";
 
 export const live: Library = {
@@ -19,7 +20,14 @@ async function request(url: string, body?: object): Promise<Response> {
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => null);
+  if (refusal?.current) throw new Conflict(refusal.error, refusal.current);
   throw new Error(refusal?.error ?? `The server answered ${response.status}. See its terminal.`);
+}
+
+/** A page that frames this one could trick its visitor into a click. */
+async function checkAccess(): Promise<void> {
+  const access = await (await request("data/access")).json();
+  mayEdit.value = access.mayEdit && window.top === window;
 }
 
 function open(project: string): Source {
@@ -28,6 +36,7 @@ function open(project: string): Source {
   const read = async (route: string, body: object) => (await request(url(route), body)).json();
   return {
     async changes(cursor) {
+      if (!cursor) checkAccess().catch(() => {}); // the catalog reports the same fault
       const response = await request(cursor ? url("catalog", { cursor }) : url("opening"));
       const text = await response.text();
       return text ? JSON.parse(text) : null;
@@ -60,6 +69,7 @@ function open(project: string): Source {
     blobUrl: (digest, name) => url("blob", { digest, name }),
     plotly: async () => (await request(url("plotly"))).text(),
     sql: (sql) => read("sql", { sql }),
+    edit: async (name, args) => (await read("edit", { name, args }).finally(announceEdit)).answer,
   };
 }
 

@@ -52,6 +52,8 @@ export interface Changes {
   systemKeys?: Section<Kind>;
   alerts?: Section<Alert>;
   counts?: Section<number>;
+  /** The project's section of that name. */
+  views?: Section<Json>;
 }
 
 export interface Question {
@@ -198,6 +200,8 @@ export interface Source {
   /** Plotly's script, which logged figures lack. */
   plotly(): Promise<string>;
   sql?(sql: string): Promise<SqlResult>;
+  /** Makes one of the edits in edits.py. It may throw a Conflict. */
+  edit?<Answer>(name: string, args: object): Promise<Answer>;
 }
 
 /** A server's data folder, or an export. */

@@ -1,0 +1,36 @@
+// Changing a project from the page. The names and arguments are those of edits.py.
+
+import { signal } from "@preact/signals";
+import type { Fields, Json, Source } from "./model";
+
+/** False in an export, with a viewer's token, in a frame, and until the server has said. */
+export const mayEdit = signal(false);
+
+/** Someone else got there first, and nothing was saved. `current` has their value of each key. */
+export class Conflict extends Error {
+  current: Fields;
+  constructor(message: string, current: Fields) {
+    super(message);
+    this.current = current;
+  }
+}
+
+const edits = new EventTarget();
+export const announceEdit = () => edits.dispatchEvent(new Event("edit"));
+/** Calls back whenever the server has answered an edit. Returns what stops that. */
+export function onEdit(listener: () => void): () => void {
+  edits.addEventListener("edit", listener);
+  return () => edits.removeEventListener("edit", listener);
+}
+
+export async function edit<Answer>(source: Source, name: string, args: object): Promise<Answer> {
+  if (!source.edit) throw new Error("An export cannot be edited.");
+  return source.edit(name, args);
+}
+
+/** A new value, and the one that it is meant to replace. Null stands for no value. */
+export type Revision = { seen: Json; value: Json };
+
+/** Changes all the keys of a section of the project, or throws a Conflict and changes none. */
+export const reviseSection = (source: Source, section: string, keys: Record<string, Revision>) =>
+  edit<null>(source, "section", { section, keys });
