@@ -15,6 +15,7 @@ from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.runs import StoredRun
+from stepwell.reading.absent import RowsAbsentError, absent_runs
 from stepwell.reading.cache.manifest import Entry
 from stepwell.reading.cache.table import CachedTable
 from stepwell.reading.definitions import Definitions, project_definitions
@@ -44,6 +45,16 @@ class Reader:
     def definitions(self) -> Definitions:
         return project_definitions(self.reading) if self.has_steps else Definitions()
 
+    @cached_property
+    def absent(self) -> set[str]:
+        """The runs whose rows are elsewhere."""
+        return absent_runs(self.reading.db)
+
+    def require_rows(self, runs: Sequence[StoredRun]) -> None:
+        lines = (layer.run.id for run in runs for layer in self.layers(run))
+        if self.absent and (missing := self.absent.intersection(lines)):
+            raise RowsAbsentError(missing)
+
     def layers(self, run: StoredRun) -> list[Layer]:
         """List what the run's curves are made of: what it inherits, then its own rows."""
         if run.fork_step is None or not self.has_steps:
@@ -61,10 +72,12 @@ class Reader:
     def curves(self, runs: Sequence[StoredRun]) -> "Curves":
         from stepwell.reading.curves import Curves
 
+        self.require_rows(runs)
         return Curves(self, runs)
 
     def batches(self, runs: Sequence[StoredRun]) -> Iterator["Curves"]:
         """Read runs a few at a time, so that memory follows the largest and not their sum."""
+        self.require_rows(runs)
         for places in self.grouped(map(self.layers, runs)):
             yield self.curves([runs[place] for place in places])
 
@@ -92,7 +105,7 @@ class Reader:
         return self.table.entries_by_run.get(run.id, ())
 
     def has_rows(self, run: StoredRun) -> bool:
-        return any(self.entries(layer.run) for layer in self.layers(run))
+        return run.id in self.absent or any(self.entries(each.run) for each in self.layers(run))
 
     def keys(self, runs: Sequence[StoredRun]) -> list[str]:
         """List the keys that have a value, in order of first use, and then derived metrics."""
@@ -119,7 +132,8 @@ class Reader:
 
     @cached_property
     def _logged_anywhere(self) -> KeyList:
-        return self.curves(self.reading.runs).keys
+        runs = self.reading.runs
+        return KeyList(self.keys(runs)) if self.absent else self.curves(runs).keys
 
     @cached_property
     def meaning(self) -> int:
@@ -136,11 +150,14 @@ class Reader:
 
     def versions(self, layer: Layer) -> tuple[str, int]:
         """Return a version of a layer, and one that ignores its rows."""
+        rules, names = self.rules(layer), [entry.name for entry in self.entries(layer.run)]
+        return f"{len(names)}-{zlib.crc32(orjson.dumps(names), rules):08x}", rules
+
+    def rules(self, layer: Layer) -> int:
+        """Return a number that changes with whatever decides which of a run's rows are shown."""
         facts: list[Any] = [
             [a.id, a.started_at, a.from_step, a.clock_shift, a.resumed_from, a.replaces]
             for a in layer.run.attempts
         ]
         facts += [attempt.status is Status.FINISHED for attempt in layer.run.attempts[:-1]]
-        rules = zlib.crc32(orjson.dumps(facts))
-        names = [entry.name for entry in self.entries(layer.run)]
-        return f"{len(names)}-{zlib.crc32(orjson.dumps(names), rules):08x}", rules
+        return zlib.crc32(orjson.dumps(facts))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading import key_lists
+from stepwell.reading import absent, key_lists
 from stepwell.reading.cache.notes import Note, Notes
 from stepwell.reading.definitions import Definitions
 from stepwell.reading.divergence import has_diverged
@@ -72,6 +72,10 @@ class Records(NamedTuple):
             return None
         clock, writer, sequence = fields[8:11]
         return clock, "" if sequence < 0 else f"{writer:016x}-{sequence:012d}"
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.packed) == len(self.keys) * _RECORD.size
 
     def _unpacked(self, key: str) -> tuple[Any, ...] | None:
         place = self.keys.places.get(key)
@@ -147,7 +151,8 @@ class _Derived:
         self._definitions = reader.definitions
         self._names = self._definitions.derived
         self._among: dict[KeyList, list[str]] = {}
-        self._runs = runs
+        self._absent = reader.absent
+        self._runs = [run for run in runs if run.id not in self._absent]
         self._reader = reader
         self._found: dict[str, dict[str, Records]] = {}
 
@@ -161,6 +166,8 @@ class _Derived:
     def records(self, key: str, run_id: str) -> Records:
         if key not in self._names and not is_expression(key):
             return NO_RECORDS
+        if run_id in self._absent:
+            raise absent.RowsAbsentError([run_id])
         if key not in self._found and self._reader.reading.is_open:
             self._found[key] = _derived_records(self._reader, self._runs, key)
         elif key not in self._found:
@@ -218,10 +225,41 @@ def noted(
 @gc_paused()
 def summaries_of(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, RunSummary]:
     """Summarise runs, by id. Only rows that are new since the last time are read."""
+    rows, wholes = _wholes(reader, runs)
+    derived = _Derived(reader, runs)
+    return {run.id: RunSummary(run.id, rows[run.id], wholes[run.id], derived) for run in runs}
+
+
+def packed_summaries(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, Any]:
+    """Summarise runs for a folder that will not have their rows."""
+    lines = {layer.run.id: layer.run for run in runs for layer in reader.layers(run)}
+    rows, wholes = _wholes(reader, list(lines.values()))
+    return {run.id: absent.packed(reader, run, wholes[run.id], rows) for run in runs}
+
+
+def _wholes(
+    reader: "Reader", runs: Sequence[StoredRun]
+) -> tuple[dict[str, int], dict[str, LayerSummary]]:
+    """Give, by id, the number of each run's own rows, and its summary with what it inherits."""
+    if not (elsewhere := [run for run in runs if run.id in reader.absent]):
+        return _summarised_here(reader, runs)
+    lines = {layer.run.id: layer.run for run in runs for layer in reader.layers(run)}
+    rows, wholes = _summarised_here(
+        reader, [r for r in lines.values() if r.id not in reader.absent]
+    )
+    for run_id, sent in absent.sent_summaries(reader, elsewhere, rows).items():
+        rows[run_id], wholes[run_id] = sent
+    return rows, wholes
+
+
+def _summarised_here(
+    reader: "Reader", runs: Sequence[StoredRun]
+) -> tuple[dict[str, int], dict[str, LayerSummary]]:
+    reader.require_rows(runs)
     layers = {run.id: reader.layers(run) for run in runs}
     parts = _layer_summaries(reader, {_id(e): e for each in layers.values() for e in each})
     joined: dict[tuple[str, str], LayerSummary] = {}  # a layer, after all that it inherits
-    derived, found = _Derived(reader, runs), {}
+    wholes = {}
     for run_id, each in layers.items():
         whole = parts[_id(each[0])]
         for layer in each[1:]:
@@ -230,8 +268,8 @@ def summaries_of(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, RunSu
             if _id(layer) not in joined:
                 joined[_id(layer)] = followed_by(whole, parts[_id(layer)])
             whole = joined[_id(layer)]
-        found[run_id] = RunSummary(run_id, parts[run_id, ""].rows, whole, derived)
-    return found
+        wholes[run_id] = whole
+    return {run_id: parts[run_id, ""].rows for run_id in layers}, wholes
 
 
 def _id(layer: Layer) -> tuple[str, str]:
