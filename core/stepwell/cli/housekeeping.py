@@ -1,13 +1,13 @@
-"""`stepwell rename`, `tag`, `delete` and `gc`."""
+"""`stepwell rename`, `tag`, `delete`, `undelete` and `gc`."""
 
 import click
 
 from stepwell.api.project import Project
 from stepwell.cli.options import Filters, filters_option, folder_option, json_option, project_option
 from stepwell.cli.output import print_json
-from stepwell.features.housekeeping import projects
+from stepwell.features.housekeeping import bin, projects
 from stepwell.features.housekeeping.gc import GRACE_HOURS, collect_deleted_projects
-from stepwell.features.housekeeping.removals import Removal, ask, listed, readable_size
+from stepwell.features.housekeeping.removals import Removal, ask, counted, listed, readable_size
 from stepwell.features.housekeeping.runs import delete_runs
 from stepwell.features.housekeeping.versions import delete_versions
 from stepwell.kernel.errors import StoreError, UsageError
@@ -87,6 +87,24 @@ def delete(
 
 
 @click.command()
+@project_option
+@click.option("--run", "-r", "runs", multiple=True, help="A run's name or id.")
+@click.option("--all", "everything", is_flag=True, help="Every run in the bin.")
+def undelete(project: Project, runs: Names, everything: bool) -> None:
+    """Bring back runs that were deleted in the dashboard. With no run, list them."""
+    if runs and everything:
+        raise click.UsageError("Pass --run or --all, not both.")
+    if runs or everything:
+        notify(f"Brought back {counted(len(bin.take_out(project._source, runs or None)), 'run')}.")
+        return
+    with project._source.open() as reading:
+        rows = [(run.name, run.id, f"{run.binned_at:.19}") for run in reading.binned]
+    if rows:
+        print_table(["run", "id", "deleted (UTC)"], rows)
+    notify("Bring them back with --run or --all." if rows else "The bin is empty.")
+
+
+@click.command()
 @folder_option
 @click.option("--project", "-p", help="The project's name. [default: all]")
 @click.option(
@@ -100,7 +118,7 @@ def delete(
 @_dry_run_option
 @json_option
 def gc(project: str | None, older_than: float, dry_run: bool, as_json: bool) -> int:
-    """Give the disk back: free space in databases, unused media and blobs, and the cache."""
+    """Give the disk back: runs in the bin, free space, unused media and blobs, and the cache."""
     folder, status = data_folder(), 0
     rows = [("", removal) for removal in collect_deleted_projects(folder, dry_run)]
     for name in project_names(folder) if project is None else [project]:
@@ -121,4 +139,4 @@ def gc(project: str | None, older_than: float, dry_run: bool, as_json: bool) -> 
     return status
 
 
-COMMANDS = (rename, tag, delete, gc)
+COMMANDS = (rename, tag, delete, undelete, gc)

@@ -21,6 +21,7 @@ _CONDITIONS = {
     "project_metadata": "1",
     "stepwell_sections": f"(run_id = '' OR {_OF_RUNS})",
 }
+_WITHOUT_RUNS = ("artifacts", "artifact_versions", "artifact_aliases", "project_metadata")
 _KEYED_TABLES = ("metrics", "system_metrics")
 
 
@@ -29,6 +30,12 @@ class Choice(NamedTuple):
 
     run_ids: Collection[str] | None = None
     keys: Sequence[str] | None = None
+    left_out: frozenset[str] = frozenset()  # runs that "all" does not take in
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether runs or keys were chosen."""
+        return self.run_ids is not None or self.keys is not None
 
     def condition(self, table: str) -> tuple[str, dict[str, str]]:
         """SQL for the chosen rows of a table, and its arguments."""
@@ -37,6 +44,8 @@ class Choice(NamedTuple):
             query = f"attempt_id IN (SELECT attempt_id FROM stepwell_attempts WHERE {attempts})"
             return query, arguments
         parts = ["1" if self.run_ids is None else _CONDITIONS.get(table, _OF_RUNS)]
+        if self.left_out and table not in _WITHOUT_RUNS:
+            parts.append("coalesce(run_id, '') NOT IN (SELECT value FROM json_each(:left_out))")
         if table == "stepwell_attempts":
             parts.append(f"status != '{DELETED}'")
         if table == "traces" and self.keys is not None:
@@ -45,14 +54,14 @@ class Choice(NamedTuple):
                 WHERE instr(traces.key || '/', chosen.value || '/') = 1)"""
             )
         arguments = {"runs": json.dumps([*(self.run_ids or ())]), "keys": json.dumps(self.keys)}
-        return " AND ".join(parts), arguments
+        return " AND ".join(parts), arguments | {"left_out": json.dumps([*self.left_out])}
 
     def narrows(self, table: str) -> bool:
         """Whether the table's rows lose keys."""
         return self.keys is not None and table in _KEYED_TABLES
 
     def has_run(self, run_id: str) -> bool:
-        return self.run_ids is None or run_id in self.run_ids
+        return (self.run_ids is None or run_id in self.run_ids) and run_id not in self.left_out
 
     def has_key(self, address: str) -> bool:
         return self.keys is None or any(_is_under(address, key) for key in self.keys)

@@ -7,14 +7,21 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from stepwell.kernel.errors import FormatError, StoreError
+from stepwell.kernel.errors import FormatError, NotFoundError, StoreError
 from stepwell.kernel.journal.found import live_writers
 from stepwell.kernel.notices import Warnings
 from stepwell.kernel.state import replay
-from stepwell.kernel.state.runs import StoredRun, configured_runs, find_run, stored_runs
+from stepwell.kernel.state.runs import (
+    BINNED,
+    StoredRun,
+    configured_runs,
+    find_run,
+    run_condition,
+    stored_runs,
+)
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
-from stepwell.reading.forks import can_hide_rows
+from stepwell.reading.forks import can_hide_rows, layers_of
 from stepwell.reading.gc_pause import gc_paused
 
 if TYPE_CHECKING:
@@ -40,8 +47,26 @@ class Reading:
 
     @cached_property
     @gc_paused()
-    def runs(self) -> list[StoredRun]:
+    def all_runs(self) -> list[StoredRun]:
+        """Oldest first, with those in the bin."""
         return stored_runs(self.db, self._live_writers)
+
+    @cached_property
+    def runs(self) -> list[StoredRun]:
+        """Oldest first, without those in the bin."""
+        return [run for run in self.all_runs if run.binned_at is None]
+
+    @cached_property
+    def binned(self) -> list[StoredRun]:
+        ids = [run_id for (run_id,) in self.db.execute(BINNED)]
+        found = configured_runs(self.db, self._live_writers, ids).values()
+        return sorted(found, key=lambda run: run.created_at)
+
+    def unexported(self) -> frozenset[str]:
+        """Give the ids of the runs in the bin, less the ancestors of forks outside it."""
+        binned = frozenset(run.id for run in self.all_runs if run.binned_at)
+        forks = (run for run in self.runs if binned and run.fork_step is not None)
+        return binned - {layer.run.id for run in forks for layer in layers_of(run, self.by_id)}
 
     @cached_property
     def _live_writers(self) -> set[str]:
@@ -64,12 +89,12 @@ class Reading:
         return next(iter(self.by_ids([run_id])), None)
 
     def by_ids(self, ids: Sequence[str]) -> list[StoredRun]:
-        """Find those of the runs that exist, if possible without listing what may be thousands."""
+        """Find those that exist, even in the bin, if possible without listing all runs."""
         if missing := [each for each in ids if each not in self._by_id]:
-            if "runs" not in vars(self):
+            if "all_runs" not in vars(self):
                 self._by_id |= configured_runs(self.db, self._live_writers, missing)
             if not all(each in self._by_id for each in missing):
-                self._by_id |= dict.fromkeys(missing) | {run.id: run for run in self.runs}
+                self._by_id |= dict.fromkeys(missing) | {run.id: run for run in self.all_runs}
         return [run for each in ids if (run := self._by_id[each])]
 
     def find(self, run: Any) -> StoredRun:
@@ -84,8 +109,18 @@ class Reading:
         wanted = [str(getattr(run, "id", run)) for run in several]
         # Ids are found without listing what may be thousands of runs.
         by_id = configured_runs(self.db, self._live_writers, wanted)
-        found = (by_id.get(w) or find_run(self.runs, w, self.location.project) for w in wanted)
+        by_id = {run_id: run for run_id, run in by_id.items() if run.binned_at is None}
+        found = (by_id.get(each) or self._find_listed(each) for each in wanted)
         return list({run.id: run for run in found}.values())
+
+    def _find_listed(self, wanted: str) -> StoredRun:
+        try:
+            return find_run(self.runs, wanted, self.location.project)
+        except NotFoundError:
+            if names := [run.name for run in self.binned if wanted in (run.id, run.name)]:
+                hint = "`stepwell undelete` brings it back."
+                raise NotFoundError(f"The run {names[-1]!r} is in the bin. {hint}") from None
+            raise
 
     def metrics(self, system: bool = False) -> "Reader":
         return self.reader("system_metrics" if system else "metrics")
@@ -101,12 +136,16 @@ class Reading:
     def hidden_values(self) -> tuple[list[int], list[tuple[int, str]]]:
         """Return what curves leave out of `metrics`.
 
-        First the ids of the rows that `from_step` hides whole, then the `(id, key)` of each value
-        that a later attempt replaced. Nothing is decoded unless a run has been resumed.
+        First the ids of the rows that `from_step` or the bin hides whole, then the `(id, key)` of
+        each value that a later attempt replaced. Nothing is decoded unless a run has been resumed.
         """
         resumed = [run._replace(fork_step=None) for run in self.runs if can_hide_rows(run)]
         found = [curves.hidden() for curves in self.metrics().batches(resumed)] if resumed else []
-        return [i for ids, _ in found for i in ids], [v for _, values in found for v in values]
+        rows = [i for ids, _ in found for i in ids]
+        for condition, arguments in map(run_condition, self.binned):
+            query = f"SELECT id FROM metrics WHERE {condition}"
+            rows += (row_id for (row_id,) in self.db.execute(query, arguments))
+        return rows, [v for _, values in found for v in values]
 
 
 class Source:

@@ -48,8 +48,9 @@ def catalog(
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
     numbers = snapshot.run_numbers()
+    runs = [run for run in snapshot.runs if run.binned_at is None]  # it may hold a fork's ancestor
     return {
-        "runs": {run.id: run_facts.entry(snapshot, run, metrics[run.id]) for run in snapshot.runs},
+        "runs": {run.id: run_facts.entry(snapshot, run, metrics[run.id]) for run in runs},
         "progress": {
             run.id: {
                 "rows": metrics[run.id].rows + metrics[run.id].inherited_rows,
@@ -60,9 +61,9 @@ def catalog(
                 "seen": _last_seen(run),
                 **({"ownRows": metrics[run.id].rows} if metrics[run.id].inherited_rows else {}),
             }
-            for run in snapshot.runs
+            for run in runs
         },
-        "numbers": {run.id: numbers.get(run.id, at) for at, run in enumerate(snapshot.runs)},
+        "numbers": {run.id: numbers.get(run.id, at) for at, run in enumerate(runs)},
         **key_sections,
         **{name: editing.section_of(snapshot, name) for name in SECTIONS},
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},

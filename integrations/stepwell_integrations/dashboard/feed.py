@@ -66,6 +66,7 @@ class Feed:
         self._keys = KeyCatalog()
         self._sections: dict[str, _Section] = defaultdict(_Section)
         self._files: object = None
+        self._last_edit = object()
         self._trusted_until = 0.0
         self._is_large = False
         self._opening: _Opening | None = None
@@ -79,7 +80,7 @@ class Feed:
         held = self._opening
         if held and self._is_large:
             is_recent = time.monotonic() < held.made_at + _RECENT_SECONDS
-            if is_recent or held.files == _files(project):
+            if is_recent or held.files == self._state_of(project):
                 return held.gzipped
         with self._lock:
             self._refresh(project)
@@ -106,7 +107,11 @@ class Feed:
         Of `many` runs, one that has just been deleted is left out and fails no other.
         """
         held = self._listing
-        if held and held.files == _files(project) and all(run in held.summaries for run in runs):
+        if (
+            held
+            and held.files == self._state_of(project)
+            and all(run in held.summaries for run in runs)
+        ):
             summaries = {run: held.summaries[run] for run in runs}
             return run_facts.results(held.snapshot, keys, summaries)
         with project.snapshot(None if many else runs) as snapshot:
@@ -114,8 +119,11 @@ class Feed:
 
     def expire(self) -> None:
         """See to it that whoever has just edited the project is not sent what it held before."""
-        with self._lock:
-            self._files = self._opening = self._listing = None
+        self._last_edit, self._opening = object(), None  # without the lock, which a reading holds
+
+    def _state_of(self, project: stepwell.Project) -> object:
+        files = (f"{project.dir}/{project.name}{end}" for end in (".db", ".db-wal"))
+        return [self._last_edit, *map(_written, files)]
 
     def _changes(self, known: int) -> dict[str, Any]:
         each = ((name, section.since(known)) for name, section in self._sections.items())
@@ -123,7 +131,7 @@ class Feed:
         return {"cursor": f"{self._name}-{self._edition}", "whole": known < 0, **changes}
 
     def _refresh(self, project: stepwell.Project) -> None:
-        files = _files(project)
+        files = self._state_of(project)
         if files == self._files and time.monotonic() < self._trusted_until:
             return
         with project.snapshot() as snapshot:
@@ -136,10 +144,6 @@ class Feed:
         self._edition = max(section.edition for section in self._sections.values())
         self._files, self._is_large = files, sum(map(len, catalog.values())) >= _LARGE
         self._trusted_until = math.inf if is_settled else time.monotonic() + _TRUSTED_SECONDS
-
-
-def _files(project: stepwell.Project) -> list[tuple[int, int] | None]:
-    return [_written(f"{project.dir}/{project.name}{end}") for end in (".db", ".db-wal")]
 
 
 def _written(path: str) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import stepwell
-from stepwell.editing import ConflictError
+from stepwell import editing
 from stepwell_integrations.dashboard import documents, downloads, run_facts
 from stepwell_integrations.dashboard.edits import EDITS
 from stepwell_integrations.dashboard.feed import Feed
@@ -49,6 +49,10 @@ def routes() -> list[BaseRoute]:
         "table": _table,
         "manifest": lambda project, spec: project.artifact(spec).manifest,
         "traces": _traces,
+        "aliasMoves": lambda project, artifact: project.alias_moves(artifact),
+        "bin": lambda project: [
+            {"id": run.id, "name": run.name, "at": run.binned_at} for run in editing.bin_of(project)
+        ],
         "sql": partial(limited_query, max_rows=_MAX_SQL_ROWS, max_bytes=_MAX_SQL_BYTES),
         "media": lambda project, name, download="": downloads.media(project, name, bool(download)),
         "blob": downloads.blob,
@@ -57,7 +61,7 @@ def routes() -> list[BaseRoute]:
     return [
         Route("/", lambda request: HTMLResponse(page("live"))),
         Route("/data/projects", _projects),
-        Route("/data/access", lambda request: _reply({"mayEdit": access.may_write(request)})),
+        Route("/data/access", _access),
         Route("/data/edit", partial(_edit, feeds), methods=["POST"], name="edit"),
         *(
             Route(f"/data/{name}", partial(_call, reader), methods=["GET", "POST"], name=name)
@@ -75,6 +79,12 @@ def _projects(request: Request) -> Response:
         return max((path.stat().st_mtime for path in paths if path.exists()), default=0.0)
 
     return _reply(sorted(stepwell.project_names(folder), key=written, reverse=True))
+
+
+def _access(request: Request) -> Response:
+    """Say whether this viewer may edit. Only an owner's name is known."""
+    user = None if request.app.state.settings.tokens else editing.user_name()
+    return _reply({"mayEdit": access.may_write(request), "user": user})
 
 
 async def _call(reader: Callable[..., Any], request: Request) -> Response:
@@ -104,7 +114,7 @@ async def _edit(feeds: dict[str, Feed], request: Request) -> Response:
             raise stepwell.NotFoundError(f"The dashboard makes no edit {name!r}.")
         try:
             return {"answer": EDITS[name](project, **args)}
-        except ConflictError as conflict:
+        except editing.ConflictError as conflict:
             return _reply({"error": str(conflict), "current": conflict.current}, 409)
         finally:
             feeds[project.name].expire()

@@ -16,11 +16,20 @@ from stepwell_integrations.server import owners
 _IN_LINKS = ("token", "write_token")
 _IN_PATH = re.compile(r"/token/([^/]+)(/.*)")  # for frames, to which browsers deny cookies
 _MAY_WRITE = "stepwell.may_write"
+# Proxies add these. With no such header, nginx is known by its HTTP/1.0, which no browser speaks.
+_FORWARDING = re.compile(
+    rb"forwarded|via|x-forwarded-.*|x-original-.*|.*-(real|client|connecting)-ip"
+)
+_FOR_THE_PAGE = "stepwell_editor"  # a cookie, which data/access.ts takes out at once
 _COOKIE_SECONDS = 365 * 24 * 3600
 _REFUSAL = "This server needs a valid token. Ask its owner for a link that has one."
 _WRONG_TOKEN = "That token is not this server's. Check it, or ask its owner for a link."
 _NOT_THE_OWNER = (
     "This server is another user's. Its owner can share it with `stepwell show --require-tokens`."
+)
+_PROXIED = (
+    "This request came through a proxy, so it may be anyone's. "
+    "Behind a proxy, start the server with `stepwell show --require-tokens`."
 )
 _SIGN_IN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
@@ -70,26 +79,38 @@ class Access:
                 page = _SIGN_IN_PAGE.format(_WRONG_TOKEN if linked else _REFUSAL)
                 return HTMLResponse(page, 401, challenge)
             return JSONResponse({"error": _REFUSAL}, 401, challenge)
-        return self._sign_in(request, tokens, bool(framed)) if linked and is_page else None
+        if linked and is_page:
+            return self._sign_in(request, tokens, bool(framed), _is_among(tokens.write, [*linked]))
+        return None
 
-    def _sign_in(self, request: Request, tokens: Tokens, has_path_token: bool) -> Response:
-        """Takes the token out of the address bar. The dashboard only reads, so whichever token the
-        link had, the browser keeps the viewer's."""
+    def _sign_in(
+        self, request: Request, tokens: Tokens, has_path_token: bool, is_editor: bool
+    ) -> Response:
+        """Take the token out of the address bar.
+
+        Cookies go to every port of a host, and with requests that others' pages make. So the one
+        that stays is the viewer's, and the write token is handed to the page.
+        """
         rest = [pair for pair in request.query_params.multi_items() if pair[0] not in _IN_LINKS]
         headers = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
         home = "../../" if has_path_token else "./"
-        if request.headers.get("sec-fetch-dest") == "iframe":  # as on the Hub
+        if is_framed := request.headers.get("sec-fetch-dest") == "iframe":  # as on the Hub
             home += f"token/{quote(tokens.read, safe='')}/"
         response = RedirectResponse(f"{home}?{urlencode(rest)}" if rest else home, 303, headers)
         is_secure = request.headers.get("x-forwarded-proto", request.scope["scheme"]) == "https"
         response.set_cookie(
             self._cookie, tokens.read, _COOKIE_SECONDS, secure=is_secure, httponly=True
         )
+        if is_editor and not is_framed:
+            response.set_cookie(_FOR_THE_PAGE, tokens.write, 30, secure=is_secure)
         return response
 
 
 def _admit_owner(scope: Scope) -> Response | None:
     """Where the system cannot tell the owner, `show` starts no server without tokens."""
+    is_forwarded = any(_FORWARDING.fullmatch(name) for name, _ in scope["headers"])
+    if is_forwarded or scope["http_version"] == "1.0":
+        return JSONResponse({"error": _PROXIED}, 403)
     client, server = scope["client"], scope["server"]
     scope[_MAY_WRITE] = not owners.are_known() or (client and owners.is_ours(client, server))
     return None if scope[_MAY_WRITE] else JSONResponse({"error": _NOT_THE_OWNER}, 403)

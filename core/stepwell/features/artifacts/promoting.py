@@ -1,6 +1,7 @@
 """Moves an alias without a run."""
 
 import getpass
+from collections.abc import Callable
 
 from stepwell.features.artifacts.lookup import find_version
 from stepwell.features.artifacts.manifests import LATEST, check_alias
@@ -15,6 +16,10 @@ from stepwell.kernel.state.registry import NO_RUN, Target
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
 
+_CURRENT = """SELECT max('v' || version) FROM artifacts a
+    JOIN artifact_aliases l ON l.artifact_id = a.id
+    JOIN artifact_versions v ON v.id = artifact_version_id WHERE name = ? AND alias = ?"""
+
 
 def user_name() -> str:
     try:
@@ -23,14 +28,21 @@ def user_name() -> str:
         return "unknown"
 
 
-def move_alias(location: Location, spec: str, alias: str, by: str | None) -> str:
-    """Return the version, as `name:vN`."""
+def move_alias(
+    location: Location,
+    spec: str,
+    alias: str,
+    by: str | None,
+    confirm: Callable[[str | None], None] = lambda current: None,
+) -> str:
+    """Return the version, as `name:vN`. `confirm` sees where the alias is, and can refuse."""
     if (alias := check_alias(alias)) == LATEST:
         raise UsageError(f"{LATEST!r} follows the version logged last. Choose another alias.")
     with database.writing(location) as target:
         replay.replay_into(target, replay.abandoned_journals(location))  # they came first
         with target.transaction() as db:
             version = find_version(db, str(spec))
+            confirm(db.execute(_CURRENT, [version["name"], alias]).fetchone()[0])
             record = ArtifactRecord(name=version["name"], digest=version["manifest_digest"])
             record.update(
                 {"change": "alias", "alias": alias, "by": checked_label(by) or user_name()}

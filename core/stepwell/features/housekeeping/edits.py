@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from stepwell.features.housekeeping.records import DELETION
+from stepwell.kernel.errors import NotFoundError
 from stepwell.kernel.journal.format import Header
 from stepwell.kernel.records.stream import CHANGE, Change, Records
-from stepwell.kernel.state import clock, sections
+from stepwell.kernel.state import attempts, clock, sections
 from stepwell.kernel.state.apply import apply, destination_of
 from stepwell.kernel.state.registry import Target
 from stepwell.kernel.state.runs import StoredRun
@@ -25,6 +26,8 @@ def change(
     unset: Collection[str] = (),
 ) -> None:
     """Set and remove keys as of now. `live` are the headers of the project's live journals."""
+    if run.attempts and attempts.status_of(db, run.attempts[0].id) == attempts.DELETED:
+        raise NotFoundError(f"The run {run.name!r} has just been deleted. Nothing was changed.")
     sections.create_run(db, run.id, run.name, run.created_at)  # Trackio's may have no config
     own = [header for header in live if header.attempt.run_id == run.id]
     now = clock.read_clock(db, location, run, own).shift + clock.now()

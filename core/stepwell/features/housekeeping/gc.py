@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stepwell.features.artifacts import blobs, reservations
 from stepwell.features.artifacts.manifests import SHA256
-from stepwell.features.housekeeping import compaction, media, project_files
+from stepwell.features.housekeeping import bin, compaction, media, project_files
 from stepwell.features.housekeeping.activity import drop_dead_claims
 from stepwell.features.housekeeping.belonging import refuse_other_database
 from stepwell.features.housekeeping.removals import Removal, of_files
@@ -23,6 +23,7 @@ from stepwell.kernel.notices import notify
 from stepwell.kernel.state import replay
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
+from stepwell.reading.source import Source
 
 # An import, an upload and Trackio all put files in place before anything names them.
 GRACE_HOURS = 24.0
@@ -35,8 +36,9 @@ def collect(location: Location, dry_run: bool, older_than: float) -> list[Remova
         raise UsageError(f"older_than is a number of hours from 0 up, not {older_than!r}.")
     only_old = partial(_older, location.now() - older_than * 3600)
     replay.replay(location)
+    removals = bin.empty(Source(location), dry_run)
     stages = (_media, _leftovers, _blobs)
-    removals = [each for stage in stages for each in stage(location, dry_run, only_old)]
+    removals += [each for stage in stages for each in stage(location, dry_run, only_old)]
     removals += of_files("cache", project_files.files_in(location.cache))
     if not dry_run:
         project_files.remove_folder(location.cache)

@@ -39,14 +39,15 @@ class Heir(NamedTuple):
 
 def heirs_of(reading: Reading, doomed: Collection[str]) -> list[Heir]:
     """Find the forks that stay while their parents go, and what they inherit."""
-    forks = [run for run in reading.runs if _is_heir(run.id, run.parent_id, run.fork_step, doomed)]
+    runs = reading.all_runs
+    forks = [run for run in runs if _is_heir(run.id, run.parent_id, run.fork_step, doomed)]
     return [_heir(reading, run) for run in forks]
 
 
 def stand_alone(location: Location, run_id: str) -> None:
     """Give one fork its own copy of what it inherits."""
     with Source(location).open() as reading:
-        heir = _heir(reading, reading.find(run_id))
+        heir = _heir(reading, reading.by_id(run_id) or reading.find(run_id))
     with database.writing(location) as target:
         target.expect_large_statements()
         with target.transaction() as db:

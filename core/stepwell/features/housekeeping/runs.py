@@ -1,7 +1,7 @@
 """Deletes runs."""
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from stepwell.features.console.trackio_files import console_files
@@ -17,32 +17,45 @@ from stepwell.kernel.storage.location import Location
 from stepwell.reading.source import Reading, Source
 
 
-def find_exactly(reading: Reading, wanted: Any) -> StoredRun:
-    """A change must not fall on the latest of several runs by a guess."""
-    run = reading.find(wanted)
-    twins = [each.id for each in reading.runs if each.name == wanted]
-    if run.id != wanted and len(twins) > 1:
-        ids = ", ".join(twins[-5:])
-        raise UsageError(f"{len(twins)} runs are called {wanted!r}. Give an id, such as {ids}.")
-    return run
+def find_exactly(reading: Reading, wanted: Iterable[Any]) -> list[StoredRun]:
+    """Find runs for a change, which must not fall on the latest of several by a guess."""
+    given = [str(getattr(each, "id", each)) for each in wanted]
+    runs = reading.find_all(given)
+    for name in set(given) - {run.id for run in runs}:
+        if len(twins := [each.id for each in reading.runs if each.name == name]) > 1:
+            ids = ", ".join(twins[-5:])
+            raise UsageError(f"{len(twins)} runs are called {name!r}. Give an id, such as {ids}.")
+    return runs
 
 
 def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list[Removal]:
+    return remove_runs(source, lambda reading: find_exactly(reading, wanted), approve)
+
+
+def remove_runs(
+    source: Source,
+    choose: Callable[[Reading], list[StoredRun]],
+    approve: Approve,
+    confirm: Callable[[sqlite3.Connection, Collection[str]], None] = lambda db, run_ids: None,
+) -> list[Removal]:
+    """Remove runs for good. `confirm` can refuse, from inside the transaction."""
     location = source.location
     with source.open() as reading:
-        runs = {run.id: run for run in (find_exactly(reading, each) for each in wanted)}
-        refuse_live(live_runs(location, reading.runs), runs)
+        if not (runs := {run.id: run for run in choose(reading)}):
+            return []
+        refuse_live(live_runs(location, runs.values()), runs)
         removals = [_describe(reading.db, run) for run in runs.values()]
         heirs = inheritance.heirs_of(reading, runs)
         files = _media_of(location, reading.db, runs) + _trackios_files(location, runs)
     removals += of_files("media", files)
-    if not (runs and approve(removals)):
+    if not approve(removals):
         return removals
     with database.writing(location) as target:
         replay.replay_into(target, replay.abandoned_journals(location))
         refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked
         target.expect_large_statements()
         with target.transaction() as db:
+            confirm(db, runs)
             inheritance.hand_over(db, location, heirs, runs)
             if heirs:  # their copies may name some of the files
                 files = _media_of(location, db, runs) + _trackios_files(location, runs)

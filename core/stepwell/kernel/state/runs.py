@@ -21,6 +21,13 @@ from stepwell.kernel.storage.schema import columns_of, quoted
 SILENCE = 120.0  # seconds without a word, after which a run elsewhere counts as crashed
 # What Trackio adds to a config.
 _INTERNAL_KEYS = {"_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username"}
+BIN = "bin"  # the section that says when a run was put in the bin, and how far its attempts had got
+# SQL for the ids of the runs in the bin. One that is heard from again is out of it.
+BINNED = f"""SELECT run_id FROM stepwell_sections AS mark
+    WHERE section = '{BIN}' AND json_type(content, '$.at') = 'text' AND NOT EXISTS (
+        SELECT 1 FROM stepwell_attempts WHERE run_id = mark.run_id AND status != '{DELETED}'
+        AND NOT EXISTS (SELECT 1 FROM json_each(mark.content, '$.heard')
+            WHERE key = attempt_id AND value >= heartbeat_at))"""
 _STATUSES = {status.value: status for status in Status}  # quicker than calling the class
 
 
@@ -38,6 +45,7 @@ class StoredRun(NamedTuple):
     fork_step: int | None = None  # the last step that it inherits from its parent
     definitions: Mapping[str, Mapping[str, Any]] = {}  # from `define_metric`, oldest first
     notes: str | None = None
+    binned_at: str | None = None
 
     @property
     def status(self) -> Status:
@@ -88,6 +96,9 @@ def configured_runs(
     arguments = {"ids": json.dumps(ids), "deleted": DELETED}
     attempts = _attempts(db, live_writers, chosen, arguments)
     stamps, definitions = _extras(db, chosen, arguments)
+    query = f"""SELECT run_id, json_extract(content, '$.at') FROM stepwell_sections
+        WHERE section = '{BIN}' AND run_id IN ({BINNED} AND {chosen})"""
+    binned = dict(db.execute(query, arguments))
     runs: dict[str, StoredRun] = {}
     for run_id, name, created_at, group, tags, parent_id, config, summary, *more in db.execute(
         f"""SELECT run_id, run_name, created_at, run_group, nullif(tags, '[]'), parent_id, config,
@@ -111,6 +122,7 @@ def configured_runs(
             more[0],
             definitions.get(run_id, {}),
             more[1],
+            binned.get(run_id),
         )
     return runs
 
@@ -206,8 +218,10 @@ def find_run(runs: Sequence[StoredRun], wanted: str, project: str) -> StoredRun:
 
 
 def run_condition(run: StoredRun | None) -> tuple[str, list[str]]:
-    """SQL for a run's rows. It names both columns: we index the name, and Trackio the id."""
-    return ("run_name = ? AND run_id = ?", [run.name, run.id]) if run else ("1", [])
+    """SQL for a run's rows, or for those of all runs outside the bin."""
+    if run is None:
+        return f"run_id NOT IN ({BINNED})", []
+    return "run_name = ? AND run_id = ?", [run.name, run.id]  # we index the name, Trackio the id
 
 
 def row_count_and_last_step(db: sqlite3.Connection, run: StoredRun) -> tuple[int, int | None]:

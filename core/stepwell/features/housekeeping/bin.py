@@ -1,0 +1,67 @@
+"""The bin: runs that count as deleted, and can be brought back until `gc` removes them."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from stepwell.features.housekeeping import edits
+from stepwell.features.housekeeping.activity import live_runs, refuse_live
+from stepwell.features.housekeeping.removals import Removal
+from stepwell.features.housekeeping.runs import find_exactly, remove_runs
+from stepwell.kernel.errors import BusyError, not_found
+from stepwell.kernel.journal.found import live_headers
+from stepwell.kernel.records.model import timestamp
+from stepwell.kernel.state.runs import BIN, BINNED, StoredRun
+from stepwell.kernel.storage import database
+from stepwell.reading.source import Reading, Source
+
+
+def put_in(source: Source, wanted: Iterable[Any]) -> None:
+    """Mark runs that are not live. The mark is a change like any other, so it merges and syncs."""
+    location, now = source.location, timestamp()
+    with source.open() as reading:
+        runs = find_exactly(reading, wanted)
+    refuse_live(live_runs(location, runs), {run.id for run in runs})
+    with database.writing(location) as target, target.transaction() as db:
+        for run in runs:
+            heard = {attempt.id: attempt.heartbeat_at for attempt in run.attempts}
+            edits.change(db, location, run, (), BIN, {"at": now, "heard": heard})
+
+
+def take_out(source: Source, wanted: Iterable[Any] | None) -> list[StoredRun]:
+    """Bring back the runs with these ids or names, or with None all. Returns them."""
+    location = source.location
+    with source.open() as reading:
+        runs = reading.binned if wanted is None else _found(reading, list(map(str, wanted)))
+    live = live_headers(location)
+    with database.writing(location) as target, target.transaction() as db:
+        for run in runs:
+            edits.change(db, location, run, live, BIN, {}, ["at", "heard"])
+    return runs
+
+
+def _found(reading: Reading, wanted: list[str]) -> list[StoredRun]:
+    """An id of a run that someone else has just brought back is no fault."""
+    known = {run.id for run in reading.by_ids(wanted)}
+    names = {run.name for run in reading.binned}
+    for each in wanted:
+        if each not in known and each not in names:
+            raise not_found("run", each, names, f"the bin of {reading.location.project!r}")
+    by_name = set(wanted) - known
+    return [run for run in reading.binned if run.id in known or run.name in by_name]
+
+
+def empty(source: Source, dry_run: bool) -> list[Removal]:
+    """Remove the runs in the bin for good. One whose process is just starting stays."""
+    starting = live_runs(source.location)
+
+    def confirm(db: sqlite3.Connection, run_ids: Iterable[str]) -> None:
+        if set(run_ids) - {run_id for (run_id,) in db.execute(BINNED)}:
+            raise BusyError("A run has just been taken out of the bin. Try again.")
+
+    return remove_runs(
+        source,
+        lambda reading: [run for run in reading.binned if run.id not in starting],
+        lambda removals: not dry_run,
+        confirm,
+    )
