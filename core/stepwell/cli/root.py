@@ -28,10 +28,10 @@ from stepwell.cli import (
 from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
 from stepwell.cli.output import allow_any_text
+from stepwell.cli.plugin_commands import GroupWithPlugins
 from stepwell.cli.repeats import refuse_repeats
 from stepwell.cli.sync import sync
 from stepwell.kernel.errors import StepwellError
-from stepwell.kernel.hooks.host import installed_plugins
 from stepwell.kernel.notices import printable
 from stepwell.kernel.storage.location import data_folder, project_names
 
@@ -44,35 +44,16 @@ get.group.add_command(artifacts.get_lineage)
 get.group.add_command(traces.get_trace)
 
 
-class _CommandsWithPlugins(click.Group):
-    """Loads plugins only for help, or for a command that is not the core's."""
-
+class _Root(GroupWithPlugins):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
             refuse_repeats(self, args)
         return super().parse_args(ctx, args)
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_plugin_commands()
-        return super().list_commands(ctx)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._add_plugin_commands()
-        return super().get_command(ctx, cmd_name)
-
-    def _add_plugin_commands(self) -> None:
-        for plugin in installed_plugins():
-            try:
-                for command in plugin.ask("commands") or ():
-                    self.commands.setdefault(str(command.name), command)
-            except (TypeError, AttributeError):
-                plugin.report("returned something other than a list of click commands")
-
 
 @click.group(
     "stepwell",
-    cls=_CommandsWithPlugins,
+    cls=_Root,
     commands=[listing.group, get.group, query.group, export.export, doctor.doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

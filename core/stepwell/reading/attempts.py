@@ -74,9 +74,20 @@ class Attempts:
         return bool(takes_over and attempt and attempt.replaces)
 
     def is_replaceable(self, number: int) -> bool:
+        return any(self.replaces(later, number) for later in self._after(number))
+
+    def successors(self, number: int) -> tuple[list[int], list[int]]:
+        """List the attempts that replace this one's values: always, and unless they evaluate it."""
+        finished, goes_on = self._evaluable
+        found: tuple[list[int], list[int]] = [], []
+        for later in self._after(number):
+            if self.replaces(later, number):
+                found[bool(finished[number] and goes_on[later])].append(later)
+        return found
+
+    def _after(self, number: int) -> range:
         owner = self._owners[number]
-        last = self.firsts[owner] + len(self._layers[owner].run.attempts)
-        return any(self.replaces(later, number) for later in range(number + 1, last + 1))
+        return range(number + 1, self.firsts[owner] + len(self._layers[owner].run.attempts) + 1)
 
     @cached_property
     def _evaluable(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -29,17 +29,18 @@ def standing_summary(run: StoredRun, summary: RunSummary) -> dict[str, Any]:
     if not run.chosen_summary:
         return standing
     for key, value in leaves(run.chosen_summary):
-        chosen = run.summary_stamps.get(_top_key(run, key))
+        chosen = summary_stamp(run, key)
         logged = chosen and summary.stamp(key)
         if not (chosen and logged and _is_later(logged, chosen)):
             standing[key] = value
     return standing
 
 
-def _top_key(run: StoredRun, address: str) -> str:
+def summary_stamp(run: StoredRun, address: str) -> Stamp | None:
+    """Tell when a value was set on `run.summary`."""
     while address not in run.chosen_summary and "/" in address:
         address = address.rpartition("/")[0]
-    return address
+    return run.summary_stamps.get(address)
 
 
 def _is_later(one: Stamp, other: Stamp) -> bool:
