@@ -90,20 +90,25 @@ def segment_path(folder: Path, writer_id: str, number: int) -> Path:
     return folder / f"{writer_id}.{number:06d}{SEGMENT_SUFFIX}"
 
 
-_this_second = (0, b"")  # its start in nanoseconds, and a record with its date filled in
+_this_second = (0, b"", b"")  # its start in microseconds, and records with its date filled in
 
 
 def encode_record(kind: bytes, step: int, payload: bytes) -> bytes:
+    """Make a line. Padding a number is slow, so it is asked for only where it is needed."""
     global _this_second
-    start, template = _this_second
-    nanos = time_ns() - start  # small enough for Python's quick arithmetic
-    if not 0 <= nanos < 1_000_000_000:  # formatting a date costs as much as the rest of `log()`
-        second, nanos = divmod(start + nanos, 1_000_000_000)
-        stamp = timestamp(second).replace(".000000", ".%06d")
-        template = f"%b\t%d\t{stamp}\t%b\t".encode()
-        _this_second = (second * 1_000_000_000, template)
-    body = template % (kind, step, nanos // 1000, payload)
-    return b"%08x\t%b\n" % (crc32(body), body)
+    start, full, padded = _this_second
+    micros = time_ns() // 1000 - start
+    if 100_000 <= micros < 1_000_000:
+        body = full % (kind, step, micros, payload)
+    else:
+        if not 0 <= micros < 100_000:  # formatting a date costs as much as the rest of `log()`
+            second, micros = divmod(start + micros, 1_000_000)
+            line = f"%b\t%d\t{timestamp(second)}\t%b\t".encode()
+            full, padded = (line.replace(b".000000", each) for each in (b".%d", b".%06d"))
+            _this_second = (second * 1_000_000, full, padded)
+        body = padded % (kind, step, micros, payload)
+    crc = crc32(body)
+    return (b"%x\t%b\n" if crc > 0xFFFFFFF else b"%08x\t%b\n") % (crc, body)
 
 
 def read_header(path: Path) -> Header | None:

@@ -3,19 +3,21 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from stepwell.kernel.errors import BusyError, StalledError
 from stepwell.kernel.journal.format import Batch, Header, Position
 from stepwell.kernel.journal.live import LiveJournal
+from stepwell.kernel.journal.read_ahead import ReadAhead
 from stepwell.kernel.notices import Warnings, notify
 from stepwell.kernel.records.model import Attempt, timestamp
 from stepwell.kernel.records.stream import ALERTS
 from stepwell.kernel.state import commit, registry, replay
 from stepwell.kernel.storage import database, fork_safety
 from stepwell.kernel.storage.location import Location
+from stepwell.kernel.tracking.switching import switching_quickly
 
 COMMIT_INTERVAL = 0.25
 NETWORK_COMMIT_INTERVAL = 3.0
@@ -47,6 +49,7 @@ class Writer:
         self._position = self._reported = Position()
         self._requests: SimpleQueue[Reply | None] = SimpleQueue()
         self.journal = LiveJournal(location, attempt, writer_id, lock, self._warn, self._wake)
+        self._reader = ReadAhead(self.journal)
         self._last_commit = time.monotonic()
         self._replayed = False
         self._is_closing = self._stopped = False
@@ -177,7 +180,7 @@ class Writer:
         def read() -> Iterator[Batch]:
             nonlocal position
             size = 0
-            while size < _TRANSACTION_BYTES and (batch := self.journal.read(position, end)):
+            while size < _TRANSACTION_BYTES and (batch := self._reader.read(position, end)):
                 kept = batch.lines if self._reports_rows else batch.lines.of_kind(ALERTS)
                 if kept.kinds and kept.sequences[0] < self._reported.sequence:
                     kept = kept.where([each >= self._reported.sequence for each in kept.sequences])
@@ -186,7 +189,8 @@ class Writer:
                 yield batch
 
         registry.before_commit()
-        with target.transaction() as db:
+        is_behind = end[0] > start.segment
+        with switching_quickly() if is_behind else nullcontext(), target.transaction() as db:
             commit.apply_batches(db, self._location, header, read())
         self._position, self._last_commit = position, time.monotonic()
         self._reported = max(self._reported, position)
