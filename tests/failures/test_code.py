@@ -108,6 +108,45 @@ def test_uncommitted_code_is_kept_once_compared_and_restored(repository, folder,
     assert "not an empty" in cli("restore", "b", "-p", "p", "--to", "new", status=1).stderr
 
 
+def test_each_of_many_runs_in_one_process_keeps_the_code_as_it_was_then(repository):
+    write(
+        {
+            "src/many.py": """
+import pathlib, subprocess, stepwell
+from stepwell.features.code import saving
+saving._COARSEST_CLOCK = 0  # the repository is new
+def run(name):
+    stepwell.init("p", name).finish()
+run("first"), run("same")
+pathlib.Path("go.sh").write_text("echo")
+run("edited")
+pathlib.Path("gone.py").write_text("")
+run("back")
+subprocess.run(["git", "add", "src/unused.py"])
+run("added")
+import later
+run("imported")
+"""
+        }
+    )
+    train("src/many.py")
+    files = {
+        run.name: stepwell.Project("p").code(run).files for run in stepwell.Project("p").runs()
+    }
+    assert files["first"] == files["same"]
+    assert files["edited"] == files["same"] | {"go.sh": b"echo"}
+    assert files["back"] == files["edited"] | {"gone.py": b""}
+    assert files["added"] == files["back"] | {"src/unused.py": b""}
+    assert files["imported"] == files["added"] | {"src/later.py": b""}
+
+
+def test_the_name_of_a_snapshot_tells_nothing_of_a_redacted_password(folder):
+    for password in ("hunter22", "hunter23"):
+        write({"t.py": f"import stepwell\npassword = '{password}'\nstepwell.init('p')"})
+        train("t.py")
+    assert len(snapshots(folder)) == 1
+
+
 def test_without_git_what_ran_follows_the_run_and_goes_with_it(folder, tmp_path, monkeypatch):
     script = "import stepwell, helper; stepwell.init('p', 'r'); print('printed words')"
     write(

@@ -14,6 +14,11 @@ from tests import programs
 GIB = 1 << 30
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_sample(monkeypatch):
+    monkeypatch.setattr(machine, "_latest", None)
+
+
 def one_sample(**options):
     """The system metrics of a run that ends at once."""
     seen = RecordingPlugin()
@@ -30,6 +35,19 @@ def test_a_short_run_gets_a_sample():
         *("cpu/utilization", "cpu/count_logical", "memory/used", "memory/percent", "swap/used"),
         *("network/sent_mb_per_sec", "process/cpu_percent", "process/memory", "process/threads"),
     }
+
+
+def test_very_short_runs_share_a_sample_for_a_second_and_longer_ones_have_their_own(monkeypatch):
+    clock = SimpleNamespace(perf_counter=lambda: now, process_time=time.process_time)
+    monkeypatch.setattr(machine, "time", clock)
+    monkeypatch.setattr(psutil, "cpu_freq", lambda: SimpleNamespace(current=now, max=0))
+    taken = []
+    for start, end in [(1, 1.01), (1.5, 1.51), (1.6, 1.9), (3, 3.01)]:
+        now = start
+        sensors = machine.Machine()
+        now = end
+        taken.append(sensors.sample()["cpu/frequency"])
+    assert taken == [1.01, 1.01, 1.9, 3.01]
 
 
 def test_samples_follow_the_interval_and_see_the_load():

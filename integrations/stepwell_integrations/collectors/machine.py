@@ -1,13 +1,31 @@
 """CPU, memory, disk, network and our processes, under Trackio's keys and in its units."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import stepwell
 from stepwell_integrations.collectors import readings
 from stepwell_integrations.collectors.readings import GIB, MIB, Reading
+
+if TYPE_CHECKING:
+    from stepwell_integrations.collectors.cgroups import Cgroups
+
+_TOO_SHORT = 0.1  # seconds, for a run to have rates of its own
+_RECENT = 1.0
+
+
+class _Sample(NamedTuple):
+    process: int
+    time: float
+    totals: dict[str, tuple[float, float]]
+    values: Reading
+
+
+_latest: _Sample | None = None
 
 
 @stepwell.hookimpl
@@ -26,22 +44,34 @@ class Machine:
     def __init__(self) -> None:
         import psutil
 
-        from stepwell_integrations.collectors.cgroups import Cgroups
-
         self._psutil: Any = psutil
         self._process: Any = psutil.Process()
-        self._totals: dict[str, tuple[float, float]] = {}
-        self._cgroups = Cgroups()
         self._children: list[Any] = []
         self._own_load = 0.0
+        self._started = time.perf_counter()
         self._rated = (self._own_cpu, self._cpu, self._quota, self._disk, self._network)
-        readings.read_all(self._rated)  # a rate needs a first reading
+        self._earlier = _recent_sample()
+        self._totals = dict(self._earlier.totals) if self._earlier else {}
+        readings.read_all([self._cpu] if self._earlier else self._rated)  # a rate needs a start
+
+    @cached_property
+    def _cgroups(self) -> "Cgroups":
+        from stepwell_integrations.collectors.cgroups import Cgroups
+
+        return Cgroups()
 
     def sample(self) -> Reading:
+        """Read the sensors. That takes longer than a very short run, so such runs share samples."""
+        global _latest
+        earlier, self._earlier = self._earlier, None
+        if earlier and time.perf_counter() < self._started + _TOO_SHORT:
+            return earlier.values
         # The job's own figures come later, and replace the machine's.
         sizes = (self._cores, self._frequency, self._memory, self._job_memory, self._swap)
         others = (self._own_memory, self._threads, self._temperatures, self._battery)
-        return readings.read_all((*self._rated, *sizes, *others))
+        values = readings.read_all((*self._rated, *sizes, *others))
+        _latest = _Sample(os.getpid(), time.perf_counter(), dict(self._totals), values)
+        return values
 
     def _cpu(self) -> Reading:
         every = dict(enumerate(self._psutil.cpu_percent(percpu=True)))
@@ -155,6 +185,11 @@ class Machine:
             if now > then:
                 rates[key] = max(total - before, 0) / (now - then)
         return rates
+
+
+def _recent_sample() -> _Sample | None:
+    is_ours = _latest is not None and _latest.process == os.getpid()
+    return _latest if _latest and is_ours and time.perf_counter() < _latest.time + _RECENT else None
 
 
 def _usage(name: str, memory: Any, *sizes: str) -> Reading:

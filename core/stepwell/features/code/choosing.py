@@ -53,12 +53,11 @@ class Sources:
 
     def _new_imports(self, modules: Mapping[str, object]) -> list[str]:
         files = []
-        for name, module in modules.items():
-            package = name.partition(".")[0]
-            if name in self._seen or package in sys.stdlib_module_names:
-                continue
+        for name in modules.keys() - self._seen:
             self._seen.add(name)
-            file = _file_of(module)
+            if (package := name.partition(".")[0]) in sys.stdlib_module_names:
+                continue
+            file = _file_of(modules[name])
             is_ours = package in ("stepwell", "stepwell_integrations")
             if (
                 file.endswith(".py")

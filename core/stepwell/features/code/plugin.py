@@ -4,6 +4,8 @@ import os
 import sys
 import threading
 import time
+from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from stepwell.kernel.hooks.hookspecs import hookimpl
@@ -31,6 +33,7 @@ class Start:
 
 
 _starts: dict[LiveRun, Start] = {}
+_finished: deque["Saver"] = deque(maxlen=1)  # for the next of many short runs
 
 
 @hookimpl
@@ -51,24 +54,33 @@ def stepwell_run_started(run: LiveRun) -> None:
         return
     try:
         start.is_ending.wait(_HEAD_START)
-        from stepwell.features.code.saving import Saver
-
-        work = [start, Saver(run, start)]
+        work = [run, start, _saver_for(start)]
         threading.Thread(target=_save, args=work, name="stepwell-code", daemon=True).start()
     except BaseException:
         start.is_saved.set()
         raise
 
 
-def _save(start: Start, saver: "Saver") -> None:
+def _saver_for(start: Start) -> "Saver":
+    from stepwell.features.code.saving import Saver
+
+    with suppress(IndexError):
+        if (earlier := _finished.pop()).holds_for(start):
+            earlier.add_imports(start.modules)
+            return earlier
+    return Saver(start)
+
+
+def _save(run: LiveRun, start: Start, saver: "Saver") -> None:
     try:
-        saver.save()
+        saver.save(run)
         for seconds in _LOOKS:
             is_last = start.is_ending.wait(seconds)
             if saver.add_imports(sys.modules.copy()):
-                saver.save()
+                saver.save(run)
             if is_last:
                 break
+        _finished.append(saver)
     except OSError as error:
         notify(f"The run's code was not saved: {error.strerror}.")
     finally:

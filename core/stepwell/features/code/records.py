@@ -7,6 +7,7 @@ FOLDER = "_code/0"  # below the project's media, shaped like a step's folder for
 MOST_FILES = 5000
 LARGEST_FILE = 1 << 20
 LARGEST_TREE = 20 << 20
+REDACTED_MARK = b"redacted"  # the comment of a member of the zip file
 
 
 FEATURE = Feature([Kind(CODE)])

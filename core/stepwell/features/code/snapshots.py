@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stepwell.features.code.records import LARGEST_TREE, MOST_FILES
-from stepwell.features.code.saving import REDACTED_MARK
+from stepwell.features.code.records import LARGEST_TREE, MOST_FILES, REDACTED_MARK
 from stepwell.features.media.folder import file_within, is_plain_path, media_folder
 from stepwell.kernel.errors import NotFoundError, StoreError, UsageError
 from stepwell.kernel.storage.location import Location
