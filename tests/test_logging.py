@@ -2,6 +2,7 @@ import json
 import math
 import random
 import sqlite3
+import sys
 import threading
 from datetime import UTC, datetime
 
@@ -269,3 +270,14 @@ def test_a_newer_format_is_refused_and_left_alone(folder):
         with pytest.raises(stepwell.StoreError, match=r"format 99.*Upgrade Stepwell"):
             action()
     assert (folder / "p.db").read_bytes() == before
+
+
+def test_a_flood_of_rows_is_stored_in_order_and_leaves_the_switch_interval_alone():
+    interval, count, padding = sys.getswitchinterval(), 30_000, "x" * 1000
+    with stepwell.init("p") as run:
+        for index in range(count):
+            run.log({"index": index, "padding": padding})
+    query = "SELECT step, json_extract(metrics, '$.index') FROM metrics ORDER BY id"
+    rows = stepwell.Project("p").query(query)
+    assert [column.to_pylist() for column in rows] == [list(range(count))] * 2
+    assert sys.getswitchinterval() == interval

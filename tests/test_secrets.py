@@ -110,6 +110,21 @@ def test_each_redaction_is_announced_once():
     assert (len(lines), "hunter2" in printed, KEY in printed) == (4, False, False)
 
 
+def test_output_alerts_and_notes_reach_no_file_with_a_credential(folder, capsys):
+    token = f"hf_{KEY}"
+    with stepwell.init("p", notes=f"Use {token}", save_code=False) as run:
+        for line in (token, "password=hunter2", "a://ada:hunter2@b", "AKIA" + "A1" * 8):
+            print("Connecting with", line)
+        run.alert(f"Refused {token}", "at postgres://ada:hunter2@db")
+        files = b"".join(each.read_bytes() for each in folder.rglob("*.journal"))
+    assert files.count(b"Connecting with") == 4
+    assert not any(each in files for each in (KEY.encode(), b"hunter2", b"A1A1A1A1"))
+    project = stepwell.Project("p")
+    [(_, alert)] = project.alerts()
+    assert (alert.title, alert.text) == ("Refused <redacted>", "at postgres://ada:<redacted>@db")
+    assert project.run(run.id).notes == "Use <redacted>"
+
+
 def test_references_follow_the_same_rule():
     artifact = stepwell.Artifact("data")
     for uri in ("abfss://setA@acct.example/a", "s3://b/b?key=loss"):

@@ -5,6 +5,8 @@ import sys
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
 import stepwell
 
 _GIT_PATIENCE = 3.0
@@ -33,10 +35,10 @@ def _dated(folder: str) -> tuple[str, int]:
 
 
 @lru_cache(1)
-def _packages(folders: tuple[tuple[str, int], ...]) -> list[str]:
+def _packages(folders: tuple[tuple[str, int], ...]) -> orjson.Fragment:
     """Read from the names of metadata folders, since opening each would take far longer.
 
-    A list, not a dict: a package called `google-auth` would be taken for a credential.
+    They come encoded, so that no run searches them for credentials again.
     """
     versions: dict[str, str] = {}
     for folder, _ in folders:
@@ -45,7 +47,8 @@ def _packages(folders: tuple[tuple[str, int], ...]) -> list[str]:
             if suffix in (".dist-info", ".egg-info") and "-" in stem:
                 name, version, *_ = stem.split("-")
                 versions.setdefault(name.lower().replace("_", "-"), version)
-    return [f"{name} {version}" for name, version in sorted(versions.items())]
+    names = [f"{name} {version}" for name, version in sorted(versions.items())]
+    return orjson.Fragment(orjson.dumps([name for name in names if name.isprintable()]))
 
 
 def _git_state() -> dict[str, Any] | None:

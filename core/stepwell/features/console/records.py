@@ -1,7 +1,6 @@
 """How output is stored: without credentials, within a size, and a progress bar only once.
 
-Most of the search for credentials happens here, a batch at a time, since it would cost each `print`
-more than all the rest. A record's step is how much its process had printed before it.
+A record's step is how much its process had printed before it.
 """
 
 from collections.abc import Iterator
@@ -85,6 +84,7 @@ def _latest(target: Target, records: Records) -> list[bool]:
 
 
 def _redacted(records: Records) -> Records:
+    """A live run has redacted its own lines, but an importer or a client may not have."""
     fields = orjson.loads(f"[{','.join(records.payloads)}]")
     texts = [str(each.get("text", "")) for each in fields]
     if not holds_secret("\n".join(texts)):

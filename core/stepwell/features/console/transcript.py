@@ -8,7 +8,7 @@ from stepwell.features.console.records import LINES, RECORD_COST, UNFINISHED
 from stepwell.features.console.screen import LONGEST, Screen
 from stepwell.kernel.journal.live import ClosedJournalError
 from stepwell.kernel.records.encoding import storable_text
-from stepwell.kernel.records.secrets import REDACTED, redact_text, secret_variables
+from stepwell.kernel.records.secrets import REDACTED, may_hold_secret, redact_text
 from stepwell.kernel.tracking.live_run import LiveRun
 
 _LINES = LINES.encode()
@@ -70,13 +70,10 @@ class Transcript:
         self.run._record(UNFINISHED, orjson.dumps(fields), self._printed)
 
     def _record_lines(self, text: str) -> None:
-        """Redact here what whoever stores the journal could not: this process's variables, and
-        what spans several records."""
         if self._is_in_key or "PRIVATE KEY" in text:
             text = self._without_key(text)
-        for value in secret_variables():
-            if value in text:
-                text = redact_text(text)
+        if may_hold_secret(text):
+            text = redact_text(text)
         for part in (text,) if 0 < len(text) <= LONGEST else _parts(text):
             try:
                 payload = orjson.dumps({"text": part})

@@ -51,11 +51,11 @@ _SHAPES = {
     "hf_": r"(hf_(?<!\w...)[A-Za-z0-9]{30,})",
     "sk-": r"(sk-(?<![\w-]...)[\w-]{32,})",
     "k_": r"\b((?:gsk|[sr]k_live)_[A-Za-z0-9]{24,})",
-    "gh": r"(gh[pousr]_\w{30,})",
+    **{f"gh{kind}_": rf"(gh{kind}_\w{{30,}})" for kind in "pousr"},
     "github_pat_": r"(github_pat_\w{30,})",
     "glpat-": r"(glpat-[\w-]{20,})",
     "wandb_v1_": r"(wandb_v1_\w{30,})",
-    "IA": r"\b(A[KS]IA[A-Z0-9]{16})\b",
+    **{start: rf"\b({start}[A-Z0-9]{{16}})\b" for start in ("AKIA", "ASIA")},
     "xox": r"(xox[abprs]-[\w-]{10,})",
     "AIza": r"(AIza[\w-]{35})",
     "eyJ": r"(eyJ(?<![\w-]...)[\w-]{8,}+\.eyJ[\w-]++\.[\w-]+)",
@@ -79,6 +79,7 @@ _VALUE = (
     r"""|((?:[^\s&,;)}"'#\\]++|\\["']?|[#"'](?=[^\s,;)}\]]))+)"""
 )
 _HEADER_VALUE = r"""([^\s"'](?:[^\r\n"'=]|="[^"\r\n]*"|=)*+)"""
+_TELLTALES = tuple(dict.fromkeys(["@", *_STEMS.split("|"), *map(str.lower, _SHAPES)]))
 _LONGEST_NAME = 80
 _JUDGED = 256  # characters of a value
 
@@ -139,6 +140,15 @@ def _looks_random(value: str) -> bool:
 def announce(what: str) -> None:
     """Tell the user of a redaction, the first time in this process."""
     _announced.once(what, f"{REDACTED} replaces what looks like a credential: {what}.")
+
+
+def may_hold_secret(text: str) -> bool:
+    """Tell most ordinary lines in a fraction of the time that `holds_secret` takes."""
+    lowered = text.lower()
+    for word in _TELLTALES:
+        if word in lowered:
+            return True
+    return any(map(text.__contains__, secret_variables()))
 
 
 def holds_secret(text: str) -> bool:

@@ -9,6 +9,7 @@ import orjson
 
 from stepwell.kernel.records.labels import bounded
 from stepwell.kernel.records.model import AlertLevel
+from stepwell.kernel.records.secrets import redact_text
 from stepwell.kernel.tracking.names import new_writer_id
 
 
@@ -26,8 +27,9 @@ class Alerts:
     def payload(
         self, title: Any, text: Any, level: AlertLevel, step: int | None, webhook_url: str | None
     ) -> bytes:
-        text = None if text is None else bounded(text)
-        fields = {"title": bounded(title), "text": text, "level": level, "step": step}
+        text = None if text is None else bounded(redact_text(str(text)))
+        title = bounded(redact_text(str(title)))
+        fields = {"title": title, "text": text, "level": level, "step": step}
         if webhook_url:  # a credential, so the journal gets only a ticket for it
             fields["webhook"] = ticket = new_writer_id()
             self.webhooks[ticket] = str(webhook_url).strip()

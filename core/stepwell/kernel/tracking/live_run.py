@@ -18,6 +18,7 @@ from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.records.encoding import encode_quickly, storable_text
 from stepwell.kernel.records.labels import bounded, checked_kind, checked_label, checked_tags
 from stepwell.kernel.records.model import AlertLevel, Attempt, Status, microseconds, timestamp
+from stepwell.kernel.records.secrets import redact_text
 from stepwell.kernel.records.stream import ALERTS, ATTEMPT, CHANGE, SYSTEM_METRICS, Change
 from stepwell.kernel.state import clock, registry, sections
 from stepwell.kernel.storage.location import Location
@@ -121,7 +122,7 @@ class LiveRun:
 
     @notes.setter
     def notes(self, notes: str | None) -> None:
-        self._notes = bounded(notes) if notes else None
+        self._notes = bounded(redact_text(str(notes))) if notes else None
         self._change(sections.LABELS, orjson.dumps({"notes": self._notes}))
 
     @property
