@@ -16,14 +16,18 @@ from stepwell.reading.alignment import spread_of
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _STYLES = list(product(["-", "--", ":", "-."], _COLOURS))
+MOST_LINES = len(_STYLES)
 # Venues refuse Type 3 fonts. Without dates and random ids, a figure changes only with its data.
 _SETTINGS: Any = {
     "font.size": 9,
     "pdf.fonttype": 42,
     "svg.hashsalt": "stepwell",
     "text.usetex": False,
+    "date.converter": "concise",
+    "date.epoch": "1970-01-01T00:00:00",
 }
 _LEGEND_ROW, _LEGEND_MARGIN, _WIDEST_LEGEND = 0.18, 0.4, 40  # inches
+_DAY = 86400  # matplotlib's dates are in days
 _NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -40,6 +44,9 @@ class Frame(NamedTuple):
     log_y: bool
     size: tuple[float, float]
     note: str  # how the lines were made
+    band: str = "std"
+    x_range: tuple[float, float] | None = None
+    is_dated: bool = False  # whether x is in seconds since 1970
 
 
 def save(lines: Sequence[Line], frame: Frame, to: Path) -> None:
@@ -47,21 +54,31 @@ def save(lines: Sequence[Line], frame: Frame, to: Path) -> None:
         draw(lines, frame).savefig(to, dpi=300, metadata=_NO_DATE.get(to.suffix.lower()))
 
 
-def draw(lines: Sequence[Line], frame: Frame) -> Figure:
-    if len(lines) > len(_STYLES):
+def check_count(lines: Sequence[Line]) -> None:
+    if len(lines) > MOST_LINES:
         raise UsageError(
-            f"{len(lines):,} lines cannot be told apart. Filter them, or use --group-by."
+            f"More than {MOST_LINES} lines cannot be told apart. Filter them, or use --group-by."
         )
+
+
+def draw(lines: Sequence[Line], frame: Frame) -> Figure:
+    check_count(lines)
     figure = Figure(frame.size, layout="constrained")
     axes, handles = figure.subplots(), []
+    unit = _DAY if frame.is_dated else 1
     for line, (dashes, colour) in zip(lines, _STYLES, strict=False):
-        x, mean, deviation, *_ = spread_of(line.curves)
-        marker = "o" if len(x) == 1 else None
+        x, mean, deviation, *ends, _ = spread_of(line.curves)
+        x, marker = x / unit, "o" if len(x) == 1 else None
         handles += axes.plot(x, mean, color=colour, linestyle=dashes, linewidth=1.2, marker=marker)
         if len(line.curves) > 1:
-            axes.fill_between(x, mean - deviation, mean + deviation, color=colour, alpha=0.2, lw=0)
-    if frame.log_x:
+            low, high = ends if frame.band == "range" else (mean - deviation, mean + deviation)
+            axes.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
+    if frame.is_dated:
+        axes.xaxis_date("UTC")
+    elif frame.log_x:
         axes.set_xscale("log", nonpositive="mask")
+    if frame.x_range:
+        axes.set_xlim(frame.x_range[0] / unit, frame.x_range[1] / unit)
     if frame.log_y:
         axes.set_yscale("log")
     axes.spines[["top", "right"]].set_visible(False)

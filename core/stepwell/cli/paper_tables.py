@@ -4,7 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
 
 from stepwell.kernel.notices import printable
 from stepwell.kernel.records.model import Status
@@ -12,12 +13,19 @@ from stepwell.reading.ranking import Standing
 
 Format = Literal["latex", "markdown"]
 
+_PLAIN_SIZES = 1e-3, 1e6  # a column whose usual value is outside these gets exponents
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     **{sign: "{" + sign + "}" for sign in "[]*"},  # after a line's end they would be its options
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
 }
+
+
+class _Notation(NamedTuple):
+    exponent: int  # the power of ten that a column shares, or 0
+    decimals: int
 
 
 def paper_table(standings: Sequence[Standing], metric: str, format: Format) -> str:
@@ -50,23 +58,46 @@ def _ends(standing: Standing) -> str:
     return f" ({', '.join(ends)})" if found and not standing.diverged else ""
 
 
-def _notation(standings: Sequence[Standing]) -> str:
+def _notation(standings: Sequence[Standing]) -> _Notation:
     """Choose the decimals that show two digits of the usual deviation, or four of a value."""
     ranked = [each for each in standings if each.value is not None and not each.diverged]
     deviations = sorted(each.std for each in ranked if each.std and math.isfinite(each.std))
-    sizes = [abs(each.value) for each in ranked if each.value and math.isfinite(each.value)]
-    unit = deviations[(len(deviations) - 1) // 2] / 10 if deviations else 0.0
-    unit = max(unit or min(sizes, default=1) / 1000, min(sizes, default=0) / 1e6)
-    return f".{max(-math.floor(math.log10(unit or 1) + 1e-9), 0)}f"
+    sizes = sorted(abs(each.value) for each in ranked if each.value and math.isfinite(each.value))
+    if not (sizes := sizes or deviations):
+        return _Notation(0, 3)
+    usual = sizes[(len(sizes) - 1) // 2]
+    exponent = 0 if _PLAIN_SIZES[0] <= usual < _PLAIN_SIZES[1] else _power(usual)
+    least = _power(next(size for size in sizes if not _is_apart(size, exponent)))
+    last = _power(deviations[(len(deviations) - 1) // 2]) - 1 if deviations else least - 3
+    return _Notation(exponent, max(exponent - max(last, least - 6), 0))
 
 
-def _result(standing: Standing, notation: str, is_best: bool, format: Format) -> str:
+def _power(size: float) -> int:
+    return math.floor(math.log10(size) + 1e-9)
+
+
+def _is_apart(size: float, exponent: int) -> bool:
+    """Whether a number is too far from its column's exponent to be written with it."""
+    return bool(size) and math.isfinite(size) and not -4 <= _power(size) - exponent < 6
+
+
+def _result(standing: Standing, notation: _Notation, is_best: bool, format: Format) -> str:
     if standing.diverged or standing.value is None:
         return "diverged" if standing.diverged else "n/a"
-    numbers = [f"{each:{notation}}" for each in (standing.value, standing.std) if each is not None]
+    values = [each for each in (standing.value, standing.std) if each is not None]
+    exponent, decimals = notation
+    if _is_apart(size := max(map(abs, values)), exponent):
+        exponent, decimals = _power(size), 2
+    numbers = [f"{Decimal(each).scaleb(-exponent):.{decimals}f}" for each in values]
+    text = (" ± " if format == "markdown" else r" \pm ").join(numbers)
+    if exponent and len(numbers) > 1:
+        text = f"({text})"
     if format == "markdown":
-        return "{0}{1}{0}".format("**" * is_best, " ± ".join(numbers))
-    text = r" \pm ".join(numbers)
+        text += f" \N{MULTIPLICATION SIGN} 10{str(exponent).translate(_SUPERSCRIPTS)}" * bool(
+            exponent
+        )
+        return f"**{text}**" if is_best else text
+    text += rf" \times 10^{{{exponent}}}" * bool(exponent)
     return rf"$\mathbf{{{text}}}$" if is_best else f"${text}$"
 
 

@@ -11,7 +11,8 @@ from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import DIVERGED, is_non_finite
 from stepwell.reading.goals import Direction, direction_of, unknown_goal
 from stepwell.reading.settings import MISSING, Settings, comparable, setting
-from stepwell.reading.views import RunView, definitions_for, value_of
+from stepwell.reading.summaries import MetricStats
+from stepwell.reading.views import RunView, Value, definitions_for, value_of
 
 Which = Literal["last", "best", "min", "max", "mean", "first"]
 
@@ -23,6 +24,11 @@ class Measure(NamedTuple):
     direction: Direction
     which: Which
     declared: bool  # whether `which` comes from `define_metric`
+
+    @property
+    def kind(self) -> Which:
+        """`which`, with "best" settled."""
+        return (self.direction.goal or "last") if self.which == "best" else self.which
 
     def __str__(self) -> str:
         declared = ", as declared" if self.declared else ""
@@ -82,11 +88,28 @@ def measure_of(
     return Measure(metric, direction, which, declared)
 
 
+def declared_measure(runs: Sequence[RunView], metric: str) -> Measure | None:
+    """Give the measure that `define_metric` chose in place of the last value, if it did."""
+    projects = definitions_for(runs)
+    kinds = {each.of(metric).summary for each in projects} - {None, "none", "last"}
+    if not kinds or ("best" in kinds and direction_of(metric, projects).goal is None):
+        return None
+    return measure_of(runs, metric, None, None)
+
+
+def counted_value(run: RunView, measure: Measure) -> Value:
+    """Give the value of a run that a measure looks at, even if the run diverged."""
+    return value_of(run, measure.metric, measure.kind, measure.declared)
+
+
+def ended_non_finite(stats: MetricStats | None) -> bool:
+    """Whether a metric's end puts a run out of the ranking, whichever of its values counts."""
+    return is_non_finite(stats and stats.last)
+
+
 def standing_of(run: RunView, measure: Measure) -> Standing:
-    metric, stats = measure.metric, run.stats(measure.metric)
-    kind = measure.direction.goal if measure.which == "best" else measure.which
-    value, step = value_of(run, metric, kind or "last", measure.declared)
-    if run.diverged or is_non_finite(value) or is_non_finite(stats and stats.last):
+    (value, step), stats = counted_value(run, measure), run.stats(measure.metric)
+    if run.diverged or is_non_finite(value) or ended_non_finite(stats):
         return Standing([run], math.nan, None, stats and stats.last_step, 1, 1, {})
     if type(value) not in (int, float):
         return Standing([run], None, None, None, 0, 0, {})
@@ -96,17 +119,22 @@ def standing_of(run: RunView, measure: Measure) -> Standing:
 def leaderboard(
     runs: Sequence[RunView], measure: Measure, group_by: Sequence[str]
 ) -> list[Standing]:
-    """Order runs: best first, then those that diverged, then those without the metric.
-
-    If the goal is unknown the lowest comes first, and none gets a rank.
-    """
-    metric, goal = measure.metric, measure.direction.goal
+    """Rank runs, or the groups of them that share these settings."""
+    metric = measure.metric
     if runs and all(run.last(metric) is None for run in runs):
         raise missing_metric(runs, metric)
     standings = [standing_of(run, measure) for run in runs]
     if group_by:
         groups = groups_of(runs, group_by)
-        standings = [_together([standings[n] for n in places], shared) for shared, places in groups]
+        standings = [together([standings[n] for n in places], shared) for shared, places in groups]
+    return ranked(standings, measure.direction.goal)
+
+
+def ranked(standings: Sequence[Standing], goal: Goal | None) -> list[Standing]:
+    """Put the best first, then those that diverged, then those without the metric.
+
+    If the goal is unknown the lowest comes first, and none gets a rank.
+    """
 
     def place(standing: Standing) -> tuple[int, float]:
         if standing.value is None or standing.diverged:
@@ -149,7 +177,7 @@ def groups_of(runs: Sequence[RunView], keys: Sequence[str]) -> list[tuple[Settin
     return list(groups.values())
 
 
-def _together(members: list[Standing], shared: Settings) -> Standing:
+def together(members: list[Standing], shared: Settings) -> Standing:
     """Average seeds. Leaving a diverged one out would flatter the mean, so it makes it NaN."""
     values = [member.value for member in members if member.value is not None]
     mean = sum(values) / len(values) if values else None

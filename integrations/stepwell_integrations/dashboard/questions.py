@@ -1,7 +1,7 @@
 """The questions that a page can ask Python by name, with `ask(name, args)`."""
 
 import stepwell
-from stepwell_integrations.dashboard import evidence, table_columns
+from stepwell_integrations.dashboard import evidence, run_facts, table_columns, verdicts
 from stepwell_integrations.dashboard.question import Question
 
 
@@ -16,6 +16,8 @@ def _descriptions(snapshot: stepwell.ProjectSnapshot) -> dict[int, str | None]:
 QUESTIONS: dict[str, Question] = {
     "descriptions": Question(_descriptions, lambda snapshot: [{}]),
     **table_columns.QUESTIONS,
+    **verdicts.QUESTIONS,
+    "causes": Question(run_facts.causes, run_facts.resumed),
     "output": Question(evidence.output, evidence.outputs),
     "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
     "code": Question(evidence.code, evidence.pairs),

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import stepwell
+from stepwell import deciding
 from stepwell_integrations.dashboard.key_catalog import TYPE
 
 
@@ -52,8 +53,10 @@ def results(
     """
     found: dict[str, Any] = {}
     summaries = snapshot.summaries() if summaries is None else summaries
-    declared = _Declared(snapshot, list(summaries))
-    for run in (run for run in snapshot.runs if run.id in summaries):
+    stored = [run for run in snapshot.runs if run.id in summaries]
+    runs = deciding.runs_in(snapshot, summaries)
+    declared = cache(partial(deciding.declared_measure, runs[:1]))
+    for run, view in zip(stored, runs, strict=True):
         summary, found[run.id] = summaries[run.id], {}
         chosen = snapshot.standing_summary(run, summary)
         for key in (*summary.keys, *summary.derived_keys) if keys is None else keys:
@@ -62,14 +65,24 @@ def results(
                 continue
             last = chosen.get(key, stats.last)
             more: dict[str, Any] = {} if type(last) in (int, float) else {"count": stats.values}
-            if type(stats.last) is float and not math.isfinite(stats.last):
+            if deciding.ended_non_finite(stats):
                 more["diverged"] = True
-            if kind := declared.kind(key):
-                is_logged = stats.min is not None and key not in chosen
-                more["declared"] = [kind, declared.value(run.id, key, stats) if is_logged else None]
+            if measure := declared(key):
+                value = deciding.counted_value(view, measure).value
+                more["declared"] = [measure.kind, value if type(value) in (int, float) else None]
             numbers = [None if "count" in more else last, stats.min, stats.max]
             found[run.id][key.removesuffix(TYPE)] = [*numbers, more] if more else numbers
     return found
+
+
+def causes(snapshot: stepwell.ProjectSnapshot, run: str) -> dict[str, str | None]:
+    """Give the line that names the trouble of each of a run's attempts, by their ids."""
+    attempts = (each for own in snapshot.runs if own.id == run for each in own.attempts)
+    return {each.id: deciding.cause_of(each.error) for each in attempts if each.error}
+
+
+def resumed(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, str]]:
+    return [{"run": run.id} for run in snapshot.runs if len(run.attempts) > 1]
 
 
 def brief_results(
@@ -81,29 +94,3 @@ def brief_results(
         return result and ([result[0], result[3]] if len(result) > 3 else result[0])
 
     return [[brief(found.get(run, {}).get(key)) for run in runs] for key in keys]
-
-
-class _Declared:
-    """The summaries that `define_metric` chose in place of the last value."""
-
-    def __init__(self, snapshot: stepwell.ProjectSnapshot, run_ids: list[str]) -> None:
-        self._snapshot = snapshot
-        self._run_ids = run_ids
-        self.kind = cache(self._kind)
-        self._ranked = cache(self._rank)
-
-    def _kind(self, key: str) -> str | None:
-        kind = self._snapshot.definitions.of(key).summary
-        if kind == "best":
-            return self._snapshot.goal(key)
-        return None if kind in ("last", "none") else kind
-
-    def value(self, run_id: str, key: str, stats: Any) -> Any:
-        kind = self.kind(key)
-        return getattr(stats, str(kind)) if kind in ("min", "max") else self._ranked(key)[run_id]
-
-    def _rank(self, key: str) -> dict[str, float | None]:
-        """Ask the reader for what takes a whole curve: its first value, or its mean."""
-        project = stepwell.Project(self._snapshot.name, self._snapshot.dir)
-        standings = project.top(key, self._run_ids, goal="min")
-        return {each.runs[0].id: each.value for each in standings}

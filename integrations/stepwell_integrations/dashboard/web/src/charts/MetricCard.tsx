@@ -1,8 +1,9 @@
 // One or more numeric metrics, as lines, or as bars if no run has more than one value.
 
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { asNumber } from "../data/values";
 import { Problem } from "../parts/blocks";
+import { IconButton } from "../parts/controls";
 import { formatCount } from "../parts/format";
 import { useLoaded } from "../parts/hooks";
 import { markOf, type Run } from "../state/project";
@@ -14,6 +15,7 @@ import { shortened } from "./labels";
 import { DASHES, type Series, type Single, strokeOfKey } from "./lines";
 import { saveEveryPoint, seriesOf, summarised } from "./loading";
 import { oneOf, RunChoice } from "./OneRun";
+import { PlotCommand } from "./PlotCommand";
 import { Swatch } from "./readout";
 import type { Legend } from "./saving";
 import { type Axis, axisOf, flipLogY, isLogX, isLogY, zoomOf } from "./view";
@@ -32,29 +34,42 @@ export function MetricCard(props: ChartProps) {
   const isCrowded = keys.length > DASHES.length && props.runs.length > 1;
   const choice = isCrowded ? oneOf(props.runs, keys, system) : null;
   const runs = choice?.run ? [choice.run] : props.runs;
+  const [isAsked, setAsked] = useState(false);
   const tools = (
-    <button
-      type="button"
-      class="ghost log"
-      title="Log axis"
-      aria-label="Log axis"
-      aria-pressed={log}
-      onClick={() => flipLogY(chart.title)}
-    >
-      log
-    </button>
+    <>
+      <button
+        type="button"
+        class="ghost log"
+        title="Log axis"
+        aria-label="Log axis"
+        aria-pressed={log}
+        onClick={() => flipLogY(chart.title)}
+      >
+        log
+      </button>
+      <IconButton
+        label="Command for a paper's figure"
+        icon="chart"
+        onClick={() => setAsked(true)}
+      />
+    </>
   );
   return (
-    <ChartCard
-      {...{ chart, actions, tools }}
-      onCsv={() => saveEveryPoint(title, { runs, keys, axis, system })}
-      body={(legend, width) => (
-        <>
-          {choice && <RunChoice {...choice} />}
-          <Body {...{ keys, runs, system, axis, legend, width, log }} shown={props.runs} />
-        </>
+    <>
+      <ChartCard
+        {...{ chart, actions, tools }}
+        onCsv={() => saveEveryPoint(title, { runs, keys, axis, system })}
+        body={(legend, width) => (
+          <>
+            {choice && <RunChoice {...choice} />}
+            <Body {...{ keys, runs, system, axis, legend, width, log }} shown={props.runs} />
+          </>
+        )}
+      />
+      {isAsked && (
+        <PlotCommand {...{ runs, keys, axis, system, log }} onClose={() => setAsked(false)} />
       )}
-    />
+    </>
   );
 }
 

@@ -59,7 +59,7 @@ export function Compare() {
         )}
       </div>
       <Problem message={attempts.error} />
-      <div class="card pinned differences">
+      <div class="card pinned differences" style={{ "--runs": runs.length }}>
         <div class="scroller">
           <table class="grid diff" aria-label="Differences">
             <thead>

@@ -1,6 +1,7 @@
 // How a result depends on the settings, across the filtered runs.
 
 import "./Sweep.css";
+import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { Card, Empty, RunLink } from "../parts/blocks";
 import { asOptions, Button, Choice, chosenOf, type Option, Picker } from "../parts/controls";
@@ -25,6 +26,7 @@ import {
 } from "./runs/fields";
 import { NoRuns } from "./runs/NoRuns";
 import { type Axis, axisOf, rangedSettings, rangeTest } from "./sweep/axes";
+import { Importance } from "./sweep/Importance";
 import { Parallel } from "./sweep/Parallel";
 import { pointAtNothing } from "./sweep/pointing";
 import { Scatter } from "./sweep/Scatter";
@@ -70,14 +72,24 @@ export function Sweep() {
           A sweep needs runs with different configs and a metric in common.
         </Empty>
       ) : (
-        <Views {...{ runs, x, across }} fields={[...keys.map(settingField), result]} />
+        <Views {...{ runs, x, across }} fields={[...keys.map(settingField), result]}>
+          <Importance runs={listed} result={result} />
+        </Views>
       )}
     </>
   );
 }
 
-/** The last of the fields is the result. */
-function Views(props: { runs: Run[]; fields: Field[]; x: Field; across: Option[] }) {
+interface ViewsProps {
+  runs: Run[];
+  /** The last is the result. */
+  fields: Field[];
+  x: Field;
+  across: Option[];
+  children: ComponentChildren;
+}
+
+function Views(props: ViewsProps) {
   const { runs, fields } = props;
   const axes = fields.map((field) => axisOf(field, runs));
   const result = axes[axes.length - 1];
@@ -107,6 +119,7 @@ function Views(props: { runs: Run[]; fields: Field[]; x: Field; across: Option[]
       >
         <Parallel axes={axes} {...drawing} />
       </Card>
+      {props.children}
       <Card
         title={`${result.label} against`}
         aside={<Choice name="across" label="X" options={props.across} />}

@@ -11,6 +11,7 @@ import { Compare } from "./Compare";
 import { Logs } from "./Logs";
 import { exportedOutputs } from "./logs/output";
 import { Media } from "./Media";
+import { Projects } from "./Projects";
 import { Reports } from "./Reports";
 import { RunPage } from "./Run";
 import { Runs } from "./Runs";
@@ -31,6 +32,8 @@ export interface Page {
   listed?(): boolean;
   /** The tab that stands for a page without one. */
   under?: string;
+  /** Whether it is about the server's whole folder, and needs no open project. */
+  standsAlone?: boolean;
   /** A number beside the label. */
   count?(): number;
 }
@@ -53,4 +56,5 @@ export const PAGES: Page[] = [
   { id: "artifacts", label: "Artifacts", view: Artifacts },
   { id: "alerts", label: "Alerts", view: Alerts, count: () => alerts.value.length },
   { id: "sql", label: "SQL", view: Sql, listed: () => library.live },
+  { id: "projects", label: "Projects", view: Projects, under: "projects", standsAlone: true },
 ];

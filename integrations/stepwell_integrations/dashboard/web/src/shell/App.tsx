@@ -8,6 +8,7 @@ import { fault, loaded, project, projects, runs } from "../state/project";
 import { Header } from "./Header";
 import { Shortcuts } from "./keys";
 import { Sidebar, sidebarOpen } from "./Sidebar";
+import { ViewNote } from "./Views";
 
 const FIRST_RUN = (name: string) => `import stepwell
 
@@ -24,6 +25,7 @@ export function App() {
     <div class="app">
       <Header current={current} hasSidebar={hasSidebar} />
       {loaded.value && <Problem message={fault.value} />}
+      {loaded.value && <ViewNote />}
       <div class="body">
         {hasSidebar && sidebarOpen.value && <Sidebar />}
         <main key={`${project.value}/${page.value}`} tabIndex={-1}>
@@ -38,6 +40,7 @@ export function App() {
 function Content({ current }: { current?: Page }) {
   const [error] = useErrorBoundary((error) => console.error(error));
   if (error) return <Failure title="This page failed" message={String(error)} />;
+  if (current?.standsAlone && library.live) return <current.view />;
   if (!loaded.value) {
     if (fault.value) return <Failure title="The project cannot be opened" message={fault.value} />;
     if (project.value || projects.value?.length !== 0) return <Loading />;
@@ -47,7 +50,7 @@ function Content({ current }: { current?: Page }) {
       </Empty>
     );
   }
-  if (!current) {
+  if (!current || current.standsAlone) {
     return (
       <Empty title="There is no such page" icon="warning">
         <a href={link("charts")}>Go to the charts</a>

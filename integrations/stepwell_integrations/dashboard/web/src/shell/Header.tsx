@@ -3,11 +3,13 @@ import { library } from "../data/library";
 import { PAGES, type Page } from "../pages";
 import { IconButton } from "../parts/controls";
 import { formatCount } from "../parts/format";
-import { link } from "../state/address";
+import { Icon } from "../parts/Icon";
+import { freshLink, link } from "../state/address";
 import { fault, findProjects, loaded, project, projects, runs } from "../state/project";
 import { switchTheme, theme } from "../state/theme";
 import { showShortcuts } from "./keys";
 import { sidebarOpen, switchSidebar } from "./Sidebar";
+import { ViewMenu } from "./Views";
 
 export function Header({ current, hasSidebar }: { current?: Page; hasSidebar: boolean }) {
   const dark = theme.value === "dark";
@@ -18,6 +20,7 @@ export function Header({ current, hasSidebar }: { current?: Page; hasSidebar: bo
           <path d="M2 3h5v6h5v6h5v-6h5v12H2z" />
         </svg>
         <ProjectName />
+        {loaded.value && <ViewMenu key={project.value} />}
       </div>
       <nav aria-label="Pages">
         {loaded.value &&
@@ -29,6 +32,11 @@ export function Header({ current, hasSidebar }: { current?: Page; hasSidebar: bo
       </nav>
       <div class="tools">
         <Activity />
+        {library.live && (
+          <a class="ghost" href={link("projects")} title="Overview" aria-label="Overview">
+            <Icon name="box" />
+          </a>
+        )}
         {hasSidebar && (
           <IconButton
             label="Run list"
@@ -74,7 +82,7 @@ function ProjectName() {
       value={name}
       onFocus={() => findProjects().catch(() => {})} // the catalog reports the same fault
       onChange={(event) => {
-        location.hash = `#/charts?${new URLSearchParams({ project: event.currentTarget.value })}`;
+        location.hash = freshLink("", { project: event.currentTarget.value });
       }}
     >
       {names.map((each) => (

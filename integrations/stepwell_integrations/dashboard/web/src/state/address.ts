@@ -1,12 +1,13 @@
 // The view lives in the address, as `#/page?name=value`, so that a link reproduces it.
 
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
+import { storage } from "./storage";
 
 export type Settings = Record<string, string | string[] | null>;
 
-function read() {
-  const [, page, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
-  return { page: page || "charts", query: new URLSearchParams(query) };
+function read(hash = location.hash) {
+  const [, page, query] = /^#?\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
+  return { page: page ?? "", query: new URLSearchParams(query) };
 }
 
 const address = signal(read());
@@ -14,7 +15,9 @@ addEventListener("hashchange", () => {
   address.value = read();
 });
 
-export const page = computed(() => address.value.page);
+export const page = computed(() => address.value.page || "charts");
+/** If not, the project's default view is opened. */
+export const namesPage = computed(() => !!address.value.page);
 
 // One signal for each name, so that a change reaches only what depends on it.
 const lists = new Map<string, ReadonlySignal<string[]>>();
@@ -31,6 +34,11 @@ export function settings(name: string): string[] {
 
 export const setting = (name: string): string => settings(name)[0] ?? "";
 
+export function allSettings(): Record<string, string[]> {
+  const { query } = address.value;
+  return Object.fromEntries([...query.keys()].map((name) => [name, query.getAll(name)]));
+}
+
 function changed(query: URLSearchParams, changes: Settings): URLSearchParams {
   const next = new URLSearchParams(query);
   for (const [name, value] of Object.entries(changes)) {
@@ -42,6 +50,37 @@ function changed(query: URLSearchParams, changes: Settings): URLSearchParams {
 
 export function link(to: string, changes: Settings = {}): string {
   return `#/${to}?${changed(address.value.query, changes)}`;
+}
+
+/** A link that keeps none of the present settings. */
+export const freshLink = (to: string, settings: Settings) =>
+  `#/${to}?${changed(new URLSearchParams(), settings)}`;
+
+/** Goes to a page with only these settings, and leaves no entry in the history. */
+export function replace(page: string, settings: Settings): void {
+  address.value = { page, query: changed(new URLSearchParams(), settings) };
+  write();
+}
+
+const PLACE = `stepwell-place:${location.pathname}`;
+
+export function rememberPlace(): void {
+  if (!namesPage.value) return;
+  try {
+    storage()?.setItem(PLACE, link(page.value));
+  } catch {
+    // The storage is full, so the bare address opens an earlier place.
+  }
+}
+
+/** From a bare address, goes back to the last place if `exists` allows its project. */
+export function returnToPlace(exists: (project: string) => boolean): boolean {
+  const [now, last] = [address.peek(), read(storage()?.getItem(PLACE) ?? "")];
+  if (now.page || now.query.size || !last.page) return false;
+  if (!exists(last.query.get("project") ?? "")) return false;
+  address.value = last;
+  write();
+  return true;
 }
 
 export function change(changes: Settings): void {

@@ -1,11 +1,12 @@
 // The open project's catalog, kept up to date while the page is in view.
 
 import { batch, computed, effect, type Signal, signal } from "@preact/signals";
+import { onEdit } from "../data/editing";
 import { library } from "../data/library";
-import type { Alert, Changes, Fields, Goal, Json, Kind, Progress } from "../data/model";
+import type { Alert, Changes, Fields, Goal, Json, Kind, Progress, Source } from "../data/model";
 import type { RunFacts } from "../data/run";
 import { asNumber, flatten, groupBy, seconds } from "../data/values";
-import { change, setting } from "./address";
+import { change, rememberPlace, returnToPlace, setting } from "./address";
 import { colourAt } from "./colours";
 
 export interface Run extends RunFacts {
@@ -24,7 +25,9 @@ export const source = computed(() => library.open(project.value ?? ""));
 /** Asks the open project one of the questions in questions.py. */
 export const ask = <Answer>(name: string, args: Fields = {}) =>
   source.value.ask<Answer>(name, args);
-export const loaded = signal(false);
+const loadedFrom = signal<Source | null>(null);
+/** False from the moment that the address names another project. */
+export const loaded = computed(() => loadedFrom.value === source.value);
 export const fault = signal<string | null>(null);
 
 export const runsById = signal(new Map<string, Run>());
@@ -35,6 +38,7 @@ export const stepMetrics = signal(new Map<string, string>());
 export const leadingKeys = signal(new Map<string, number>());
 export const constantKeys = signal(new Map<string, true>());
 export const counts = signal(new Map<string, number>());
+export const storedViews = signal(new Map<string, Json>());
 const loggedKeys = signal(new Map<string, Kind>());
 const numbers = signal(new Map<string, number>());
 const keySets = signal(new Map<string, string[]>());
@@ -127,15 +131,23 @@ function apply(changes: Changes): void {
   merge(systemKeys, changes.whole, entries(changes.systemKeys));
   merge(alertsById, changes.whole, entries(changes.alerts));
   merge(counts, changes.whole, entries(changes.counts));
+  merge(storedViews, changes.whole, entries(changes.views));
 }
 
 export async function findProjects(): Promise<void> {
-  projects.value = await library.projects();
-  if (library.live && !project.peek()) change({ project: projects.peek()?.[0] ?? null });
+  const found = await library.projects();
+  batch(() => {
+    projects.value = found;
+    if (returnToPlace((name) => !library.live || found.includes(name))) return;
+    if (library.live && !project.peek()) change({ project: found[0] ?? null });
+  });
 }
 
 /** Follows whichever project the address names. */
 export function followProject(): void {
+  effect(() => {
+    if (loaded.value) rememberPlace();
+  });
   effect(() => {
     const [name, reader] = [project.value, source.value];
     let [cursor, stopped] = ["", false];
@@ -148,21 +160,26 @@ export function followProject(): void {
       cursor = changes.cursor ?? "";
       batch(() => {
         apply(changes);
-        loaded.value = true;
+        loadedFrom.value = reader;
       });
     }
 
     async function keepPolling(): Promise<void> {
       do {
+        let stopListening = () => {};
+        const edited = new Promise<void>((done) => {
+          stopListening = onEdit(done);
+        });
         const error = await poll().catch((error: Error) => error);
-        if (stopped) return;
+        if (stopped) return stopListening();
         fault.value = error?.message ?? null;
         const busy = runs.peek().some((run) => run.status === "running");
-        await pause(busy ? BUSY_POLL_MS : IDLE_POLL_MS);
+        await Promise.race([pause(busy ? BUSY_POLL_MS : IDLE_POLL_MS), edited]);
+        stopListening();
       } while (library.live && !stopped);
     }
 
-    loaded.value = false;
+    loadedFrom.value = null;
     fault.value = null;
     apply({ whole: true });
     keepPolling();
@@ -173,7 +190,7 @@ export function followProject(): void {
 }
 
 /** Lasts for as long as the tab is hidden. */
-async function pause(milliseconds: number): Promise<void> {
+export async function pause(milliseconds: number): Promise<void> {
   await new Promise((done) => setTimeout(done, milliseconds));
   if (!document.hidden) return;
   await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));

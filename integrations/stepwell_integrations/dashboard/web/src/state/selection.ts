@@ -22,10 +22,21 @@ const filteredMetrics = computed(() =>
 );
 effect(() => void wantLastResults(runs.value, filteredMetrics.value));
 
+/** The tag that keeps a run out of sight, unless the filter asks for it. */
+export const HIDDEN = "hidden";
+export const isHidden = (run: Run) => run.tags.includes(HIDDEN);
+export const unhiddenRuns = computed(() =>
+  runs.value.some(isHidden) ? runs.value.filter((run) => !isHidden(run)) : runs.value,
+);
+
 export const filteredRuns = computed(() => {
   const wanted = terms.value;
-  if (!wanted.length) return runs.value;
-  return runs.value.filter((run) => matches(run, wanted, (key) => resultOf(run, key)));
+  const isAsked = wanted.some(
+    ({ field, operand }) => (field ?? "tag") === "tag" && operand === HIDDEN,
+  );
+  const among = (isAsked ? runs : unhiddenRuns).value;
+  if (!wanted.length) return among;
+  return among.filter((run) => matches(run, wanted, (key) => resultOf(run, key)));
 });
 
 /** Settled when the project loads or the filter changes, and not by later runs. */
@@ -48,7 +59,7 @@ export const comparableRuns = computed(() => {
   if (!exceptions.value.size || !terms.value.length) return filteredRuns.value;
   const found = new Set(filteredRuns.value);
   return runs.value.filter(
-    (run) => found.has(run) || (exceptions.value.has(run.id) && isShown(run)),
+    (run) => found.has(run) || (exceptions.value.has(run.id) && isShown(run) && !isHidden(run)),
   );
 });
 

@@ -1,19 +1,11 @@
 import { computed, effect, signal } from "@preact/signals";
+import { storage } from "./storage";
 
 const system = matchMedia("(prefers-color-scheme: dark)");
 const systemIsDark = signal(system.matches);
 system.addEventListener("change", () => {
   systemIsDark.value = system.matches;
 });
-
-/** Storage is refused in some frames and for some files. */
-function storage(): Storage | null {
-  try {
-    return localStorage;
-  } catch {
-    return null;
-  }
-}
 
 const chosen = signal(storage()?.getItem("stepwell-theme"));
 export const theme = computed(() => chosen.value ?? (systemIsDark.value ? "dark" : "light"));

@@ -1,22 +1,34 @@
 import { seconds } from "../../data/values";
 import { Card, StatusBadge } from "../../parts/blocks";
 import { exactText, formatCount, formatDuration, formatTime } from "../../parts/format";
+import { useLoaded } from "../../parts/hooks";
+import { ask } from "../../state/project";
 import { type Attempt, launchOf } from "./launch";
 
 /** Each process that logged to a resumed run: its command, and how it ended. */
 export function Attempts({ attempts }: { attempts: Attempt[] }) {
+  const run = attempts[0]?.run_id;
+  const { value: causes } = useLoaded(
+    () => (run ? ask<Record<string, string>>("causes", { run }) : null),
+    [run, attempts],
+  );
   return (
     <Card title="Attempts">
       <ol class="attempts">
         {attempts.map((attempt, at) => (
-          <Entry key={attempt.attempt_id} attempt={attempt} number={at + 1} />
+          <Entry
+            key={attempt.attempt_id}
+            attempt={attempt}
+            number={at + 1}
+            cause={causes?.[attempt.attempt_id]}
+          />
         ))}
       </ol>
     </Card>
   );
 }
 
-function Entry({ attempt, number }: { attempt: Attempt; number: number }) {
+function Entry({ attempt, number, cause }: { attempt: Attempt; number: number; cause?: string }) {
   const { status, started_at, finished_at, from_step, error } = attempt;
   const command = launchOf(attempt).facts.get("command");
   return (
@@ -34,18 +46,10 @@ function Entry({ attempt, number }: { attempt: Attempt; number: number }) {
       {command && <code class="text">{exactText(command)}</code>}
       {error && (
         <details>
-          <summary>{exceptionLine(error)}</summary>
+          <summary>{cause ?? "Why it ended"}</summary>
           <pre class="traceback">{error}</pre>
         </details>
       )}
     </li>
   );
-}
-
-/** The line after a traceback's last frame. The message, or notes, may go on below it. */
-function exceptionLine(error: string): string {
-  const lines = error.trim().split("\n");
-  const frame = lines.findLastIndex((line) => /^ {2}File "/.test(line));
-  const group = /^ {2}\| (\w*ExceptionGroup: .*)/m.exec(error)?.[1];
-  return group ?? lines.slice(frame + 1).find((line) => /^\S/.test(line)) ?? lines[0];
 }

@@ -7,6 +7,7 @@ import { numberText } from "../../parts/numbers";
 import { change, setting } from "../../state/address";
 import { type Group, isShown, setShown } from "../../state/selection";
 import { comparable } from "../../state/settings";
+import { Interval } from "./Confidence";
 import { type Field, leadersOf, type MetricField } from "./fields";
 
 /** A run that diverged makes the mean NaN, since leaving it out would flatter its group. */
@@ -30,6 +31,7 @@ export function meanColumn(field: MetricField, groups: Group[]): Column<Group> {
       <span title={`${mean}, over ${count} of ${group.runs.length} runs`}>
         <span class={mark}>{numberText(mean, digits)}</span>
         {Number.isFinite(std) && <span class="muted spread"> ± {numberText(std, 2)}</span>}
+        <Interval {...{ field, group, digits }} />
       </span>
     );
   };

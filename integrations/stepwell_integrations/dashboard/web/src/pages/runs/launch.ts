@@ -4,6 +4,7 @@ import type { Json, Tables } from "../../data/model";
 import { fieldsOf, flatten, listOf } from "../../data/values";
 import { exactText } from "../../parts/format";
 import { useLoaded } from "../../parts/hooks";
+import { shellLine } from "../../parts/shell";
 import { progress, type Run, source } from "../../state/project";
 
 export type Attempt = Tables["stepwell_attempts"];
@@ -25,14 +26,10 @@ async function attemptsOf(run: Run): Promise<[string, Attempt[]]> {
 
 export function launchOf(attempt: Attempt | undefined) {
   const { packages, command, ...rest } = fieldsOf(attempt?.provenance);
-  const line = Array.isArray(command) ? command.map(exactText).map(quoted).join(" ") : command;
+  const line = Array.isArray(command) ? shellLine(command.map(exactText)) : command;
   const versions = listOf(packages).map((entry): [string, Json] => {
     const [name, ...version] = exactText(entry).split(" ");
     return [name, version.join(" ")];
   });
   return { facts: flatten(line ? { command: line, ...rest } : rest), packages: new Map(versions) };
 }
-
-/** So that the command can be pasted into a shell. */
-const quoted = (word: string) =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;

@@ -1,0 +1,8 @@
+/** Storage is refused in some frames and for some files. */
+export function storage(): Storage | null {
+  try {
+    return localStorage;
+  } catch {
+    return null;
+  }
+}
