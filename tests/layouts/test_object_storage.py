@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import stepwell
 from stepwell.cli.root import root
 from stepwell.kernel.records.decoding import leaves, restore_floats
-from stepwell_integrations.exporters.partitioned import bucket, parts
+from stepwell_integrations.lake.store import Store
 from tests import strategies
 from tests.layouts import seaweed
 from tests.programs import sql
@@ -138,8 +138,7 @@ def test_a_number_is_a_value_whatever_its_neighbours_are():
     ]
 
 
-def test_live_runs_send_only_their_last_files(monkeypatch):
-    monkeypatch.setattr(parts, "_DIGITS_WITHIN_FILE", 2)
+def test_live_runs_send_only_their_new_rows():
     runs = [stepwell.init("p", name, auto_log_cpu=False, reinit="create_new") for name in "ab"]
     sent = []
     for count in (250, 10):
@@ -147,8 +146,9 @@ def test_live_runs_send_only_their_last_files(monkeypatch):
             for run in runs:
                 run.log({"x": 1})
         assert all(run.flush() for run in runs)
-        sent.append(tables_in(stepwell.Project("p").export("lake", "partitioned")))
-    assert sent == [["metrics"] * 6 + ["runs"] * 2, ["metrics"] * 2]
+        written = stepwell.Project("p").export("lake", "partitioned")
+        sent.append([table for table in tables_in(written) if table != "records"])
+    assert sent == [["metrics"] * 2 + ["runs"] * 2] * 2
     assert ask("SELECT count(*), count(DISTINCT step) FROM t GROUP BY run_id") == [(260, 260)] * 2
     for run in runs:
         run.finish()
@@ -171,32 +171,34 @@ def test_copies_and_other_machines_neither_double_nor_lose_rows(folder, tmp_path
 
 
 def test_an_export_that_breaks_off_is_completed_by_the_next(project, monkeypatch):
-    copy = bucket.fs.copy_files
+    put = Store.put
 
-    def failing(source, path, *arguments, **options):
-        if "/traces/" in path:
+    def failing(store, name, content):
+        if name.startswith("traces/"):
             raise OSError("connection reset")
-        copy(source, path, *arguments, **options)
+        put(store, name, content)
 
     with monkeypatch.context() as patch:
-        patch.setattr(bucket.fs, "copy_files", failing)
+        patch.setattr(Store, "put", failing)
         with pytest.raises(stepwell.StoreError, match="connection reset"):
             project.export("lake", "partitioned")
-    assert not Path("lake/runs").exists()
+    traced = project.traces()[0]["run_id"]
+    assert not list(Path("lake/runs").glob(f"*/*{traced[1:]}"))
     assert {"traces", "runs"} <= set(sent := tables_in(project.export("lake", "partitioned")))
     assert "media" not in sent
     shutil.rmtree("lake/alerts")
     assert tables_in(project.export("lake", "partitioned")) == ["alerts"]
 
 
-def test_rows_of_other_programs_go_by_the_hour(folder):
+def test_rows_of_other_programs_are_sent_once(folder):
     project = log([])
     for hour, id in (("10", None), ("10", "uuid"), ("11", None)):
         columns = "run_id, run_name, step, metrics, timestamp, log_id"
         insert = f"INSERT INTO metrics ({columns}) VALUES ('a/b', 'old', 0, ?, ?, ?)"
         sql(folder / "p.db", insert, b'{"x": 1}', f"2024-01-01T{hour}:00:00", id)
     written = project.export("lake", "partitioned", runs="old")
-    assert tables_in(written) == ["metrics", "metrics", "runs"]
+    assert tables_in(written) == ["metrics", "runs"]
+    assert project.export("lake", "partitioned", runs="old") == []
     assert ask("SELECT run_id, count(*) FROM t GROUP BY 1") == [("a/b", 3)]
 
 

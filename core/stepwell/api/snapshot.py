@@ -27,13 +27,13 @@ from stepwell.reading.goals import direction_of
 from stepwell.reading.last_values import standing_summary
 from stepwell.reading.source import Reading
 from stepwell.reading.summaries import RunSummary, summaries_of
+from stepwell.transfer.contents import Contents
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from stepwell.reading.anomalies import Anomaly
     from stepwell.reading.chart_data import Stretch
-    from stepwell.reading.long_layout import Batch
 
 OnProgress = Callable[[str, float], None]
 
@@ -108,16 +108,9 @@ class ProjectSnapshot:
         reader = sql_rows.declared_reader(*self._select(name))
         return reader.schema, (pa.Table.from_batches([batch]) for batch in reader)
 
-    def batches(self, name: str) -> Iterator["Batch"]:
-        """Metrics, alerts or traces with real times, and metrics with one row per value.
-
-        A batch of metrics may also hold runs and keys that were not chosen.
-        """
-        from stepwell.reading import long_layout
-
-        if name in ("metrics", "system_metrics"):
-            return long_layout.metric_batches(self._reading, name, self._choice)
-        return long_layout.plain_batches(self.table(name))
+    def contents(self, run_id: str) -> Contents:
+        """Open a run's records, which are read as they stand then, and not from this snapshot."""
+        return Contents(self._location, run_id)
 
     def rows(self, name: str, containing: str = "") -> Iterator[dict[str, Any]]:
         """Every row of a table, with its JSON columns parsed. Non-finite floats stay spelled out.

@@ -19,10 +19,12 @@ def stepwell_exporters() -> Mapping[str, stepwell.Exporter]:
     return {"parquet": export, "partitioned": _export_partitioned}
 
 
-def _export_partitioned(snapshot: "stepwell.ProjectSnapshot", to: str) -> list[str]:
-    from stepwell_integrations.exporters.partitioned import dataset
+def _export_partitioned(
+    snapshot: "stepwell.ProjectSnapshot", to: str, force: bool = False
+) -> list[str]:
+    from stepwell_integrations.lake import exporting
 
-    return dataset.export(snapshot, to)
+    return exporting.export(snapshot, to, force)
 
 
 def export(snapshot: "stepwell.ProjectSnapshot", to: str) -> Sequence[Path | str]:

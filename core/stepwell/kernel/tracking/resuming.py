@@ -9,7 +9,7 @@ from stepwell.kernel.errors import StoreError
 from stepwell.kernel.journal.format import Header
 from stepwell.kernel.journal.found import FoundJournal, live_headers, readable_journals
 from stepwell.kernel.journal.ownership import Liveness, is_lock_visible
-from stepwell.kernel.records.decoding import restore_floats
+from stepwell.kernel.records.decoding import restore_floats, spell_floats
 from stepwell.kernel.records.stream import ATTEMPT, CHANGE, METRICS, Records
 from stepwell.kernel.state import attempts, clock, commit, replay, runs, sections, succession
 from stepwell.kernel.state.apply import apply
@@ -58,15 +58,26 @@ def find_run(location: Location, id: str | None, name: str | None) -> EarlierRun
             return None
         steps = [runs.row_count_and_last_step(each, _as_named(each, run))[1] for each in places]
         readings = [clock.read_clock(each, location, run, live) for each in places]
+    last_step = max((step for step in steps if step is not None), default=None)
+    alive = [header.writer_id for header in live if is_lock_visible(location, header)]
+    return described(run, last_step, alive, clock.combined(readings))
+
+
+def described(
+    run: StoredRun, last_step: int | None, alive: Sequence[str], reading: ClockReading
+) -> EarlierRun:
     return EarlierRun(
-        *(run.id, run.name, run.group, run.tags, run.config),
-        max((step for step in steps if step is not None), default=None),
+        *(run.id, run.name, run.group, run.tags, run.config, last_step),
         *(run.chosen_summary, run.notes, [attempt.id for attempt in run.attempts]),
         [attempt.id for attempt in succession.latest_of(run.attempts)],
-        [header.writer_id for header in live if is_lock_visible(location, header)],
-        clock.combined(readings),
-        run.definitions,
+        *(alive, reading, run.definitions),
     )
+
+
+def as_answer(found: EarlierRun) -> dict[str, Any]:
+    """Put a run in the form that `Remote.find_run` returns, in JSON's types."""
+    fields = {**found._asdict(), "clock": list(found.clock), "time": clock.now()}
+    return dict(spell_floats(fields))
 
 
 def make_known(location: Location, attempt_ids: Sequence[str]) -> None:

@@ -1,0 +1,53 @@
+"""A lake's address, which may carry credentials. This module loads nothing heavy."""
+
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlencode
+
+import stepwell
+
+_PLAIN_OPTIONS = ("region", "scheme", "endpoint_override")
+
+
+class Url(NamedTuple):
+    scheme: str
+    credentials: str
+    path: str
+    options: str
+
+
+def split(url: str) -> Url:
+    """Take a URL apart. A secret key may hold a slash that nobody has escaped."""
+    scheme, _, rest = url.partition("://")
+    rest, _, options = rest.partition("?")
+    credentials, _, path = rest.rpartition("@")
+    if ":" not in credentials.partition("/")[0] and "/" in credentials:  # the @ is the path's
+        credentials, path = "", rest
+    return Url(scheme, credentials, path.rstrip("/"), options)
+
+
+def shown(place: str) -> str:
+    """Leave out the keys and options that a URL may carry."""
+    return f"{(url := split(place)).scheme}://{url.path}" if "://" in place else place
+
+
+def destination(place: str) -> str:
+    """Spell a place so that a later process finds it from any folder, with no credentials."""
+    if "://" not in place:
+        return Path(place).expanduser().resolve().as_uri()
+    pairs = [pair for pair in parse_qsl(split(place).options) if pair[0] in _PLAIN_OPTIONS]
+    options = urlencode(sorted(pair for pair in pairs if "@" not in pair[1]), safe=":/")
+    return shown(place) + f"?{options}" * bool(options)
+
+
+def refuse_data_folder(place: str, folder: Path) -> None:
+    if destination(place) == destination(str(folder)):
+        raise stepwell.UsageError(f"{place} is the data folder. A lake needs a folder of its own.")
+
+
+def without_secrets(text: str, place: str) -> str:
+    text = text.replace(place, shown(place))
+    for secret in split(place).credentials.split(":") if "://" in place else ():
+        if len(secret) > 3:
+            text = text.replace(secret, "...").replace(unquote(secret), "...")
+    return text
