@@ -1,0 +1,66 @@
+"""Fetches the small files of running runs before a query starts.
+
+Their writers keep merging them away. Among many such runs, a query would always miss one.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stepwell_integrations.lake import layout
+from stepwell_integrations.lake.layout import DataFile
+from stepwell_integrations.lake.store import Store
+
+_BUDGET = 16 << 20  # stored bytes, which take about ten times that in memory
+_THREADS = 16
+_TRIES = 3
+
+
+class Found(NamedTuple):
+    file: DataFile
+    rows: pa.Table | None = None  # if it has been fetched
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        return self.file.project, self.file.run_id
+
+
+def fetch_live(
+    store: Store, files: list[DataFile], live: Collection[tuple[str, str]]
+) -> list[Found]:
+    """Fetch the smallest files of the `live` runs, since those are merged soonest."""
+    found, by_run = [], defaultdict(list)
+    for each in map(Found, files):
+        if each.owner in live:
+            by_run[each.owner].append(each.file)
+        else:
+            found.append(each)
+    fetch = partial(_fetch_run, store, _BUDGET // max(len(by_run), 1))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return found + [each for own in pool.map(fetch, by_run.values()) for each in own]
+
+
+def _fetch_run(store: Store, budget: int, files: list[DataFile]) -> list[Found]:
+    folder = files[0].table, files[0].project, files[0].run_id
+    for _ in range(_TRIES):
+        with suppress(FileNotFoundError):
+            return _fetch(store, budget, files)
+        files = layout.data_files(store, *folder)
+    return [*map(Found, files)]
+
+
+def _fetch(store: Store, budget: int, files: list[DataFile]) -> list[Found]:
+    found = []
+    for file in sorted(files, key=lambda file: file.size):
+        if (budget := budget - file.size) < 0:
+            found.append(Found(file))
+        else:
+            content = pq.ParquetFile(pa.BufferReader(store.get(file.name)))
+            found.append(Found(file, content.read(use_threads=False)))
+    return found
