@@ -65,7 +65,6 @@ def undelete_runs(project: Project, runs: Iterable[str] | None = None) -> list[S
     return bin.take_out(project._source, runs)
 
 
-def bin_of(project: Project) -> list[StoredRun]:
+def bin_of(snapshot: ProjectSnapshot) -> list[StoredRun]:
     """List the runs in the bin, oldest first. Each has an `id`, a `name` and `binned_at`."""
-    with project._source.open() as reading:
-        return reading.binned
+    return snapshot._reading.binned

@@ -1,4 +1,4 @@
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -39,17 +39,37 @@ def test_keys_of_a_section_change_together_and_reach_the_catalog(server):
     assert later["views"] == {"a": None}
 
 
+def at_once(action, count=8):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(action, range(count)))
+
+
+def test_tags_that_are_added_at_once_all_stay(server):
+    at_once(lambda n: edit(server, "tags", runs=["a", "b"], add=[str(n)], remove=["old"]))
+    tags = [sorted(run.tags) for run in stepwell.Project("p").runs()]
+    assert tags == [list("01234567"), list("01234567"), ["old"]]
+
+
+@pytest.mark.parametrize(("label", "seen"), [("name", "a"), ("notes", "")])
+def test_those_who_lose_a_race_for_a_text_are_given_the_winners(server, label, seen):
+    def write(number):
+        return edit(server, "labels", run="a", keys={label: {"seen": seen, "value": f"t{number}"}})
+
+    replies = at_once(write)
+    [winner] = [f"t{number}" for number, reply in enumerate(replies) if reply.status == 200]
+    assert [r.json()["current"] for r in replies if r.status != 200] == [{label: winner}] * 7
+    assert getattr(stepwell.Project("p").run("a"), label) == winner
+
+
+def test_notes_lose_their_credentials(server):
+    notes = {"seen": None, "value": "postgres://ada:hunter2@db/runs"}
+    edit(server, "labels", run="a", keys={"notes": notes})
+    assert stepwell.Project("p").run("a").notes == "postgres://ada:<redacted>@db/runs"
+
+
 def test_of_editors_who_saw_the_same_value_only_one_succeeds(server):
-    statuses = {}
-
-    def save(number):
-        statuses[number] = save_view(server, "a", None, number).status
-
-    threads = [threading.Thread(target=save, args=[number]) for number in range(8)]
-    for act in ("start", "join"):
-        for thread in threads:
-            getattr(thread, act)()
-    assert sorted(statuses.values()) == [200, *[409] * 7]
+    statuses = at_once(lambda number: save_view(server, "a", None, number).status)
+    assert sorted(statuses) == [200, *[409] * 7]
     assert statuses[stepwell.Project("p").section("views")["a"]] == 200
 
 
@@ -58,7 +78,10 @@ def test_only_the_write_token_edits(server, folder):
         for token, status in (("viewer-token", 403), ("writer-token", 200)):
             assert stepwell.Project("p").section("views") == {}
             headers = {"Authorization": f"Bearer {token}"}
-            assert call(team, "/data/access", None, headers).json() == {"mayEdit": status == 200}
+            assert call(team, "/data/access", None, headers).json() == {
+                "mayEdit": status == 200,
+                "user": None,
+            }
             assert save_view(team, "a", None, 1, headers).status == status
 
 
@@ -66,6 +89,16 @@ def test_only_the_write_token_edits(server, folder):
     ("name", "args", "status"),
     [
         ("nothing", {}, 404),
+        ("labels", {"run": "a", "keys": {"name": {"seen": "a", "value": " "}}}, 400),
+        ("labels", {"run": "a", "keys": {"name": {"seen": "a", "value": "b"}}}, 400),
+        ("labels", {"run": "a", "keys": {"notes": {"seen": None, "value": "x" * 100_001}}}, 400),
+        ("labels", {"run": "a", "keys": {"parent_id": {"seen": None, "value": "b"}}}, 404),
+        ("tags", {"runs": ["a", "nobody"], "add": ["x"]}, 404),
+        ("tags", {"runs": "abc", "add": ["x"]}, 400),
+        ("delete", {"runs": None}, 400),
+        ("delete", {"runs": ["a", "nobody"]}, 404),
+        ("undelete", {"runs": None}, 400),
+        ("alias", {"artifact": "m", "alias": "x", "seen": None, "version": "v0", "by": " "}, 400),
         ("section", {"section": "alias_moves", "keys": {}}, 404),
         ("section", {"section": "views", "keys": {"a": {"value": 1}}}, 400),
         ("section", {"section": "views", "keys": {"": {"seen": None, "value": 1}}}, 400),
@@ -74,4 +107,8 @@ def test_only_the_write_token_edits(server, folder):
 )
 def test_a_bad_edit_is_refused(server, name, args, status):
     assert edit(server, name, **args).status == status
-    assert stepwell.Project("p").section("views") == {}
+    project = stepwell.Project("p")
+    assert project.section("views") == {}
+    assert [(r.name, r.tags, r.notes) for r in project.runs()] == [
+        (n, ("old",), None) for n in "abc"
+    ]

@@ -47,6 +47,7 @@ def catalog(
     system = snapshot.summaries(system=True)
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
+    binned = bin_of(snapshot)
     numbers = snapshot.run_numbers()
     runs = [run for run in snapshot.runs if run.binned_at is None]  # it may hold a fork's ancestor
     return {
@@ -67,8 +68,16 @@ def catalog(
         **key_sections,
         **{name: editing.section_of(snapshot, name) for name in SECTIONS},
         "alerts": {str(row["id"]): _alert(row) for row in snapshot.rows("alerts")},
-        "counts": {**counts, "aliasChecksum": _alias_checksum(snapshot)},
+        "counts": {
+            **counts,
+            "aliasChecksum": _alias_checksum(snapshot),
+            "binChecksum": zlib.crc32(encode(binned)) if binned else 0,
+        },
     }
+
+
+def bin_of(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, str | None]]:
+    return [{"id": r.id, "name": r.name, "at": r.binned_at} for r in editing.bin_of(snapshot)]
 
 
 def _alias_checksum(snapshot: stepwell.ProjectSnapshot) -> int:

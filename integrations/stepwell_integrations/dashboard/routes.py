@@ -17,6 +17,7 @@ from stepwell_integrations.dashboard.edits import EDITS
 from stepwell_integrations.dashboard.feed import Feed
 from stepwell_integrations.dashboard.frames import frame
 from stepwell_integrations.dashboard.histograms import histograms
+from stepwell_integrations.dashboard.overview import Overview
 from stepwell_integrations.dashboard.page import page
 from stepwell_integrations.dashboard.questions import QUESTIONS
 from stepwell_integrations.server import access
@@ -50,9 +51,7 @@ def routes() -> list[BaseRoute]:
         "manifest": lambda project, spec: project.artifact(spec).manifest,
         "traces": _traces,
         "aliasMoves": lambda project, artifact: project.alias_moves(artifact),
-        "bin": lambda project: [
-            {"id": run.id, "name": run.name, "at": run.binned_at} for run in editing.bin_of(project)
-        ],
+        "bin": _bin,
         "sql": partial(limited_query, max_rows=_MAX_SQL_ROWS, max_bytes=_MAX_SQL_BYTES),
         "media": lambda project, name, download="": downloads.media(project, name, bool(download)),
         "blob": downloads.blob,
@@ -61,6 +60,7 @@ def routes() -> list[BaseRoute]:
     return [
         Route("/", lambda request: HTMLResponse(page("live"))),
         Route("/data/projects", _projects),
+        Route("/data/overview", Overview().reply),
         Route("/data/access", _access),
         Route("/data/edit", partial(_edit, feeds), methods=["POST"], name="edit"),
         *(
@@ -158,6 +158,11 @@ def _anomalies(project: stepwell.Project, run: str, keys: list[str]) -> Any:
 def _logged(project: stepwell.Project, run: str, key: str, step: int | None) -> Any:
     read = partial(project.points, run, steps=None if step is None else (step, step))
     return documents.logged(key, project.keys(run), read, whole=step is not None)
+
+
+def _bin(project: stepwell.Project) -> Any:
+    with project.snapshot([]) as snapshot:
+        return documents.bin_of(snapshot)
 
 
 def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:

@@ -11,6 +11,7 @@ from stepwell.features.housekeeping.runs import find_exactly
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.labels import MAX_TEXT, bounded, checked_label, checked_tags
+from stepwell.kernel.records.secrets import redact_text
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.runs import BINNED, unconfigured_runs
 from stepwell.kernel.state.sections import LABELS, TAGS
@@ -60,7 +61,7 @@ def _checked_notes(notes: object) -> str | None:
     text = validation.optional_text(notes, "Notes") or ""
     if len(text) > MAX_TEXT:
         raise UsageError(f"Notes have up to {MAX_TEXT:,} characters, not {len(text):,}.")
-    return bounded(text) or None
+    return bounded(redact_text(text)) or None
 
 
 _CHECKS = {"name": _checked_name, "notes": _checked_notes}

@@ -1,5 +1,7 @@
 """Cuts a block down to the chosen runs and keys."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,9 +23,15 @@ def narrowed(block: Block, choice: Choice, table: str) -> Block:
         for rows in (*(column.positions() for column in columns.values()), *nulls.values()):
             kept[rows] = True
     if choice.run_ids is not None:
-        run_ids = pa.array(list(choice.run_ids), pa.string())
-        kept &= np.asarray(pc.is_in(block.structure["run_id"], run_ids), bool)
+        kept &= _is_of(block, choice.run_ids)
+    if choice.left_out:
+        kept &= ~_is_of(block, choice.left_out)
     return block if kept.all() else _filtered(block, kept)
+
+
+def _is_of(block: Block, run_ids: Collection[str]) -> NDArray[np.bool_]:
+    wanted = pa.array(list(run_ids), pa.string())
+    return np.asarray(pc.is_in(block.structure["run_id"], wanted), bool)
 
 
 def _filtered(block: Block, kept: NDArray[np.bool_]) -> Block:

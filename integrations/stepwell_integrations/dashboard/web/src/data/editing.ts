@@ -1,10 +1,13 @@
 // Changing a project from the page. The names and arguments are those of edits.py.
 
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import type { Fields, Json, Source } from "./model";
 
-/** False in an export, with a viewer's token, in a frame, and until the server has said. */
-export const mayEdit = signal(false);
+/** What the server says of this viewer. Null in an export. */
+export const access = signal<{ mayEdit: boolean; user: string | null } | null>(null);
+
+/** Never in a frame: the page around it could trick its visitor into a click. */
+export const mayEdit = computed(() => !!access.value?.mayEdit && window.top === window);
 
 /** Someone else got there first, and nothing was saved. `current` has their value of each key. */
 export class Conflict extends Error {

@@ -1,3 +1,4 @@
+import { findToken } from "./access";
 import { embedded, hosted } from "./exported/files";
 import { exported } from "./exported/library";
 import { live } from "./live";
@@ -11,3 +12,4 @@ function chosen(): Library {
 }
 
 export const library = chosen();
+if (library.live) findToken();

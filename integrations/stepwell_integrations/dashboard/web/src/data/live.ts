@@ -1,6 +1,7 @@
 // Reads from `stepwell show`.
 
-import { announceEdit, Conflict, mayEdit } from "./editing";
+import { tokenHeader } from "./access";
+import { access, announceEdit, Conflict } from "./editing";
 import type { Curve, Library, Source } from "./model";
 
 export const live: Library = {
@@ -10,11 +11,8 @@ export const live: Library = {
 };
 
 async function request(url: string, body?: object): Promise<Response> {
-  const options = body && {
-    method: "POST",
-    body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json" },
-  };
+  const headers = { ...tokenHeader(), ...(body && { "Content-Type": "application/json" }) };
+  const options = { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
   const response = await fetch(url, options).catch(() => {
     throw new Error("The server does not answer. Is `stepwell show` still running?");
   });
@@ -24,10 +22,8 @@ async function request(url: string, body?: object): Promise<Response> {
   throw new Error(refusal?.error ?? `The server answered ${response.status}. See its terminal.`);
 }
 
-/** A page that frames this one could trick its visitor into a click. */
-async function checkAccess(): Promise<void> {
-  const access = await (await request("data/access")).json();
-  mayEdit.value = access.mayEdit && window.top === window;
+export async function checkAccess(): Promise<void> {
+  access.value = await (await request("data/access")).json();
 }
 
 function open(project: string): Source {
@@ -68,6 +64,8 @@ function open(project: string): Source {
     mediaUrl: (name, download) => url("media", download ? { name, download: "1" } : { name }),
     blobUrl: (digest, name) => url("blob", { digest, name }),
     plotly: async () => (await request(url("plotly"))).text(),
+    bin: () => read("bin", {}),
+    aliasMoves: (artifact) => read("aliasMoves", { artifact }),
     sql: (sql) => read("sql", { sql }),
     edit: async (name, args) => (await read("edit", { name, args }).finally(announceEdit)).answer,
   };

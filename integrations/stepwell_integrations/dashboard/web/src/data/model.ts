@@ -167,6 +167,22 @@ export interface SqlResult {
   cut: boolean;
 }
 
+/** A run that was deleted `at` that time, and can still be brought back. */
+export interface Binned {
+  id: string;
+  name: string;
+  at: string;
+}
+
+/** A version is null if it has been deleted, and `previous` also if the alias was new. */
+export interface AliasMove {
+  alias: string;
+  version: string | null;
+  previous: string | null;
+  by: string;
+  at: string;
+}
+
 export interface Source {
   /** Null if nothing has changed since the cursor. */
   changes(cursor: string): Promise<Changes | null>;
@@ -200,6 +216,9 @@ export interface Source {
   /** Plotly's script, which logged figures lack. */
   plotly(): Promise<string>;
   sql?(sql: string): Promise<SqlResult>;
+  bin?(): Promise<Binned[]>;
+  /** Oldest first. */
+  aliasMoves?(artifact: string): Promise<AliasMove[]>;
   /** Makes one of the edits in edits.py. It may throw a Conflict. */
   edit?<Answer>(name: string, args: object): Promise<Answer>;
 }

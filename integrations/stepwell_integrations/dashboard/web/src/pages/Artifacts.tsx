@@ -4,6 +4,7 @@ import { asFacts, Card, Empty, Facts, Problem, RunById, Tags } from "../parts/bl
 import { Search, searched, useFirst } from "../parts/controls";
 import { formatBytes, formatTime, plural } from "../parts/format";
 import { link, setting } from "../state/address";
+import { AliasButton, AliasHistory } from "./artifacts/Aliases";
 import { Files } from "./artifacts/Files";
 import { Lineage } from "./artifacts/Lineage";
 import { type Shelf, useShelf, type Version } from "./artifacts/shelf";
@@ -106,6 +107,8 @@ function Details({ shelf, version }: { shelf: Shelf; version: Version }) {
       <header>
         <h2>{spec}</h2>
         <Tags names={version.aliases} />
+        <span class="spacer" />
+        <AliasButton shelf={shelf} version={version} />
         <p class="muted text">{version.description}</p>
       </header>
       <div class="card">
@@ -123,6 +126,7 @@ function Details({ shelf, version }: { shelf: Shelf; version: Version }) {
           ]}
         />
       </div>
+      <AliasHistory shelf={shelf} version={version} />
       <Card title="Lineage">
         <Lineage shelf={shelf} version={version} />
       </Card>

@@ -26,6 +26,7 @@ import { alertsByRun, byName, keysOf, progress, type Run, runs, runsById } from 
 import { byInterest, exactResultOf, hasKey, type Which } from "../state/results";
 import { AlertList } from "./Alerts";
 import { RunArtifacts } from "./artifacts/RunArtifacts";
+import { Notes, RunEdits } from "./editing/RunEdits";
 import { exportedOutputs } from "./logs/output";
 import { Attempts } from "./runs/Attempts";
 import { Ending } from "./runs/Ending";
@@ -58,11 +59,7 @@ function Details({ run }: { run: Run }) {
       <Ending run={run} attempts={attempts} />
       <div class="halves">
         <div>
-          {run.notes && (
-            <Card title="Notes">
-              <p class="notes text">{run.notes}</p>
-            </Card>
-          )}
+          <Notes run={run} />
           <Metrics run={run} />
           {texts.length > 0 && (
             <Card title="Summary">
@@ -123,6 +120,7 @@ function Heading({ run }: { run: Run }) {
         <h2>{run.name}</h2>
         <RunStatus run={run} />
         <Tags names={run.tags} />
+        <RunEdits run={run} />
         <span class="spacer" />
         <Search name="keys" label="Search keys" />
         {["Charts", ...kinds.map((kind) => PAGES[kind])].map((label) => (

@@ -20,6 +20,8 @@ import {
   showOnly,
   toggleRun,
 } from "../state/selection";
+import { RunActions } from "./editing/RunActions";
+import { Verdict } from "./runs/Confidence";
 import {
   type Field,
   type MetricField,
@@ -66,6 +68,7 @@ function Leaderboard({ listed }: { listed: Run[] }) {
         <ValueChoice />
         <Columns name="metrics" label="Metrics" names={keysOf("number")} chosen={metrics} />
         <Columns name="configs" label="Config" names={settingNames.value} chosen={configs} />
+        <RunActions />
       </div>
       {!listed.length ? (
         <NoRuns />
@@ -100,7 +103,7 @@ const TickedRun = ({ run }: { run: Run }) => (
     <input
       type="checkbox"
       aria-label={`Show ${distinctName(run)}`}
-      title="Show in the charts and the comparison"
+      title="Show in the charts and the comparison, or choose for an edit"
       checked={isShown(run)}
       onChange={() => toggleRun(run)}
     />
@@ -143,6 +146,7 @@ function GroupTable({ groups, ...fields }: Fields & { groups: Group[] }) {
   const opened = groups.find((group) => group.label === setting("opened"));
   return (
     <div class="grouped pinned">
+      <Verdict groups={groups} fields={fields.results} />
       <div class="card">
         <Grid
           label="Groups"

@@ -7,6 +7,7 @@ import { useOutput } from "../logs/output";
 import type { Attempt } from "./launch";
 
 const LAST_LINES = 12;
+const OUTER_LINES = 200; // of the frames outside a run's `with` block
 const TITLES: Record<string, string> = {
   failed: "Why it failed",
   crashed: "Why it crashed",
@@ -27,13 +28,27 @@ export function Ending({ run, attempts }: { run: Run; attempts: Attempt[] }) {
           <pre class={`traceback ${run.status}`}>{error}</pre>
         </Card>
       )}
-      {run.status !== "stopped" && <LastLines run={run} />}
+      {run.status !== "stopped" && <LastLines run={run} error={error ?? ""} />}
     </>
   );
 }
 
-function LastLines({ run }: { run: Run }) {
-  const { lines = [], unfinished = [] } = useOutput(run, "", LAST_LINES).value ?? {};
+/** Takes out the printed copy of a traceback, which may have more frames than the stored one. */
+function without(traceback: string[], lines: string[]): string[] {
+  const end = traceback.length > 1 ? lines.lastIndexOf(traceback[traceback.length - 1]) : -1;
+  const known = new Set(traceback);
+  let start = -1;
+  for (let at = end; at >= 0 && (known.has(lines[at]) || lines[at].startsWith(" ")); at--) {
+    if (lines[at] === traceback[0]) start = at;
+  }
+  return start < 0 ? lines : lines.toSpliced(start, end + 1 - start);
+}
+
+function LastLines({ run, error }: { run: Run; error: string }) {
+  const traceback = error.trimEnd().split("\n");
+  const wanted = LAST_LINES + traceback.length + OUTER_LINES;
+  const { lines: printed = [], unfinished = [] } = useOutput(run, "", wanted).value ?? {};
+  const lines = without(traceback, printed).slice(-LAST_LINES);
   if (!lines.length && !unfinished.length) return null;
   const all = <a href={link("logs", { printed: null })}>All output</a>;
   return (
