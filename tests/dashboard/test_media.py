@@ -103,7 +103,7 @@ def test_tables_and_reports_step_sort_and_filter(visit):
         ]
         run.log({"errors": stepwell.Table(["text", "score", "input"], rows)})
         run.log({"notes": stepwell.Markdown("# Second\n- **a** &amp; b\n\n|x|\n|-|\n|`1`|")})
-    page = visit("p", "tables")
+    page = visit("p", "tables", stepwise=1)
     texts = column(page, "Logged table", 1)
     expect(page.locator("td img")).to_have_js_property("naturalWidth", 7)
     page.get_by_role("button", name="score").click()

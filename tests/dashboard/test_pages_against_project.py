@@ -89,7 +89,7 @@ def test_a_table_is_sorted_and_filtered_as_it_reads(visit, rng):
     rows[7][1], rows[8][1], rows[9][1], rows[10][2] = math.inf, -math.inf, math.nan, 0.123456789
     with stepwell.init("p") as run:
         run.log({"eval": {"errors": stepwell.Table(names, rows)}})
-    page = visit("p", "tables")
+    page = visit("p", "tables", stepwise=1)
     ids, count = column(page, "Logged table", 4), page.get_by_role("status")
     expect(page.get_by_role("columnheader")).to_have_text(names)
     numbers = sorted((row for row in rows if not math.isnan(row[1])), key=lambda row: row[1])

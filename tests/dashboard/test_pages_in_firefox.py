@@ -25,7 +25,7 @@ def log_project(other_host):
         run.log({"page": stepwell.Html(f"<link rel=preconnect href={other_host}><h1>Still")})
 
 
-def read_pages(browser):
+def read_pages(browser, is_live):
     def turn_to(name):
         browser.click(f"header nav a[href^='#/{name}?']")
 
@@ -44,7 +44,8 @@ def read_pages(browser):
     browser.expect("h1", ["Still"])
     browser.call("SwitchToFrame", id=None)
     turn_to("tables")
-    browser.expect("th", ["name", "1", "0"] * 3)
+    names = ["name", "1", "0"]
+    browser.expect("th", ["run", "step", *names] if is_live else names * 3)
     turn_to("traces")
     browser.expect(".trace b", ["Hello"] * 3)
     turn_to("artifacts")
@@ -63,7 +64,7 @@ def test_the_pages_read_the_same_live_and_from_one_file(folder, tmp_path):
         browser.call("Navigate", url=server.url)
         browser.call("ElementSendKeys", id=browser.find("input"), text=TOKENS.read)
         browser.click("button")
-        read_pages(browser)
+        read_pages(browser, is_live=True)
         browser.call("Navigate", url=(tmp_path / "mailed.html").as_uri())
-        read_pages(browser)
+        read_pages(browser, is_live=False)
         assert not select.select([listener], [], [], 0)[0]

@@ -1,3 +1,13 @@
+import json
+import math
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+from operator import itemgetter
+from statistics import mean
+
+import numpy as np
 import pytest
 
 import stepwell
@@ -31,3 +41,230 @@ def test_tables_are_read_across_steps_attempts_and_forks():
     assert project.logged_table("eval/answers", "a").num_rows == 3
     with pytest.raises(stepwell.NotFoundError, match="'eval/answers'"):
         project.logged_table("answers")
+
+
+PROMPTS = [f"Question {number}" for number in range(40)]
+CELLS = [
+    *(0, 1, -3, 0.5, 0.95, math.nan, math.inf, -math.inf, True, None, "n/a", "Über", "", "1"),
+    *(2**53 + 1, 2**53, 2**63 - 1, -(2**63), 2**70, 2**70 + 1, -(2**70), [1, "Zebra"]),
+]
+
+
+def is_number(cell):
+    return isinstance(cell, int | float)
+
+
+@pytest.fixture
+def rows():
+    """Two runs that take turns, with over a block of rows, and a column that comes late."""
+    rng, rows = random.Random(0), {"a": [], "b": []}
+    runs = {name: stepwell.init("p", name, reinit="create_new") for name in rows}
+    for step in range(12):
+        for name, run in runs.items():
+            table = [
+                {"prompt": rng.choice(PROMPTS), "reward": rng.random(), "odd": rng.choice(CELLS)}
+                | ({"late": f"{rng.random()} word"} if step > 5 else {})
+                for _ in range(5000 if step == 7 else 30)
+            ]
+            run.log({"t": stepwell.Table(data=table)}, step)
+            rows[name] += [{"run_name": name, "step": step, "late": None} | row for row in table]
+    for run in runs.values():
+        run.finish()
+    return rows["a"] + rows["b"]
+
+
+def rewards(project, **choice):
+    return project.logged_table("t", **choice)["reward"].to_pylist()
+
+
+def test_filters_and_searches_take_each_cell_for_what_it_is(rows):
+    project = stepwell.Project("p")
+    cases = {
+        "reward>0.9": lambda r: r["reward"] > 0.9,
+        "odd > 0.9 and step<=7": lambda r: is_number(r["odd"]) and r["odd"] > 0.9 and r["step"] < 8,
+        f"odd={2**53 + 1}": lambda r: r["odd"] == 2**53 + 1,
+        f"odd>{2**70}": lambda r: r["odd"] in (2**70 + 1, math.inf),
+        "odd<-2.5": lambda r: is_number(r["odd"]) and r["odd"] < -2.5,
+        "odd=1": lambda r: r["odd"] in (1, "1"),
+        'odd="1"': lambda r: r["odd"] == "1",
+        'odd=""': lambda r: r["odd"] == "",
+        "odd=true": lambda r: r["odd"] is True,
+        "odd=nan": lambda r: r["odd"] != r["odd"],
+        "odd!=null late=none": lambda r: r["odd"] is not None and r["late"] is None,
+        'odd>="n"': lambda r: r["odd"] in ("n/a", "Über"),
+        'prompt="Question 1" run_name!=a': lambda r: r["prompt"][9:] + r["run_name"] == "1b",
+        'prompt~"ION 1" odd!~üB': lambda r: r["prompt"][9] == "1" and r["odd"] != "Über",
+        "zebra WORD": lambda r: type(r["odd"]) is list and r["late"],
+        str(2**70 + 1): lambda r: r["odd"] == 2**70 + 1,
+    }
+    for where, holds in cases.items():
+        expected = [row["reward"] for row in rows if holds(row)]
+        assert expected, where
+        assert rewards(project, where=where) == expected, where
+    assert rewards(project, search=" tion 39 ") == rewards(project, where='prompt="Question 39"')
+    assert project.logged_table("t", search=".*").schema.field("prompt").type == "string"
+
+
+@pytest.mark.parametrize("column", ["odd", "late", "prompt", "reward", "step"])
+def test_numbers_sort_before_text_and_gaps_come_last(rows, column):
+    project = stepwell.Project("p")
+    for sign in "+-":
+        expected = []
+        for belongs, key in [
+            (lambda cell: is_number(cell) and cell == cell, lambda cell: cell),
+            (lambda cell: type(cell) in (str, list), lambda c: c if type(c) is str else "1\nZebra"),
+            (lambda cell: cell != cell, bool),
+            (lambda cell: cell is None, bool),
+        ]:
+            own = [(key(row[column]), row["reward"]) for row in rows if belongs(row[column])]
+            expected += [each for _, each in sorted(own, key=itemgetter(0), reverse=sign == "-")]
+        assert rewards(project, sort=sign + column) == expected
+        for start in (0, 900, len(rows) - 20):
+            found = rewards(project, sort=sign + column, offset=start, limit=50)
+            assert found == expected[start : start + 50]
+
+
+def test_a_page_has_cells_as_they_were_logged(rows):
+    page = stepwell.Project("p").logged_page("t", "b", where="step=7", limit=300)
+    expected = [[row[name] for name in page.columns[1:]] for row in rows if row["step"] == 7]
+    assert repr([row[1:] for row in page.rows]) == repr(expected[5000:5300])
+    assert (page.matched, page.total) == (5000, len(rows) // 2)
+
+
+def test_a_column_takes_the_type_that_holds_every_value():
+    with stepwell.init("p") as run:
+        names = ["number", "id", "mixed", "chat"]
+        image = stepwell.Image(np.zeros((2, 2)), caption="A cat")
+        run.log({"t": stepwell.Table(names, [[1, 2**60 + 1, 2**60 + 1, [{"content": "hi"}]]])})
+        run.log({"t": stepwell.Table(names, [[math.inf, None, 1.0, image]])})
+    project = stepwell.Project("p")
+    found = project.logged_table("t").to_pydict()
+    assert repr([found[name] for name in names[:3]]) == repr(
+        [[1.0, math.inf], [2**60 + 1, None], [str(2**60 + 1), "1.0"]]
+    )
+    assert [json.loads(found["chat"][0]), json.loads(found["chat"][1])["caption"]] == [
+        [{"content": "hi"}],
+        "A cat",
+    ]
+    searches = {"a CAT": 1, "hi": 1, "content": 0, "trackio": 0, "png": 0}
+    assert {text: project.logged_page("t", search=text).matched for text in searches} == searches
+
+
+@pytest.mark.parametrize(
+    ("choice", "told"),
+    [
+        ({"where": "rewrd>1"}, "Did you mean 'reward'"),
+        ({"where": "reward>9 rewrd>1"}, "Did you mean 'reward'"),
+        ({"sort": "-rewrd", "limit": 0}, "Did you mean 'reward'"),
+        ({"where": "reward>"}, "cannot be read"),
+        ({"where": 'prompt="open'}, "cannot be read"),
+        ({"where": "reward>high"}, "needs a number"),
+        ({"where": "reward>1 or reward<0"}, "has no `or`"),
+        ({"where": "a " * 40}, "at most 32"),
+        ({"search": "a" * 20_000}, "at most 10,000"),
+        ({"offset": -1}, "negative"),
+        ({"where": 5}, "is text"),
+    ],
+)
+def test_a_mistake_is_named(choice, told):
+    with stepwell.init("p") as run:
+        log(run, 0, [["hi", 1]])
+    with pytest.raises(stepwell.StepwellError, match=told):
+        stepwell.Project("p").logged_table("eval/answers", **choice)
+
+
+def test_the_cache_follows_the_database_and_may_be_damaged_or_deleted(rows, folder):
+    project = stepwell.Project("p")
+    expected = [row["reward"] for row in rows if row["reward"] > 0.5]
+    assert rewards(project, where="reward>0.5") == expected
+    cache = folder / "cache/p/tables"
+    for file in cache.glob("*/*"):
+        line, _, body = file.read_bytes().partition(b"\n")
+        file.write_bytes(line + b"\n" + body[::-1])
+    assert rewards(project, where="reward>0.5") == expected
+    shutil.rmtree(cache)
+    cache.touch()  # so that nothing can be saved
+    assert rewards(project, where="reward>0.5") == expected
+    cache.unlink()
+    for _ in range(6):
+        with stepwell.init("p", "b", resume="must") as run:
+            run.log({"t": stepwell.Table(["reward"], [[7]])})
+        expected.append(7)
+        assert rewards(project, where="reward>0.5") == expected
+    assert len(list(cache.glob("*/*"))) < len(list(folder.glob("cache/p/metrics/*")))
+    with closing(sqlite3.connect(folder / "p.db")) as db, db:
+        db.execute("""UPDATE metrics SET metrics = replace(metrics, '"reward":7', '"reward":0')""")
+    assert rewards(project, where="reward>0.5") == expected[:-6]
+
+
+def answers(rows, run, step):
+    """One side's rewards, by prompt. `step` may be `min` or `max`."""
+    found = {}
+    for prompt in PROMPTS:
+        own = [row for row in rows if (row["run_name"], row["prompt"]) == (run, prompt)]
+        at = step((row["step"] for row in own), default=0) if callable(step) else step
+        found[prompt] = [row["reward"] for row in own if row["step"] == at]
+    return found
+
+
+def test_runs_and_steps_are_aligned_by_a_column(rows):
+    project = stepwell.Project("p")
+    early = [row for row in rows if row["step"] < 7]
+    for choice, sides in [
+        ({}, [answers(rows, "a", max), answers(rows, "b", max)]),
+        ({"where": "step<7"}, [answers(early, "a", max), answers(early, "b", max)]),
+        ({"run": "b"}, [answers(rows, "b", min), answers(rows, "b", max)]),
+        ({"run": "a", "steps": [3, 0]}, [answers(rows, "a", 3), answers(rows, "a", 0)]),
+    ]:
+        if "where" not in choice and sides[0] == answers(rows, "b", min):
+            sides[1] = {p: [] if own == sides[0][p] else own for p, own in sides[1].items()}
+        page = project.aligned_page("t", "prompt", **choice)
+        at = page.columns.index("reward")
+        assert {
+            value: [([row[at] for row in side.rows], side.total) for side in found]
+            for value, found in page.values
+        } == {
+            prompt: [(side[prompt][:16], len(side[prompt])) for side in sides]
+            for prompt in PROMPTS
+            if any(side[prompt] for side in sides)
+        }
+        filled = [sum(bool(side.rows) for side in each.sides) for each in page.values]
+        assert filled == sorted(filled, reverse=True)
+
+    def prompts(**choice):
+        return [each.value for each in project.aligned_page("t", "prompt", **choice).values]
+
+    a, b = answers(rows, "a", max), answers(rows, "b", max)
+    assert prompts(sort="-reward", side=1) == sorted(PROMPTS, key=lambda p: -mean(b[p]))
+    worse = sorted(PROMPTS, key=lambda p: mean(b[p]) - mean(a[p]))
+    assert prompts(sort="reward", side="change", offset=5, limit=9) == worse[5:14]
+    assert prompts(sort="-prompt") == sorted(PROMPTS, reverse=True)
+    assert set(prompts(where="reward>0.9")) == {p for p in PROMPTS if max(a[p] + b[p]) > 0.9}
+    assert prompts(steps=[99]) == prompts(search="nowhere") == []
+    with pytest.raises(stepwell.UsageError, match="At most 8"):
+        prompts(steps=range(5))
+
+
+def test_sql_reads_a_table_by_its_columns(rows):
+    with stepwell.init("p", "fork", fork_from=("a", 1)) as run:
+        run.log({'say "n"': stepwell.Table(["n", "first", "step"], [[2**70, math.nan, [1]]])})
+    project = stepwell.Project("p")
+    found = project.query(
+        """SELECT run_name, count(*) AS n, max(reward) AS best FROM "tables/t"
+        WHERE reward > 0.5 GROUP BY 1 ORDER BY 1"""
+    )
+    rows += [r | {"run_name": "fork"} for r in rows if r["run_name"] == "a" and r["step"] < 2]
+    good = {r["run_name"]: [] for r in rows}
+    for row in rows:
+        good[row["run_name"]] += [row["reward"]] * (row["reward"] > 0.5)
+    assert found.to_pylist() == [
+        {"run_name": name, "n": len(own), "best": max(own)} for name, own in good.items()
+    ]
+    pairs = """SELECT count(*) FROM "tables/t" a JOIN "tables/t" b USING (prompt)
+        WHERE a.run_name = 'a' AND a.step = 0 AND b.run_name = 'b' AND b.step = 11"""
+    a, b = answers(rows, "a", 0), answers(rows, "b", 11)
+    assert project.query(pairs)[0][0].as_py() == sum(len(a[p]) * len(b[p]) for p in PROMPTS)
+    with project.query_rows('SELECT n, first, "table/step" FROM "tables/say ""n"""') as (_, found):
+        assert list(found) == [(str(2**70), None, "[1]")]
+    with pytest.raises(stepwell.QueryError, match="tables/KEY"):
+        project.query('SELECT * FROM "tables/other"')

@@ -1,7 +1,7 @@
 """The part of `Project` that compares runs: listings, leaderboards, anomalies and SQL."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from stepwell.reading.definitions import Goal
 from stepwell.reading.gc_pause import gc_paused
 from stepwell.reading.globs import expand
 from stepwell.reading.goals import unknown_goal
-from stepwell.reading.query import run_query
+from stepwell.reading.query import TABLE_VIEWS, run_query
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import summaries_of
 from stepwell.reading.views import RunView, matching, views_of
@@ -137,7 +137,12 @@ class Answers:
     @contextmanager
     def query_rows(self, sql: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
         """As `query`, but streams the column names and rows."""
-        with self._source.open(as_stored=True) as reading:
+        has_tables = TABLE_VIEWS in sql.lower()
+        with self._source.open(as_stored=not has_tables) as reading, ExitStack() as stack:
+            if has_tables:
+                from stepwell.features.media.table_views import add_views
+
+                add_views(reading, sql, stack)
             yield run_query(reading, sql)
 
     def _views(self, runs: Runs) -> list[RunView]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from stepwell.api.answers import RunLike, Runs, SomeRuns, listed
 from stepwell.api.disclosure import checked_inclusions
 from stepwell.api.evidence import Evidence
+from stepwell.api.logged_tables import LoggedTables
 from stepwell.api.snapshot import ProjectSnapshot, chosen
 from stepwell.features.artifacts import lookup, promoting
 from stepwell.features.artifacts.alias_moves import AliasMove, moves_of
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from stepwell.reading.chart_data import Stretch, Wanted, XAxis
 
 
-class Project(Evidence):
+class Project(LoggedTables, Evidence):
     """Reads a project. Each call sees the latest commit, and first stores abandoned journals.
 
     A run is given by id, by name (the latest of that name) or as a `RunView`.
@@ -185,13 +186,6 @@ class Project(Evidence):
                 if run_id in views
             ]
 
-    def logged_table(self, key: str, run: Runs = None) -> "pa.Table":
-        """The rows of every `Table` logged under a key, after `run_id`, `run_name` and `step`."""
-        from stepwell.features.media.logged_tables import logged_table
-
-        with self._source.open() as reading:
-            return logged_table(reading, reading.find_all(run), str(key))
-
     def reports(self, run: RunLike | None = None) -> list[dict[str, Any]]:
         """Every logged `Markdown`, in the order logged."""
         with self._source.open() as reading:
@@ -230,10 +224,17 @@ class Project(Evidence):
             return lookup.lineage(db, spec)
 
     def traces(self, run: RunLike | None = None, **choice: Any) -> list[dict[str, Any]]:
-        """Newest first. Choose among them with `search`, `step`, `sort`, `limit` and `offset`."""
+        """Newest first. Choose with `where`, `search`, `step`, `sort`, `limit` and `offset`."""
         run_id = self._id_of(run)
         with self._reading() as db:
             return search.list_traces(db, run_id, **choice)
+
+    def trace_fields(self) -> list[str]:
+        """List what `traces` can filter and sort by, going by the newest thousand."""
+        from stepwell.features.traces.fields import field_names
+
+        with self._reading() as db:
+            return field_names(db, 1000)
 
     def trace(self, id: str, run: RunLike | None = None) -> dict[str, Any]:
         """The trace with this id, or with an id of which this is a distinctive part."""

@@ -8,30 +8,58 @@ from stepwell.api.project import Project
 from stepwell.cli.options import any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
 from stepwell.cli.several import Listing, listing_options
-from stepwell.features.traces.search import ORDERS
+from stepwell.features.traces.search import NEWEST, ORDERS
 from stepwell.kernel.notices import notify
+from stepwell.kernel.records.decoding import leaves
+from stepwell.reading.filters import columns_named, parse_filter, parse_order
 from stepwell.reading.views import RunView
 from stepwell.terminal import print_table
 
 _COUNT = click.IntRange(0, 1 << 62)
+_FIELDS = ("key", "run_id", "timestamp", "metadata", "summary")
 
 
 @click.command("traces")
 @listing_options
 @click.option("--search", metavar="TEXT", help="Only those with this text, in any letter case.")
 @click.option("--step", type=int, help="Only those at this step.")
-@click.option("--sort", type=click.Choice(list(ORDERS)), default="request_time_desc")
+@click.option("--where", metavar="FILTER", help="Only those whose metadata fits: 'reward>0.9'.")
+@click.option(
+    "--sort",
+    metavar="FIELD",
+    default=NEWEST,
+    help=f"A field of the metadata, with - for highest first, or one of {', '.join(ORDERS)}.",
+)
 @click.option("--limit", type=_COUNT, metavar="N", default=50, help="At most N. [default: 50]")
 @click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip the first N.")
 def list_traces(project: Project, run: RunView | None, limit: int, **choice: Any) -> Listing:
     """LLM traces, newest first."""
+    fields = _fields(choice["where"], choice["sort"])
+    if choice["where"] is None:  # an earlier Stepwell's server does not know it
+        del choice["where"]
     found = project.traces(run, limit=limit + 1, **choice)
     if len(found) > limit:
         notify(f"There are more than these {limit}. See --limit and --offset.")
         del found[limit:]
-    columns = ("id", "run", "step", "status", "request")
-    rows = ((t["id"], t["run"], t["step"], t["summary"]["status"], _request(t)) for t in found)
+    columns = ("id", "run", "step", "status", *fields, "request")
+    rows = (
+        (t["id"], t["run"], t["step"], t["summary"]["status"], *_values(t, fields), _request(t))
+        for t in found
+    )
     return Listing({"run": run and run.name, "traces": found}, columns, rows)
+
+
+def _fields(where: str | None, sort: str) -> list[str]:
+    """List the fields that choose the traces, so that they are shown."""
+    order = None if sort in ORDERS else parse_order(sort)
+    named = columns_named(parse_filter(where).conditions, order)
+    return [name for name in named if name not in ("step", "run_name")]
+
+
+def _values(trace: dict[str, Any], fields: list[str]) -> list[Any]:
+    flat = dict(leaves(trace["metadata"])) if type(trace["metadata"]) is dict else {}
+    flat |= leaves({name: trace[name] for name in _FIELDS}) if fields else ()
+    return list(map(flat.get, fields))
 
 
 def _request(trace: dict[str, Any]) -> str:

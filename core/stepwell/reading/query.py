@@ -9,6 +9,8 @@ from stepwell.kernel.errors import QueryError
 from stepwell.reading import scalars
 from stepwell.reading.source import Reading
 
+TABLE_VIEWS = "tables/"  # and a key make the name of a logged table's view
+
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
 _FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
 _REFUSAL = "Queries are read-only. Only one SELECT or WITH statement can be run."
@@ -17,7 +19,8 @@ _PRAGMA_REFUSAL = (
     f"{', '.join(_PRAGMAS)}, user_version."
 )
 _HINTS = {
-    "no such table": " Runs are in configs and logged numbers in scalars. For the rest, "
+    "no such table": " Runs are in configs, logged numbers in scalars, and logged tables in "
+    f'"{TABLE_VIEWS}KEY", with the quotes. For the rest, '
     "SELECT name FROM sqlite_master WHERE type = 'table'.",
     "no such column": " A logged key is not a column: SELECT step, value FROM scalars "
     "WHERE key = 'loss'. PRAGMA table_info(TABLE) lists the columns.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import stepwell
+from stepwell_integrations.dashboard import completions
 from stepwell_integrations.dashboard.question import Question
 
 _TABLE = "trackio.table"
@@ -50,4 +51,4 @@ def _tables(value: Any, key: str) -> Iterator[tuple[str, list[str]]]:
             yield key, list(names)
 
 
-QUESTIONS = {"columns": Question(reordered, places)}
+QUESTIONS = {"columns": Question(reordered, places), **completions.QUESTIONS}

@@ -8,16 +8,18 @@ from typing import Any
 from stepwell.features.traces.spans import summarize
 from stepwell.features.traces.storing import INDEX, indexed_up_to
 from stepwell.features.traces.trace import folded
-from stepwell.kernel.errors import NotFoundError, UsageError, not_found
+from stepwell.kernel.errors import NotFoundError
 from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.records.encoding import storable_text
-from stepwell.kernel.state.runs import configured_runs
+from stepwell.kernel.state.runs import BINNED, configured_runs
 from stepwell.kernel.state.succession import hidden_from
 from stepwell.kernel.storage.dict_rows import named_rows
 from stepwell.kernel.storage.schema import quoted
+from stepwell.reading.filters import page_of, parse_filter, parse_order
 
+NEWEST = "request_time_desc"
 ORDERS = {
-    "request_time_desc": "timestamp DESC, id DESC",
+    NEWEST: "timestamp DESC, id DESC",
     "request_time_asc": "timestamp, id",
     "step_desc": "step DESC, timestamp DESC, id DESC",
     "step_asc": "step, timestamp, id",
@@ -40,31 +42,44 @@ def list_traces(
     run_id: str | None,
     search: str | None = None,
     step: int | None = None,
-    sort: str = "request_time_desc",
+    sort: str = NEWEST,
     limit: int | None = None,
     offset: int = 0,
+    where: str | None = None,
 ) -> list[Fields]:
-    if sort not in ORDERS:
-        raise not_found("order", sort, ORDERS)
-    if min(limit or 0, offset) < 0:
-        raise UsageError("A limit or an offset cannot be negative.")
+    wanted, part = parse_filter(where, search), page_of(limit, offset)
+    order = parse_order(sort) if str(sort) not in ORDERS else None
     values: Fields = {"run_id": run_id, "step": step}
     conditions = [f"{name} = :{name}" for name, value in values.items() if value is not None]
-    if text := folded(storable_text(search or "")).strip():
-        values.update(text=text, covered=indexed_up_to(db), escape=_ESCAPE)
-        starts = [text] if text.isascii() else [text, _ESCAPE]
-        if values["covered"] and all(found := [_index_query(db, each) for each in starts]):
-            values["trigrams"] = " OR ".join(f"({trigrams})" for trigrams in found)
-            # The plus makes SQLite walk an index in the order asked, and stop at the limit.
-            hits = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH :trigrams"
-            conditions.append(f"(+rowid > :covered OR +rowid IN ({hits}))")
-        db.create_function("unescaped", 1, _unescaped)
-        escaped = "instr(search_text, :escape) AND instr(unescaped(search_text), :text)"
-        conditions.append(f"(instr(search_text, :text) OR {0 if text.isascii() else escaped})")
-    query = f"""SELECT * FROM traces WHERE {" AND ".join(conditions) or 1}
-        ORDER BY {ORDERS[sort]} LIMIT :limit OFFSET :offset"""
+    conditions.append(f"+run_id NOT IN ({BINNED})")
+    for number, text in enumerate(wanted.texts):
+        conditions += _having(db, folded(text), f"text{number}", values)
+    tail = f"""FROM traces WHERE {" AND ".join(conditions)}
+        ORDER BY {ORDERS.get(sort, ORDERS[NEWEST])}"""
+    if wanted.conditions or order:
+        from stepwell.features.traces.fields import chosen_rowids
+
+        rowids = chosen_rowids(db, tail, values, wanted.conditions, order, part)
+        query = """SELECT traces.* FROM json_each(?) each
+            CROSS JOIN traces ON traces.rowid = each.value ORDER BY each.key"""
+        return _traces(db, named_rows(db, query, [json.dumps(rowids)]))
     values.update(limit=-1 if limit is None else limit, offset=offset)
-    return _traces(db, named_rows(db, query, values))
+    return _traces(db, named_rows(db, f"SELECT * {tail} LIMIT :limit OFFSET :offset", values))
+
+
+def _having(db: sqlite3.Connection, text: str, name: str, values: Fields) -> list[str]:
+    """Give the conditions that find a text, and add their arguments to `values`."""
+    conditions = []
+    values.update({name: text}, covered=indexed_up_to(db), escape=_ESCAPE)
+    starts = [text] if text.isascii() else [text, _ESCAPE]
+    if values["covered"] and all(found := [_index_query(db, each) for each in starts]):
+        values[f"{name}_trigrams"] = " OR ".join(f"({trigrams})" for trigrams in found)
+        # The plus makes SQLite walk an index in the order asked, and stop at the limit.
+        hits = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH :{name}_trigrams"
+        conditions.append(f"(+rowid > :covered OR +rowid IN ({hits}))")
+    db.create_function("unescaped", 1, _unescaped)
+    escaped = f"instr(search_text, :escape) AND instr(unescaped(search_text), :{name})"
+    return [*conditions, f"(instr(search_text, :{name}) OR {0 if text.isascii() else escaped})"]
 
 
 def _unescaped(text: str) -> str:

@@ -19,11 +19,13 @@ const unsent = signal({ place: "", text: "" });
 function examples(): Record<string, string> {
   const logged = new Set([...new Set(runs.value.map(keySetOf))].flat());
   const key = byInterest(keysOf("number")).find((each) => logged.has(each)) ?? "loss";
+  const [table] = keysOf("table").map((each) => each.replaceAll('"', '""'));
   return {
     "Rows by run": `SELECT run_name, count(*) AS logged, max(step) AS last_step
 FROM metrics GROUP BY run_id ORDER BY logged DESC`,
     "One metric": `SELECT run_name, step, value FROM scalars
 WHERE key = '${key.replaceAll("'", "''")}' LIMIT 100`,
+    ...(table && { "Logged table": `SELECT * FROM "tables/${table}" LIMIT 100` }),
     Configs: "SELECT run_name, key, value FROM configs, json_each(config) LIMIT 100",
     Tables: `SELECT t.name AS "table", group_concat(c.name, ', ') AS columns
 FROM sqlite_master t, pragma_table_info(t.name) c
@@ -44,7 +46,7 @@ export function Sql() {
 function Editor({ ask }: { ask(sql: string): Promise<SqlResult> }) {
   const asked = setting("sql");
   const place = `${project.value} ${asked}`;
-  const shown = useMemo(examples, [keysOf("number").length]);
+  const shown = useMemo(examples, [keysOf("number").length, keysOf("table").length]);
   const draft = unsent.value.place === place ? unsent.value.text : asked || shown["Rows by run"];
   const [turn, setTurn] = useState(0);
   const question = `${turn} ${asked}`;

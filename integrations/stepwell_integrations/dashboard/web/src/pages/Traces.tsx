@@ -1,15 +1,17 @@
 import "./Traces.css";
 import { useLayoutEffect, useState } from "preact/hooks";
+import { library } from "../data/library";
 import { fieldsOf, flatten, seconds } from "../data/values";
 import { asFacts, Empty, Facts, Problem, RunById } from "../parts/blocks";
-import { Button, Choice, chosenOf, type Option, Search } from "../parts/controls";
-import { formatCount, formatDuration, formatNumber, formatTime } from "../parts/format";
+import { asOptions, Button, Choice, chosenOf, type Option, Search } from "../parts/controls";
+import { formatCount, formatDuration, formatNumber, formatTime, shortText } from "../parts/format";
 import { useLoaded, useSettled } from "../parts/hooks";
 import { Icon } from "../parts/Icon";
 import { runOption } from "../parts/RunName";
 import { change, setting } from "../state/address";
-import { counts, runs } from "../state/project";
-import { findTrace, findTraces, type Trace } from "./traces/finding";
+import { ask, counts, runs } from "../state/project";
+import { SortBy } from "./logged/choosing";
+import { chooseTraces, findTrace, type Trace } from "./traces/finding";
 import { lastSaid, Marked, Messages } from "./traces/Messages";
 import { Spans } from "./traces/Spans";
 
@@ -22,16 +24,20 @@ export function Traces() {
   const options: Option[] = [["", "All"], ...runs.value.map(runOption)];
   const run = chosenOf("traced", options) || null;
   const search = useSettled(setting("search"));
-  const question = JSON.stringify([run, search]);
+  const [where, sort] = [useSettled(setting("having"), 300), setting("rank")];
+  const isChosen = library.live && !!(where || sort);
+  const question = JSON.stringify([run, search, where, sort]);
   const [paging, setPaging] = useState({ question, offset: 0 });
   const offset = paging.question === question ? paging.offset : 0;
   // New traces wait while one is being read, which they would push off the page.
   const [seen, setSeen] = useState(total);
   const opened = setting("trace");
   const { value: found, error } = useLoaded(
-    () => (total ? findTraces({ run, search, offset, limit: PAGE + 1 }) : null),
+    () => (total ? chooseTraces({ run, search, where, sort, offset, limit: PAGE + 1 }) : null),
     [question, offset, seen],
   );
+  const { value: fields } = useLoaded(() => (total ? ask<string[]>("traceFields") : null), [seen]);
+  const named = (fields ?? []).filter((name) => sort.slice(1) === name || where.includes(name));
   const traces = found?.slice(0, PAGE) ?? [];
   const isListed = traces.some((trace) => trace.id === opened);
   const isReading = offset > 0 || isListed;
@@ -46,21 +52,34 @@ export function Traces() {
     <>
       <div class="toolbar">
         <Search name="search" label="Search traces" />
+        {library.live && (
+          <Search name="having" label="Filter by metadata" hint="reward>0.9" icon="filter" />
+        )}
         <Choice name="traced" label="Run" options={options} />
+        {library.live && (
+          <SortBy name="rank" options={[["", "Newest"], ...asOptions(fields ?? [])]} />
+        )}
         <span class="spacer" />
         {traces.length > 0 && (
           <span class="muted" role="status">
             {formatCount(offset + 1)} to {formatCount(offset + traces.length)}
-            {!run && !search && ` of ${formatCount(total)}`}
+            {!run && !search && !(isChosen && where) && ` of ${formatCount(total)}`}
           </span>
         )}
-        {offset > 0 && <Button label="Newer" onClick={turn(-PAGE)} />}
-        {found && found.length > PAGE && <Button label="Older" onClick={turn(PAGE)} />}
+        {offset > 0 && (
+          <Button label={isChosen && sort ? "Previous" : "Newer"} onClick={turn(-PAGE)} />
+        )}
+        {found && found.length > PAGE && (
+          <Button label={isChosen && sort ? "Next" : "Older"} onClick={turn(PAGE)} />
+        )}
       </div>
       <Problem message={error} />
+      {!library.live && (where || sort) && (
+        <Problem message="An export cannot filter or sort by metadata. That needs `stepwell show`." />
+      )}
       {isAway && linked && (
         <div class="card traces linked">
-          <Entry trace={linked} search={search} open />
+          <Entry trace={linked} search={search} named={named} open />
         </div>
       )}
       {found?.length === 0 && (
@@ -72,7 +91,13 @@ export function Traces() {
       {traces.length > 0 && (
         <div class="card traces">
           {traces.map((trace) => (
-            <Entry key={trace.id} trace={trace} search={search} open={trace.id === opened} />
+            <Entry
+              key={trace.id}
+              trace={trace}
+              search={search}
+              named={named}
+              open={trace.id === opened}
+            />
           ))}
         </div>
       )}
@@ -80,10 +105,24 @@ export function Traces() {
   );
 }
 
-function Entry({ trace, search, open }: { trace: Trace; search: string; open: boolean }) {
+interface EntryProps {
+  trace: Trace;
+  search: string;
+  /** The fields that the list was filtered or sorted by. */
+  named: string[];
+  open: boolean;
+}
+
+function Entry({ trace, search, named, open }: EntryProps) {
+  const metadata = flatten(fieldsOf(trace.metadata), "metadata/");
+  const chosenBy = named.flatMap((name) => {
+    const value =
+      name === "step" ? undefined : metadata.get(name.replace(/^(metadata\/)?/, "metadata/"));
+    return value === undefined ? [] : [`${name} ${shortText(value).slice(0, 40)}`];
+  });
   const failed = /^(error|failed)$/i.test(String(trace.summary?.status));
   const facts = [
-    ...asFacts(flatten(fieldsOf(trace.metadata), "metadata/")),
+    ...asFacts(metadata),
     ...asFacts(
       Object.entries({ Logged: formatTime(seconds(trace.timestamp), true), Id: trace.id }),
     ),
@@ -112,7 +151,7 @@ function Entry({ trace, search, open }: { trace: Trace; search: string; open: bo
               abandoned
             </span>
           )}{" "}
-          {figuresOf(trace).join(" · ")}
+          {[...chosenBy, ...figuresOf(trace)].join(" · ")}
         </span>
       </div>
       {open && (

@@ -26,6 +26,8 @@ interface Props<Row> {
   /** A column's id after "+" or "-". Without it, the table keeps its own order. */
   sort?: string;
   firstSort?: string;
+  /** The rows come in the order that `sort` names. */
+  isSorted?: boolean;
   onSort?(sort: string): void;
   /** Keeps the focus with a row that moves. */
   keyOf?(row: Row): string | number;
@@ -37,7 +39,8 @@ export function Grid<Row>({ label, rows, keyOf, pageSize = 50, ...props }: Props
   const { sort = ownSort || (props.firstSort ?? ""), onSort = setOwnSort } = props;
   const by = props.columns.find((column) => sort && column.id === sort.slice(1));
   const descending = sort[0] === "-";
-  const [shown, moreRows] = useFirst(by ? sorted(rows, by, descending) : rows, pageSize);
+  const ordered = by && !props.isSorted ? sorted(rows, by, descending) : rows;
+  const [shown, moreRows] = useFirst(ordered, pageSize);
   const [columns, moreColumns] = useFirst(props.columns, 60);
   const classes = columns.map((column) =>
     shown.some((row) => numberIn(column.value(row)) !== undefined) ? "number" : undefined,

@@ -36,10 +36,6 @@ export function LoggedPage(props: Props) {
   const present = found.filter((key) => runs.some((run) => hasKey(run, key)));
   const [keys, more] = useFirst(present, 4);
   if (!all.length) return <Empty title={`No ${name} yet`} icon="image" code={props.example} />;
-  const showEveryRun = () => {
-    change({ filter: null });
-    showAll();
-  };
   return (
     <>
       <div class="toolbar">
@@ -51,14 +47,22 @@ export function LoggedPage(props: Props) {
       ))}
       {more}
       {!found.length && <Empty title="No key matches this search" icon="search" />}
-      {found.length > 0 && !keys.length && runs.every(isKnown) && (
-        <Empty title={`The shown runs have no ${name}`} icon="filter">
-          <button type="button" class="inline" onClick={showEveryRun}>
-            Show all runs
-          </button>
-        </Empty>
-      )}
+      {found.length > 0 && !keys.length && runs.every(isKnown) && <NoneShown name={name} />}
     </>
+  );
+}
+
+export function NoneShown({ name }: { name: string }) {
+  const showEveryRun = () => {
+    change({ filter: null });
+    showAll();
+  };
+  return (
+    <Empty title={`The shown runs have no ${name}`} icon="filter">
+      <button type="button" class="inline" onClick={showEveryRun}>
+        Show all runs
+      </button>
+    </Empty>
   );
 }
 

@@ -3,6 +3,7 @@
 import { library } from "../../data/library";
 import type { Json, Trace as Stored, TraceSearch } from "../../data/model";
 import { source } from "../../state/project";
+import { askChosen } from "../logged/asking";
 
 export interface Trace extends Stored {
   /** Whether a later `from_step` went back over it. */
@@ -26,6 +27,17 @@ export async function findTraces(question: TraceSearch): Promise<Trace[]> {
   const text = search.trim().toLowerCase();
   const has = ({ search_text = "" }: Trace) => unescaped(search_text).toLowerCase().includes(text);
   return all.filter(has).slice(offset, offset + limit);
+}
+
+export interface TraceChoice extends TraceSearch {
+  where: string;
+  sort: string;
+}
+
+/** Only Python can filter and sort by metadata. */
+export async function chooseTraces({ where, sort, ...question }: TraceChoice): Promise<Trace[]> {
+  if (!library.live || !(where || sort)) return findTraces(question);
+  return askChosen<Trace[]>("traces", { ...question, where, sort });
 }
 
 /** A search covers ids, and those in one list of traces start alike. */
