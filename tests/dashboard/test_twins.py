@@ -9,6 +9,7 @@ import hatch_build
 import stepwell
 from stepwell.reading import alignment, downsampling
 from stepwell.reading.chart_data import held_places
+from stepwell.reading.smoothing import smoothed
 from stepwell_integrations.dashboard.documents import encode
 from tests.dashboard.charts import log_run
 
@@ -52,18 +53,32 @@ def test_group_means(case):
             assert spread[x][name] == pytest.approx(float(case[name][at]), nan_ok=True)
 
 
+def smoothed_case(case):
+    columns = {name: doubles(case.get(name, case["value"])) for name in ("place", "value", "mean")}
+    steps = case["step"][-1] - case["step"][0] + 1 if case["step"] else 0
+    return smoothed(columns, case["total"], steps, case["weight"])
+
+
+@pytest.mark.parametrize("case", CASES["smoothed"], ids=lambda case: case["name"])
+def test_smoothing(case):
+    assert smoothed_case(case) == pytest.approx(doubles(case["smoothed"]), nan_ok=True)
+
+
 def random_cases(generator):
     def values(count):
         drawn = generator.normal(size=count).round(1)  # so that some are equal
         drawn[generator.random(count) < generator.choice([0, 0.01])] = np.nan
         return drawn
 
-    outlines, groups = [], []
+    outlines, groups, smooth = [], [], []
     for _ in range(30):
         budget, log = int(generator.integers(5, 60)), bool(generator.integers(2))
         curve = values(generator.integers(1, 900))
         places = downsampling.outline(curve, budget).tolist()
         outlines.append({"values": curve.tolist(), "budget": budget, "places": places})
+        case = {"place": places, "step": [3 * at for at in places], "value": curve[places].tolist()}
+        case |= {"total": len(curve), "weight": generator.uniform(0, 0.99)}
+        smooth.append(case | {"smoothed": smoothed_case(case).tolist()})
         sizes = generator.choice([1, 8, 600], 3)
         runs = [(generator.integers(-1, 5, n).cumsum() + 0.0, values(n)) for n in sizes]
         zoom = sorted(generator.uniform(0, 900, 2).tolist()) if generator.integers(2) else None
@@ -77,7 +92,7 @@ def random_cases(generator):
                 **{"budget": budget, "zoom": zoom, "log": log},
             }
         )
-    return {"outline": outlines, "aligned": groups}
+    return {"outline": outlines, "aligned": groups, "smoothed": smooth}
 
 
 def test_typescript_passes_the_table_and_agrees_on_random_cases(tmp_path, monkeypatch):

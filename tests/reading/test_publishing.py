@@ -93,6 +93,38 @@ def test_tables_escape_names_and_embolden_the_best(command):
     ]
 
 
+@pytest.mark.parametrize(
+    ("arms", "cells"),
+    [
+        (
+            [[1e-7, 1.2e-7], [2e-7, 2.5e-7]],
+            [r"(1.10 \pm 0.14) \times 10^{-7}", r"(2.25 \pm 0.35) \times 10^{-7}"],
+        ),
+        ([[2.5e18], [31e18]], [r"2.500 \times 10^{18}", r"31.000 \times 10^{18}"]),
+        ([[0.5], [0.75], [4e30]], ["0.5000", "0.7500", r"4.00 \times 10^{30}"]),
+        (
+            [[3e-300], [0.0, 0.0], [0.5], [2.0]],
+            [r"0.0000 \pm 0.0000", r"3.00 \times 10^{-300}", "0.5000", "2.0000"],
+        ),
+    ],
+)
+def test_very_small_and_large_numbers_get_an_exponent(command, arms, cells):
+    for arm, values in enumerate(arms):
+        for value in values:
+            with stepwell.init("p", config={"arm": arm}) as run:
+                run.log({"loss": value})
+    lines = command("top -p p -m loss --group-by arm --format latex").splitlines()[4:-2]
+    first, *rest = cells
+    assert [line.split(" & ")[1] for line in lines] == [
+        rf"$\mathbf{{{first}}}$",
+        *(f"${c}$" for c in rest),
+    ]
+    if "{-7}" in first:
+        assert "**(1.10 ± 0.14) \N{MULTIPLICATION SIGN} 10⁻⁷**" in command(
+            "top -p p -m loss --group-by arm --format markdown"
+        )
+
+
 def test_a_table_marks_unfinished_runs_and_names_projects(command):
     for project, loss, error in (("p", 1.0, ValueError), ("p", 2.0, None), ("q", 3.0, None)):
         with suppress(ValueError), stepwell.init(project, f"r{loss:g}", config={"a": 1}) as run:

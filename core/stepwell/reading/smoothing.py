@@ -1,6 +1,8 @@
-"""Smooths a curve for a figure, by the rule that the dashboard's slider applies in the browser."""
+"""Smooths a curve for a figure, as the dashboard's slider does in `smoothing.ts`.
 
-import math
+Both pass the cases in `web/tests/cases.json`.
+"""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,10 +19,12 @@ def smoothed(columns: Mapping[str, Any], total: int, steps: float, weight: float
     """
     per_value = weight ** (min(max(steps, total), _MOST_STEPS) / total)
     keeps = per_value ** np.diff(columns["place"], prepend=columns["place"][0] - 1)
-    averages, average, mass = [], 0.0, 0.0
-    for mean, kept in zip(columns["mean"].tolist(), keeps.tolist(), strict=True):
-        if math.isfinite(mean):
-            mass = mass * kept + 1 - kept
-            average += (mean - average) * (1 - kept) / mass
-        averages.append(average)
-    return np.where(np.isfinite(columns["value"]), averages, columns["value"])
+    counts = np.isfinite(columns["mean"])
+    keeps[~counts] = 1
+    sums = np.stack([np.where(counts, columns["mean"], 0), counts]) * (1 - keeps)
+    # Each pass doubles how far back a sum reaches, so no Python loop runs over the values.
+    for reach in (1 << power for power in range((len(keeps) - 1).bit_length())):
+        sums[:, reach:] += sums[:, :-reach] * keeps[reach:]
+        keeps[reach:] = keeps[reach:] * keeps[:-reach]
+    values = np.array(columns["value"], float)
+    return np.divide(sums[0], sums[1], out=values, where=np.isfinite(values) & (sums[1] > 0))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import stepwell
@@ -12,7 +13,7 @@ _GROUP, _CONFIG = "group", "config:"  # as the address names a grouping
 _HIDDEN = "hidden"  # a tag
 # An export judges a metric ahead of time for each of its few kinds of value.
 _MOST_METRICS = 8
-_JUDGED_VALUES = 4000  # runs times metrics
+_JUDGED_VALUES = 8000  # runs times metrics times kinds
 _MOST_GROUPINGS = 12
 
 Runs = Sequence[stepwell.RunView]
@@ -110,13 +111,13 @@ def _foreseen(snapshot: stepwell.ProjectSnapshot, runs: Runs) -> Asked:
     goals = {key: snapshot.goal(key) for key in keys}
     likely = sorted(keys, key=lambda key: (not goals[key], "val" not in key.lower(), key))
     numbers = (key for key in likely if any(type(r.last(key)) in (int, float) for r in runs))
-    count = min(max(_JUDGED_VALUES // len(runs), 1), _MOST_METRICS)
-    return [
+    measures = [
         (key, which)
-        for _, key in zip(range(count), numbers, strict=False)
-        for which in ("last", goals[key], deciding.declared_measure(runs[:1], key) and "declared")
+        for key in islice(numbers, _MOST_METRICS)
+        for which in (deciding.declared_measure(runs[:1], key) and "declared", "last", goals[key])
         if which
     ]
+    return measures[: max(_JUDGED_VALUES // len(runs), 1)]
 
 
 QUESTIONS = {

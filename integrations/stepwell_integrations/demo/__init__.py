@@ -13,12 +13,13 @@ _SETTINGS = ("lr", "width", "precision")
 _RESULTS = ("val/loss", "val/accuracy")
 _NEXT = """
 Try next:
-  stepwell top {project} --metric val/accuracy --group-by group
+  stepwell top {project} --metric val/accuracy --tag sweep --group-by group
+  stepwell importance {project} --metric val/accuracy --tag sweep
   stepwell get run {project} --run {best}
   stepwell query project {project} --sql "SELECT run_name, max(step) FROM metrics GROUP BY 1"
   python -c "import pyarrow.parquet as pq, sys; print(pq.read_table(sys.argv[1]))" {file}
 
-See the curves, pictures and artifacts in the dashboard:
+See the curves, completions, pictures and artifacts in the dashboard:
   stepwell show {project}"""
 
 

@@ -4,6 +4,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { smoothed } from "../src/charts/smoothing";
 import { spreadOf } from "../src/charts/spread";
 import { gridOf, memberOf, sampled } from "../src/data/exported/alignment";
 import { heldPlaces } from "../src/data/exported/held";
@@ -68,3 +69,12 @@ for (const { name, runs, budget, ...expected } of casesOf("groups")) {
     );
   });
 }
+
+test("smoothing", () => {
+  for (const { weight, total, place, step, value, mean = value, ...rest } of casesOf("smoothed")) {
+    const columns = { place, value, mean, step: step ?? place, x: place };
+    const arrays = Object.entries(columns).map(([name, column]) => [name, doubles(column)]);
+    const curve = { total, resumes: [], branches: [], ...Object.fromEntries(arrays) };
+    assertClose(smoothed(curve, weight, !!step), rest.smoothed);
+  }
+});

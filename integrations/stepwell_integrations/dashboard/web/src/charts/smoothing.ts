@@ -1,3 +1,5 @@
+// As reading/smoothing.py does. Both pass the cases in tests/cases.json.
+
 import type { Curve } from "../data/model";
 
 const MOST_STEPS = 1000;
