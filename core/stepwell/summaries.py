@@ -2,10 +2,11 @@
 
 from stepwell.api.snapshot import ProjectSnapshot
 from stepwell.reading import absent
-from stepwell.reading.absent import CREATION, TABLE, RowsAbsentError, covered_rows
+from stepwell.reading.absent import RowsAbsentError, covered_rows
 from stepwell.reading.summaries import packed_summaries
+from stepwell.transfer.listing import Listed, Listing
 
-__all__ = ["CREATION", "TABLE", "RowsAbsentError", "covered_rows", "portable"]
+__all__ = ["Listed", "Listing", "RowsAbsentError", "covered_rows", "portable"]
 
 
 def portable(snapshot: ProjectSnapshot) -> dict[str, str]:

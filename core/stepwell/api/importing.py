@@ -1,7 +1,7 @@
 """`stepwell.import_runs`: hands a file or folder to the importer that recognises it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from stepwell.kernel.errors import NotFoundError, UsageError, not_found
 from stepwell.kernel.hooks.hookspecs import Importer
@@ -11,6 +11,8 @@ from stepwell.kernel.storage.location import Folder
 from stepwell.terminal import progress_bar
 from stepwell.transfer.intake import Intake
 
+Option = str | Sequence[str] | None  # only `run` may be several
+
 
 def import_runs(
     source: str | os.PathLike[str],
@@ -19,7 +21,7 @@ def import_runs(
     dir: Folder = None,
     format: str | None = None,
     restore: bool = False,
-    **options: str | None,
+    **options: Option,
 ) -> Receipt:
     """Add the runs in a file or folder to a project. Repeating it adds only what is new."""
     with progress_bar() as report, Intake(project, dir, restore, report) as intake:
@@ -28,7 +30,7 @@ def import_runs(
 
 
 def import_into(
-    intake: Intake, source: str | os.PathLike[str], format: str | None = None, **options: str | None
+    intake: Intake, source: str | os.PathLike[str], format: str | None = None, **options: Option
 ) -> None:
     """As `import_runs`, for an importer that has fetched or unpacked its source."""
     place = os.path.expanduser(source)

@@ -9,8 +9,8 @@ from stepwell.kernel.hooks.host import installed_plugins, provided
 def show(project: str | None = None, **options: Any) -> Any:
     """Serve the dashboard: inline in a notebook, and in a script until Ctrl-C.
 
-    The options are `dir`, `host`, `port`, `open_browser` and `block_thread`. The result is the
-    server, with `url` and `close()`.
+    The options are `dir`, `lake`, `host`, `port`, `open_browser` and `block_thread`. The result
+    is the server, with `url` and `close()`.
     """
     viewers = provided(installed_plugins(), "viewers")
     if "dashboard" not in viewers:

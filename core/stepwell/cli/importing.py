@@ -28,7 +28,9 @@ class _WithOptionsOfImporters(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         if __name__ not in ctx.meta:  # click asks several times, and tells options by identity
             ctx.meta[__name__] = {
-                name: click.Option([f"--{name.replace('_', '-')}"], help=text)
+                name: click.Option(
+                    [f"--{name.replace('_', '-')}"], help=text, multiple=name == "run"
+                )
                 for importer in installed_importers().values()
                 for name, text in importer.options.items()
             }
@@ -48,8 +50,9 @@ class _WithOptionsOfImporters(click.Command):
 @click.option("--restore", is_flag=True, help="Also bring back runs that were deleted here.")
 @json_option
 def import_command(path: str, project: str, as_json: bool, **options: Any) -> None:
-    """Add the runs in a file or folder to a project. Repeating it adds only what is new."""
-    receipt = import_runs(path, project, **options)
+    """Add the runs in a file, folder or lake to a project. Repeating it adds only what is new."""
+    given = {name: value for name, value in options.items() if value != ()}
+    receipt = import_runs(path, project, **given)
     if as_json:
         added = {name: receipt.added[name] for name in _NOUNS}
         print_json(

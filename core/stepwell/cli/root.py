@@ -25,6 +25,7 @@ from stepwell.cli import (
     traces,
     watch,
 )
+from stepwell.cli.archive import archive
 from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
 from stepwell.cli.output import allow_any_text
@@ -79,6 +80,7 @@ root.add_command(code.diff)
 root.add_command(code.restore)
 root.add_command(sync)
 root.add_command(import_command)
+root.add_command(archive)
 
 
 def main() -> NoReturn:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from stepwell.reading.summaries import LayerSummary
 
 TABLE = "stepwell_absent"
-CREATION = f"CREATE TABLE IF NOT EXISTS {TABLE} (run_id TEXT PRIMARY KEY, summaries TEXT)"
 _VERSION = 1  # of the text, and of the rules by which it was worked out
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import orjson
 
+from stepwell.features.artifacts.records import VERSIONS
 from stepwell.kernel.errors import StoreError
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import sections
@@ -24,6 +25,8 @@ from stepwell.kernel.storage import database
 from stepwell.kernel.storage.fork_safety import PrivateFile
 from stepwell.kernel.storage.location import DELIVERY_SUFFIXES, Location
 from stepwell.kernel.storage.locks import try_lock
+from stepwell.transfer import incoming_versions
+from stepwell.transfer.archiving import marks
 
 _READ_BUFFER = 4 << 20  # an item is a line of megabytes
 _SUFFIX, _DRAFT_SUFFIX = DELIVERY_SUFFIXES
@@ -42,6 +45,7 @@ class Addressee(NamedTuple):
     restore: bool = False  # even if the run was deleted here
     may_restart: bool = False  # its source names no attempts, and may have started it again
     is_live: bool = False  # the run itself has just sent them
+    sources: Sequence[str] = ()  # what they were read from, to be remembered with the run
 
 
 Item = Addressee | Records
@@ -77,14 +81,17 @@ class _Recipient:
             if isinstance(item, Addressee):
                 self._begin(db, item)
             elif self._target:
+                if item.kind == VERSIONS:
+                    incoming_versions.prepare(self._target, item)
                 apply(self._target, item)
 
     def _begin(self, db: sqlite3.Connection, run: Addressee) -> None:
         receipt = self._receipt
         self._target = Target(db, self._location, run.id, "", is_live=run.is_live, receipt=receipt)
         if run.id == NO_RUN:
+            _remember_sources(db, run)
             return
-        if not run.restore and _was_deleted(db, run):
+        if not run.restore and _was_deleted(db, run) and not marks.is_archived(db, run.id):
             self._target = None
             receipt.notes.append(
                 f"Skipped the run {run.name!r}, deleted here earlier. --restore brings it back."
@@ -92,6 +99,7 @@ class _Recipient:
             return
         receipt.added["runs"] += sections.create_run(db, run.id, run.name, run.created_at)
         receipt.runs.append(run.id)
+        _remember_sources(db, run)
         self._refresh(self._target)
 
     def _refresh(self, target: Target) -> None:
@@ -100,6 +108,11 @@ class _Recipient:
             target.run_name = row[0]
         elif target.run_id != NO_RUN:
             self._target = None
+
+
+def _remember_sources(db: sqlite3.Connection, run: Addressee) -> None:
+    query = "INSERT OR IGNORE INTO stepwell_received_records VALUES (?, ?)"
+    db.executemany(query, [(source, run.id) for source in run.sources])
 
 
 def _was_deleted(db: sqlite3.Connection, run: Addressee) -> bool:

@@ -206,6 +206,10 @@ class IncomingRun:
         self._put_single(ARTIFACT, id, 0, timestamp, checked)
         return str(checked["digest"])
 
+    def add_sources(self, ids: Iterable[str]) -> None:
+        """Remember, for as long as the run is here, which files of a source have been read."""
+        self._addressee = self._addressee._replace(sources=[*self._addressee.sources, *ids])
+
     def close(self) -> None:
         """Declare the run whole. It is stored soon, and at the latest when the intake closes."""
         for kind in self._singles:

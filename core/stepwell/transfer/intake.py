@@ -14,14 +14,14 @@ from stepwell.features.artifacts.manifests import check_name
 from stepwell.features.artifacts.records import VERSIONS
 from stepwell.features.media.incoming import IncomingMedia
 from stepwell.kernel.errors import UsageError
-from stepwell.kernel.records.decoding import parse
+from stepwell.kernel.records.decoding import dump, parse
 from stepwell.kernel.records.labels import checked_kind, fingerprint
-from stepwell.kernel.records.stream import Records
+from stepwell.kernel.records.stream import CHANGE, METRICS, SYSTEM_METRICS, Records
 from stepwell.kernel.state import sections
 from stepwell.kernel.state.registry import NO_RUN, Receipt
 from stepwell.kernel.storage import database, mounts
 from stepwell.kernel.storage.location import Folder, Location, check_project_name, data_folder
-from stepwell.transfer import delivery, sources
+from stepwell.transfer import checked_records, delivery, sources
 from stepwell.transfer.delivery import Addressee
 from stepwell.transfer.descriptions import Description
 from stepwell.transfer.incoming_run import Holding, IncomingRun
@@ -112,6 +112,13 @@ class Intake:
         known = validation.stamps(stamps)
         self._accept_for_project(sections.as_records(checked_kind(section), values, known, True))
 
+    def add_changes(self, records: Records) -> None:
+        """Merge changes of the sections that belong to no run, as an `Outbox` gives them."""
+        changes = (parse(each.encode()) for each in validation.json_objects(records.payloads))
+        checked = [dump({**checked_records.change(each), "project_wide": True}) for each in changes]
+        ids = validation.ids(records.log_ids, len(checked))
+        self._accept_for_project([Records(CHANGE, ids, records.steps, records.timestamps, checked)])
+
     def add_media(self, name: str, content: bytes | Path, replace: bool = False) -> str:
         """Store a file as `{run name}/{step}/{file}` or `files/...`, over one that is there only
         with `replace`.
@@ -135,17 +142,21 @@ class Intake:
         description: str | None = None,
         created_at: Time | None = None,
         blobs: Path | None = None,
+        is_authority: bool = False,
     ) -> None:
         """Merge another project's versions, oldest first, after the runs that they name.
 
         `blobs` is the source's `blobs/sha256` folder. A version whose files are not all sound,
         there or here, is skipped with a note. Without `blobs`, only the manifests come in.
+        A source that `is_authority` keeps its numbers where they are free, and its later moves of
+        aliases are followed.
         """
         artifact = {
             "name": check_name(name),
             "type": validation.text(type, "An artifact's type"),
             "description": validation.optional_text(description, "A description"),
             "created_at": validation.time(created_at),
+            "is_authority": is_authority,
         }
         sound = []
         for version in versions:
@@ -162,6 +173,24 @@ class Intake:
         with database.reading(self._location) as db:
             found: str | None = db.execute(query, [prefix, prefix + "\U0010ffff"]).fetchone()[0]
         return found
+
+    def add_sources(self, ids: Iterable[str]) -> None:
+        """As `IncomingRun.add_sources`, for what belongs to no run."""
+        self._accept([self._spool.put(Addressee(NO_RUN, sources=list(ids)), 0)])
+
+    def new_sources(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids that `add_sources` has not been given."""
+        query = """SELECT value FROM json_each(?)
+            WHERE NOT EXISTS (SELECT 1 FROM stepwell_received_records WHERE log_id = value)"""
+        with database.reading(self._location) as db:
+            return {each for (each,) in db.execute(query, [dump(list(ids))])}
+
+    def count_rows(self, spans: Iterable[tuple[str, str]], system: bool = False) -> list[int]:
+        """How many stored rows have a log id from the first to the last of each pair."""
+        table = SYSTEM_METRICS if system else METRICS
+        query = f"SELECT count(*) FROM {table} WHERE log_id BETWEEN ? AND ?"
+        with database.reading(self._location) as db:
+            return [db.execute(query, span).fetchone()[0] for span in spans]
 
     @staticmethod
     def is_durable(dir: Folder = None) -> bool:

@@ -140,6 +140,8 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except PermissionError:
         return
+    if any(entry.name == "_stepwell" and entry.is_dir() for entry in entries):
+        return  # a lake, which has an importer of its own
     files = [folder / entry.name for entry in entries if entry.name[0] != "." and entry.is_file()]
     yield from files
     has_tables = any(file.suffix in (".db", ".parquet") for file in files)

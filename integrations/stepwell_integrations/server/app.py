@@ -3,6 +3,7 @@
 import errno
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -12,11 +13,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute
 
 import stepwell
+from stepwell.summaries import RowsAbsentError
 from stepwell_integrations.dashboard import routes as dashboard
 from stepwell_integrations.protocol.tokens import Tokens
 from stepwell_integrations.server.access import Access
 from stepwell_integrations.server.calls import routes as calls
 from stepwell_integrations.server.guard import Guard, is_loopback
+
+if TYPE_CHECKING:
+    from stepwell_integrations.lake.reading.viewing import CachedLake
 
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)  # no use in retrying
 
@@ -28,10 +33,15 @@ class Settings:
     folder: Path
     host: str = "127.0.0.1"
     tokens: Tokens | None = None
+    lake: "CachedLake | None" = None  # keeps the folder, which is then a lake's cache
 
     def __post_init__(self) -> None:
         if not (self.tokens or is_loopback(self.host)):
             raise stepwell.UsageError(f"A server on {self.host} needs tokens.")
+
+    @property
+    def shown(self) -> str:
+        return self.lake.store.shown if self.lake else str(self.folder)
 
 
 def build_app(settings: Settings) -> Starlette:
@@ -39,6 +49,7 @@ def build_app(settings: Settings) -> Starlette:
     middleware = [  # outermost first
         Middleware(Guard, any_host=settings.tokens is not None),
         Middleware(Access, tokens=settings.tokens),
+        *([Middleware(settings.lake.middleware)] if settings.lake else []),
     ]
     faults = (stepwell.StepwellError, HTTPException, ClientDisconnect, OSError)
     app = Starlette(
@@ -49,6 +60,12 @@ def build_app(settings: Settings) -> Starlette:
 
 
 def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, RowsAbsentError) and request.app.state.settings.lake:
+        raise error  # for the middleware, which fetches the rows and asks again
+    return refusal(error)
+
+
+def refusal(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, OSError):

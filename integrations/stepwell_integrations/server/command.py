@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import stepwell
@@ -27,6 +28,7 @@ def stepwell_commands() -> list[click.Command]:
     @click.command("show")
     @click.option("--project", "-p", help="The project to open first.")
     @click.option("--dir", metavar="FOLDER", help="The data folder.")
+    @click.option("--lake", metavar="PLACE", help="Show this lake: a folder or an s3:// URL.")
     @click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
     @click.option("--port", type=click.IntRange(0, 65535), help="[default: 7860, or a free one]")
     @click.option("--no-browser", is_flag=True, help="Only print the address.")
@@ -42,6 +44,7 @@ def show(
     project: str | None = None,
     *,
     dir: str | os.PathLike[str] | None = None,
+    lake: str | os.PathLike[str] | None = None,
     host: str = "127.0.0.1",
     port: int | None = None,
     open_browser: bool = True,
@@ -55,17 +58,22 @@ def show(
     from stepwell_integrations.server.guard import is_loopback
     from stepwell_integrations.server.serving import Server
 
-    if project is not None:
+    settings = partial(Settings, folder := stepwell.data_folder(dir), host)
+    if lake is not None:
+        from stepwell_integrations.lake.reading.viewing import CachedLake
+
+        (cached := CachedLake(os.fspath(lake), folder)).warm(project)
+        settings = partial(Settings, folder := cached.folder, host, lake=cached)
+    elif project is not None:
         stepwell.Project(project, dir)  # a misspelt name is refused here, with the near matches
-    folder = stepwell.data_folder(dir)
-    view = f"#/charts?{urlencode({'project': project})}" if project else ""
+    view = f"#/?{urlencode({'project': project})}" if project else ""
     if require_tokens or not is_loopback(host):
         tokens = team.tokens_of(folder)
-        server = Server(Settings(folder, host, tokens), port)
-        team.announce(server.url, folder, tokens)
+        server = Server(settings(tokens), port)
+        team.announce(server.url, server.settings, tokens)
     else:
         personal = None if owners.are_known() else team.personal_tokens(folder)
-        server = Server(Settings(folder, host, personal), port)
+        server = Server(settings(personal), port)
         _present(server, view, open_browser)
     # A script would otherwise end at once, and the server with it.
     if block_thread or (block_thread is None and not _in_notebook() and not hasattr(sys, "ps1")):
@@ -77,15 +85,15 @@ def _present(server: Server, view: str, open_browser: bool) -> None:
     """Take the owner to the dashboard, with a token if the server needs one."""
     from stepwell_integrations.server import team
 
-    folder, tokens = server.settings.folder, server.settings.tokens
+    settings, tokens = server.settings, server.settings.tokens
     if tokens:
-        team.announce_personal(server.url, view, folder, tokens)
+        team.announce_personal(server.url, view, settings, tokens)
     elif not _in_notebook():
-        stepwell.notify(f"The dashboard of {folder} is at {server.url}{view}")
+        stepwell.notify(f"The dashboard of {settings.shown} is at {server.url}{view}")
     if _in_notebook():
         _display(server.url + (f"token/{tokens.read}/" if tokens else "") + view)
     elif open_browser:
-        _open(server.url + (f"?token={tokens.read}" if tokens else "") + view)
+        _open(server.url + (f"?token={tokens.write}" if tokens else "") + view)
 
 
 def _in_notebook() -> bool:

@@ -40,7 +40,8 @@ class Server:
         threading.Thread(
             target=self._serve, args=[listener], name="stepwell-server", daemon=True
         ).start()
-        watch_until(self._stopped, settings.folder)
+        if not settings.lake:  # of whose runs every viewer would raise the same alerts
+            watch_until(self._stopped, settings.folder)
 
     def _serve(self, listener: socket.socket) -> None:
         try:

@@ -36,7 +36,7 @@ class Tables(Protocol):
     def rows(self, table: str) -> Iterator[Rows]: ...
 
 
-def chosen_project(names: Collection[str], wanted: str | None, target: str, place: Path) -> str:
+def chosen_project(names: Collection[str], wanted: str | None, target: str, place: object) -> str:
     if wanted is None and (target in names or len(names) == 1):
         return target if target in names else next(iter(names))
     if wanted is not None and wanted in names:

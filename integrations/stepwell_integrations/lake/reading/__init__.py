@@ -1,0 +1,1 @@
+"""Reads a lake back: into a project, or into the cache behind a dashboard."""

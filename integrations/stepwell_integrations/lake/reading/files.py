@@ -1,0 +1,67 @@
+"""Fetches a lake's media. A name from the lake is never used as a path before it is checked."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import stepwell
+from stepwell_integrations.lake import layout
+from stepwell_integrations.lake.store import Store
+from stepwell_integrations.server.stored_files import file_inside
+
+
+@contextmanager
+def scratch_folder(intake: stepwell.Intake) -> Iterator[Path]:
+    """Make room for downloads on the data folder's disk, where gc finds what a kill has left."""
+    (cache := intake.dir / "cache" / intake.project).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="lake-", dir=cache) as folder:
+        yield Path(folder)
+
+
+class Media(Mapping[str, Path]):
+    """The files that are in the lake and not here, each downloaded when a row asks for it."""
+
+    def __init__(self, store: Store, project: str, intake: stepwell.Intake, scratch: Path) -> None:
+        self._store = store
+        self._project = project
+        self._here = intake.dir / "media" / intake.project
+        self._file = scratch / "media"
+        self._held: str | None = None  # the one in that file
+
+    def __getitem__(self, name: str) -> Path:
+        if name != self._held:
+            self._held = None
+            if file_inside(self._here, name) or not is_plain(name):
+                raise KeyError(name)
+            try:
+                self._store.download(layout.media_name(self._project, name), self._file)
+            except FileNotFoundError:
+                raise KeyError(name) from None
+            self._held = name
+        return self._file
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([self._held] if self._held else [])
+
+    def __len__(self) -> int:
+        return int(self._held is not None)
+
+
+def is_plain(name: str) -> bool:
+    parts = name.replace("\\", "/").split("/")
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(parts)
+
+
+def bring_saved(store: Store, project: str, intake: stepwell.Intake, scratch: Path) -> None:
+    """Bring the files from `save()`, which no row names."""
+    folder = layout.media_name(project, "files")
+    found = {intake.stable_id("lake", *entry): entry.name for entry in store.list(folder)}
+    for source in intake.new_sources(found):
+        with suppress(FileNotFoundError):
+            store.download(found[source], file := scratch / "saved")
+            intake.add_media(f"files{found[source].removeprefix(folder)}", file)
+            intake.add_sources([source])
