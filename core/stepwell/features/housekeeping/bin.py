@@ -11,7 +11,7 @@ from stepwell.features.housekeeping.runs import find_exactly, remove_runs
 from stepwell.kernel.errors import BusyError, not_found
 from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.model import timestamp
-from stepwell.kernel.state.runs import BIN, BINNED, StoredRun
+from stepwell.kernel.state.runs import BIN, BINNED, StoredRun, run_condition
 from stepwell.kernel.storage import database
 from stepwell.reading.source import Reading, Source
 
@@ -25,7 +25,11 @@ def put_in(source: Source, wanted: Iterable[Any]) -> None:
     with database.writing(location) as target, target.transaction() as db:
         for run in runs:
             heard = {attempt.id: attempt.heartbeat_at for attempt in run.attempts}
-            edits.change(db, location, run, (), BIN, {"at": now, "heard": heard})
+            condition, arguments = run_condition(run)
+            query = f"SELECT coalesce(max(timestamp), '') FROM metrics WHERE {condition}"
+            (last_row,) = db.execute(query, arguments).fetchone()
+            mark = {"at": now, "heard": heard, "last_row": last_row}
+            edits.change(db, location, run, (), BIN, mark)
 
 
 def take_out(source: Source, wanted: Iterable[Any] | None) -> list[StoredRun]:
@@ -36,7 +40,7 @@ def take_out(source: Source, wanted: Iterable[Any] | None) -> list[StoredRun]:
     live = live_headers(location)
     with database.writing(location) as target, target.transaction() as db:
         for run in runs:
-            edits.change(db, location, run, live, BIN, {}, ["at", "heard"])
+            edits.change(db, location, run, live, BIN, {}, ["at", "heard", "last_row"])
     return runs
 
 

@@ -21,13 +21,16 @@ from stepwell.kernel.storage.schema import columns_of, quoted
 SILENCE = 120.0  # seconds without a word, after which a run elsewhere counts as crashed
 # What Trackio adds to a config.
 _INTERNAL_KEYS = {"_Code", "_Command", "_Created", "_Environment", "_Group", "_Job", "_Username"}
-BIN = "bin"  # the section that says when a run was put in the bin, and how far its attempts had got
+BIN = "bin"  # the section that says when a run was put in the bin, and how far it had got
 # SQL for the ids of the runs in the bin. One that is heard from again is out of it.
 BINNED = f"""SELECT run_id FROM stepwell_sections AS mark
     WHERE section = '{BIN}' AND json_type(content, '$.at') = 'text' AND NOT EXISTS (
         SELECT 1 FROM stepwell_attempts WHERE run_id = mark.run_id AND status != '{DELETED}'
         AND NOT EXISTS (SELECT 1 FROM json_each(mark.content, '$.heard')
-            WHERE key = attempt_id AND value >= heartbeat_at))"""
+            WHERE key = attempt_id AND value >= heartbeat_at)
+    ) AND NOT EXISTS (  -- Trackio's runs have no attempts
+        SELECT 1 FROM configs JOIN metrics USING (run_name, run_id) WHERE run_id = mark.run_id
+        AND timestamp > json_extract(mark.content, '$.last_row'))"""
 _STATUSES = {status.value: status for status in Status}  # quicker than calling the class
 
 
