@@ -6,8 +6,8 @@ from pathlib import Path
 from starlette.responses import FileResponse, Response
 
 import stepwell
+from stepwell.remotes.files import blob_file, file_within
 from stepwell_integrations.dashboard import active_content, plotly
-from stepwell_integrations.server.stored_files import blob_file, file_inside
 
 _HEADERS = {
     "Content-Security-Policy": f"sandbox allow-scripts; {active_content.POLICY}",
@@ -17,7 +17,7 @@ _HEADERS = {
 
 
 def media(project: stepwell.Project, name: str, download: bool) -> Response:
-    file = _found(file_inside(project.dir / "media" / project.name, name), name)
+    file = _found(file_within(project.dir / "media" / project.name, name), name)
     kind = mimetypes.guess_type(name)[0] or ""
     if download:
         return _download(file)

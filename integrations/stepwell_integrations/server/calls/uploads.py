@@ -20,10 +20,10 @@ from starlette.responses import FileResponse, JSONResponse, Response
 
 import stepwell
 from stepwell import Intake, UsageError
+from stepwell.remotes.files import blob_file, file_within
 from stepwell_integrations.protocol.address import trackio_name
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls.bodies import too_large
-from stepwell_integrations.server.stored_files import blob_file, file_inside
 
 Fields = dict[str, Any]
 
@@ -172,7 +172,8 @@ def bulk_upload_artifact_blob(folder: Path, project: str, uploads: list[Fields])
 
 def media_file(request: Request) -> Response:
     root = request.app.state.settings.folder / "media"
-    if path := file_inside(root, request.query_params.get("path", "")):
+    name = request.query_params.get("path", "").removeprefix(f"{root}/")  # Trackio's are absolute
+    if path := file_within(root, name):
         return FileResponse(path, headers=_DOWNLOAD, filename=path.name)
     raise HTTPException(404, "No such file.")
 
