@@ -39,9 +39,11 @@ _OF_THE_QUERY = {
     "spark.sql.sources.parallelPartitionDiscovery.threshold": str(2**31 - 1),
     "spark.sql.files.openCostInBytes": str(256 << 10),
 }
-# They call any Java method, or read a schema from any path.
-_UNSAFE_FUNCTIONS = ("reflect", "try_reflect", "java_method", "from_xml", "schema_of_xml")
-_SCRIPT = '"class":"org.apache.spark.sql.catalyst.plans.logical.ScriptTransformation"'
+# Parts of a query that run a program, call any Java method, or read a schema from any path.
+_UNSAFE = re.compile(
+    r'"class":"org\.apache\.spark\.[\w.]+\.'
+    r'(ScriptTransformation|CallMethodViaReflection|TryReflect|XmlToStructs|SchemaOfXml)"'
+)
 _ESCAPED_UTF8 = re.compile("%[89A-F]")
 
 
@@ -53,6 +55,8 @@ def answer(store: Store, tables: Tables, sql: str, master: str | None) -> Batche
         _check(spark, sql)
         _define(spark, store, tables)
         frame = spark.sql(sql)
+        if _UNSAFE.search(frame._jdf.queryExecution().analyzed().toJSON()):
+            raise stepwell.QueryError(REFUSAL)
         # Spark gives Arrow no two columns of one name.
         result = frame.toDF(*map(str, range(len(frame.columns)))).toArrow()
     except (PySparkException, Py4JError) as error:
@@ -80,17 +84,12 @@ def _session(master: str | None) -> Any:
 
 def _check(spark: Any, sql: str) -> None:
     """Refuse all but a query, before Spark sees it: `sql` runs a command at once."""
-    state = spark._jsparkSession.sessionState()
-    state.sqlParser().parsePlan(sql)  # reports a syntax error
+    parser = spark._jsparkSession.sessionState().sqlParser()
+    parser.parsePlan(sql)  # reports a syntax error
     try:
-        plan = state.sqlParser().parseQuery(sql.rstrip("; \t\r\n"))
+        parser.parseQuery(sql.rstrip("; \t\r\n"))
     except ParseException:
         raise stepwell.QueryError(REFUSAL) from None
-    if _SCRIPT in plan.toJSON():
-        raise stepwell.QueryError(REFUSAL)
-    for function in state.functionRegistry().listFunction().toIndexedSeq().toArray():
-        if function.funcName() in _UNSAFE_FUNCTIONS:
-            state.functionRegistry().dropFunction(function)
 
 
 def _define(spark: Any, store: Store, tables: Tables) -> None:
