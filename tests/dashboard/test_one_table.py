@@ -58,12 +58,12 @@ def test_answers_to_one_prompt_stand_side_by_side(visit):
     page.get_by_label("Align by").select_option("prompt")
     first = page.get_by_role("table", name="Aligned rows").locator("tbody").first
     expect(first.locator("th")).to_have_text("prompt 0")
-    expect(first.locator("td")).to_contain_text(["bb says 2-0", "a says 2-0"])
+    expect(first.locator("td")).to_contain_text(["a says 2-0", "bb says 2-0"])
     page.get_by_label("Steps").fill("0, 1")
     page.get_by_label("Sort by").select_option("reward")
     page.get_by_label("Filter", exact=True).fill("reward<0.1")
     page.reload()
-    said = ["bb says 0-9", "bb says 1-9", "a says 0-9", "a says 1-9"]
+    said = ["a says 0-9", "a says 1-9", "bb says 0-9", "bb says 1-9"]
     expect(first.locator("td")).to_contain_text(said)
     expect(first.locator(".unmatched")).to_contain_text(said[1::2])
     expect(page.get_by_role("main").get_by_role("status")).to_have_text("10 of 30 values")

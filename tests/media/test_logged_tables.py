@@ -268,3 +268,17 @@ def test_sql_reads_a_table_by_its_columns(rows):
         assert list(found) == [(str(2**70), None, "[1]")]
     with pytest.raises(stepwell.QueryError, match="tables/KEY"):
         project.query('SELECT * FROM "tables/other"')
+
+
+def test_empty_tables_and_other_programs_rows_are_read(folder):
+    with stepwell.init("p") as run:
+        run.log({"empty": stepwell.Table(["a"], []), "t": stepwell.Table(["a"], [["x"], [0.25]])})
+    project = stepwell.Project("p")
+    assert project.logged_page("empty", search="é" * 10_000, sort="step")[1:] == ([], 0, 0)
+    assert project.aligned_page("empty", "step").values == []
+    assert project.logged_table("empty").shape == (0, 3)
+    assert project.query('SELECT * FROM "tables/empty"').num_rows == 0
+    with closing(sqlite3.connect(folder / "p.db")) as db, db:
+        db.execute("UPDATE metrics SET metrics = replace(metrics, '0.25}', 'NaN}, 5')")
+    assert repr([row[-1] for row in project.logged_page("t").rows]) == "['x', nan, None]"
+    assert project.logged_page("t", search="é" * 10_000).matched == 0

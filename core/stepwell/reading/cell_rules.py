@@ -79,14 +79,18 @@ def _integers_meet(values: Rows, sign: str, number: float) -> Any:
 def contains(column: MixedColumn, text: str) -> Flags:
     """Flag the cells that read as something with this text in it, in any letter case."""
     found = np.zeros(column.length, np.bool_)
-    may_be_number = _PART_OF_A_NUMBER.fullmatch(text.lower()) or text.lower() in ("nan", "inf")
     for name, lane in column.lanes.items():
-        if name in (TEXT, WORDS) or (may_be_number and name in (INT, FLOAT, HUGE)):
+        if name in searched_lanes(text):
             cells = lane.cast(pa.string())
             # Taken as bytes, they are searched four times as fast.
             cells = cells.view(pa.binary()) if text.isascii() else cells
             found |= _flags(pc.match_substring(cells, text, ignore_case=True))
     return found
+
+
+def searched_lanes(text: str) -> set[str]:
+    may_be_number = _PART_OF_A_NUMBER.fullmatch(text.lower()) or text.lower() in ("nan", "inf")
+    return {TEXT, WORDS, INT, FLOAT, HUGE} if may_be_number else {TEXT, WORDS}
 
 
 def numbers(column: MixedColumn) -> NDArray[np.float64]:

@@ -182,8 +182,8 @@ class LoggedTable:
         return self._of_blocks(condition, work_out, np.bool_, wanted)
 
     def _has(self, text: str, block: Block) -> Flags:
-        found = np.zeros(block.length, np.bool_)
-        for name in block.columns:
+        found, searched = np.zeros(block.length, np.bool_), cell_rules.searched_lanes(text)
+        for name in (name for name, lanes in block.columns.items() if searched & lanes.keys()):
             found |= cell_rules.contains(self._cache.column(block, name), text)
         return found
 

@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,7 +89,7 @@ class TableCache:
         lanes = {}
         for lane, place in block.columns.get(name, {}).items():
             data = pa.py_buffer(self._bytes(block.entry, *place))
-            lanes[lane] = pa.ipc.read_record_batch(data, pa.schema({"": lane_type(lane)})).column(0)
+            lanes[lane] = pa.ipc.read_record_batch(data, _schema(lane)).column(0)
         return MixedColumn(block.length, lanes)
 
     def _bytes(self, entry: Entry, offset: int, size: int, checksum: int) -> bytes:
@@ -126,6 +127,11 @@ class TableCache:
             rows = values.get(self._key + ROWS)
             if values.get(self._key + TYPE) == Table.TYPE and type(rows) is list:
                 yield row_id, [row if type(row) is dict else {} for row in rows]
+
+
+@cache
+def _schema(lane: str) -> pa.Schema:
+    return pa.schema({"": lane_type(lane)})
 
 
 def _label(entry: Entry) -> str:

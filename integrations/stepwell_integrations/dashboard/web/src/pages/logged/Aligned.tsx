@@ -1,13 +1,10 @@
 // The rows of runs or steps side by side, under the value that they share.
 
-import type { Json } from "../../data/model";
 import { RunById } from "../../parts/blocks";
 import { useFirst } from "../../parts/controls";
 import { formatCount, plural } from "../../parts/format";
 import { type AlignedPage, type Answers, OWN_COLUMNS, type Row, type Side } from "./asking";
-import { Cell } from "./Cell";
-
-const LONG = 40;
+import { Cell, isLong } from "./Cell";
 
 export const stepLabel = ([, step]: Side) =>
   typeof step === "number" ? `step ${formatCount(step)}` : step === "first" ? "earliest" : "latest";
@@ -76,9 +73,6 @@ function SideRows({ answers: [rows, matched, total], ...shown }: Shown & { answe
     </>
   );
 }
-
-const isLong = (value: Json) =>
-  typeof value === "string" ? value.length > LONG : typeof value === "object";
 
 function Answer({ row, matches, fields, search }: Shown & { row: Row; matches: boolean }) {
   const filled = fields.filter(([, at]) => row[at] !== null);

@@ -8,6 +8,9 @@ import { Marked } from "../traces/Messages";
 
 const [SHOWN, BEFORE_MATCH] = [500, 100];
 
+export const isLong = (value: Json) =>
+  typeof value === "string" ? value.length > 40 : typeof value === "object";
+
 export function Cell({ value, search }: { value: Json; search: string }) {
   if (typeof value === "string") return <Text text={value} search={search} />;
   if (!isChat(value)) return <Value value={value ?? undefined} />;
@@ -39,7 +42,7 @@ function Text({ text, search }: { text: string; search: string }) {
   const start = isCut && match + search.length > SHOWN ? Math.max(match - BEFORE_MATCH, 0) : 0;
   const stop = isCut ? start + SHOWN : text.length;
   return (
-    <span class="text">
+    <span class={isLong(text) ? "text long" : "text"}>
       {start > 0 && "…"}
       <Marked text={text.slice(start, stop)} search={search} />
       {stop < text.length && "…"}

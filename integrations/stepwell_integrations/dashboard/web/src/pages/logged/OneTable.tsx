@@ -60,7 +60,8 @@ function usePage(key: string, runs: Run[]) {
   const words = at.split(/[\s,]+/).filter(Boolean);
   const steps = words.map((word) => (/^-?\d+$/.test(word) ? Number(word) : word));
   const fitting = by ? runs.slice(0, Math.max(MOST_SIDES / (steps.length || 1), 1)) : runs;
-  const common = { key, run: fitting.map((run) => run.id), where, search, offset };
+  const oldestFirst = [...fitting].sort((a, b) => a.started - b.started);
+  const common = { key, run: oldestFirst.map((run) => run.id), where, search, offset };
   const args = by
     ? { ...common, by, steps, sort: order, side: side === "change" ? side : +side, limit: VALUES }
     : { ...common, sort: order || NEWEST, limit: ROWS };
