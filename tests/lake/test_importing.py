@@ -83,11 +83,13 @@ def test_only_what_is_new_is_fetched(fetched):
     assert fetched == []
 
 
-def test_a_deleted_run_is_fetched_again_only_with_restore():
+def test_a_deleted_run_is_fetched_again_only_with_restore(fetched):
     log("a", [{"loss": 1.0}])
     export()
     stepwell.Project("p").delete_run("a")
+    fetched.clear()
     assert "--restore" in stepwell.import_runs("lake", "p").notes[0]
+    assert fetched == []
     assert stepwell.Project("p").runs() == []
     stepwell.import_runs("lake", "p", restore=True)
     assert stepwell.Project("p").run("a").summary == {"loss": 1.0}

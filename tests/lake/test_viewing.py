@@ -89,6 +89,9 @@ def test_rows_are_fetched_only_for_the_runs_that_are_drawn(fetched):  # noqa: F8
     export(), export(project="q")
     with shown() as lake:
         assert call(lake, "/data/projects").json() == ["p", "q"]
+        eventually(lambda: all(each["facts"] for each in call(lake, "/data/overview").json()))
+        overview = call(lake, "/data/overview").json()
+        assert [(each["name"], each["facts"]["runs"]) for each in overview] == [("q", 1), ("p", 3)]
         assert ask(lake, "opening")["progress"][child]["step"] == 1
         results = ask(lake, "results", runs=[root, child, other], keys=["loss"])
         assert [each["loss"] for each in results.values()] == [[2.5, 1, 4], [2, 2, 4], [9, 9, 9]]

@@ -91,11 +91,8 @@ class _Recipient:
         if run.id == NO_RUN:
             _remember_sources(db, run)
             return
-        if not run.restore and _was_deleted(db, run) and not marks.is_archived(db, run.id):
+        if is_refused(db, run, receipt):
             self._target = None
-            receipt.notes.append(
-                f"Skipped the run {run.name!r}, deleted here earlier. --restore brings it back."
-            )
             return
         receipt.added["runs"] += sections.create_run(db, run.id, run.name, run.created_at)
         receipt.runs.append(run.id)
@@ -108,6 +105,15 @@ class _Recipient:
             target.run_name = row[0]
         elif target.run_id != NO_RUN:
             self._target = None
+
+
+def is_refused(db: sqlite3.Connection, run: Addressee, receipt: Receipt) -> bool:
+    """Whether the run stays deleted. If so, the receipt is told."""
+    if run.restore or not _was_deleted(db, run) or marks.is_archived(db, run.id):
+        return False
+    note = f"Skipped the run {run.name!r}, deleted here earlier. --restore brings it back."
+    receipt.notes.append(note)
+    return True
 
 
 def _remember_sources(db: sqlite3.Connection, run: Addressee) -> None:

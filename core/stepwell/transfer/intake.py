@@ -1,7 +1,7 @@
 """`stepwell.Intake`."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import TracebackType
@@ -177,6 +177,12 @@ class Intake:
     def add_sources(self, ids: Iterable[str]) -> None:
         """As `IncomingRun.add_sources`, for what belongs to no run."""
         self._accept([self._spool.put(Addressee(NO_RUN, sources=list(ids)), 0)])
+
+    def refused_runs(self, runs: Iterable[tuple[str, str, Sequence[str]]]) -> set[str]:
+        """Of runs given by id, name and attempts' ids, note and name those that stay deleted."""
+        asked = (Addressee(id, name, "", ids, self._restore) for id, name, ids in runs)
+        with database.reading(self._location) as db:
+            return {run.id for run in asked if delivery.is_refused(db, run, self.receipt)}
 
     def new_sources(self, ids: Iterable[str]) -> set[str]:
         """Those of the ids that `add_sources` has not been given."""

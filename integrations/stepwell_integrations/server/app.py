@@ -21,7 +21,7 @@ from stepwell_integrations.server.calls import routes as calls
 from stepwell_integrations.server.guard import Guard, is_loopback
 
 if TYPE_CHECKING:
-    from stepwell_integrations.lake.reading.viewing import CachedLake
+    from stepwell_integrations.lake.reading.projects import CachedLake
 
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)  # no use in retrying
 
@@ -49,8 +49,11 @@ def build_app(settings: Settings) -> Starlette:
     middleware = [  # outermost first
         Middleware(Guard, any_host=settings.tokens is not None),
         Middleware(Access, tokens=settings.tokens),
-        *([Middleware(settings.lake.middleware)] if settings.lake else []),
     ]
+    if settings.lake:
+        from stepwell_integrations.lake.reading.viewing import LakeView
+
+        middleware.append(Middleware(LakeView, lake=settings.lake))
     faults = (stepwell.StepwellError, HTTPException, ClientDisconnect, OSError)
     app = Starlette(
         routes=routes, middleware=middleware, exception_handlers=dict.fromkeys(faults, _refusal)

@@ -60,7 +60,7 @@ def show(
 
     settings = partial(Settings, folder := stepwell.data_folder(dir), host)
     if lake is not None:
-        from stepwell_integrations.lake.reading.viewing import CachedLake
+        from stepwell_integrations.lake.reading.projects import CachedLake
 
         (cached := CachedLake(os.fspath(lake), folder)).warm(project)
         settings = partial(Settings, folder := cached.folder, host, lake=cached)

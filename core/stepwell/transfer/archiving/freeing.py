@@ -22,8 +22,10 @@ from stepwell.kernel.state.registry import NO_RUN, Target
 from stepwell.kernel.state.runs import StoredRun, stored_runs, with_ancestors
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
+from stepwell.kernel.storage.schema import columns_of
 from stepwell.transfer.archiving import comparing, marks
 
+_FOREIGN_LINKS = "external_run_artifact_links"  # which only Trackio writes
 _QUEUES = ("metrics", "system_metrics", "alerts", "stepwell_outbox", "pending_uploads")
 
 
@@ -58,6 +60,10 @@ def obstacles(
         for run_id, place in db.execute(query):
             if run_id in leaving:
                 found.setdefault(run_id, f"it has yet to reach {place}. Run `stepwell sync`")
+    if columns_of(db, _FOREIGN_LINKS):
+        users = {run_id for (run_id,) in db.execute(f"SELECT run_id FROM {_FOREIGN_LINKS}")}
+        reason = "a lake has no place for its links to other projects' artifacts"
+        found |= dict.fromkeys(users.intersection(leaving), reason)
     forked = {each.parent_id for each in attempts if each.fork_step is not None}
     staying = [run for run in runs if run.id not in leaving or run.id in found or run.id in forked]
     needed = {run.id for run in with_ancestors(db, staying)}.intersection(leaving)

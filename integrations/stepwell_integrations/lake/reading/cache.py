@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import stepwell
@@ -21,6 +22,7 @@ from stepwell_integrations.lake.store import Store
 
 POLL_SECONDS = 5.0
 _IDLE_SHARE = 10  # a large lake is polled so seldom that this takes a tenth of the time
+_LONGEST_PAUSE = 30.0
 _MOST_ROWS_FOR_SQL = 1_000_000
 
 
@@ -34,7 +36,7 @@ class CachedProject:
         self._lock = threading.RLock()
         self._listing: Listing | None = None
         self._polling = threading.Lock()
-        self._fault: stepwell.StepwellError | None = None
+        self.fault: stepwell.StepwellError | None = None
         self._forget()
 
     def _forget(self) -> None:
@@ -58,12 +60,44 @@ class CachedProject:
                 self._listing, self._next_poll = listing, time.monotonic() + POLL_SECONDS / 5
             return self._listing
 
+    @property
+    def is_open(self) -> bool:
+        return self._listing is not None
+
+    @property
+    def last_heard(self) -> float:
+        """When a run last gave a sign of life, in seconds. 0 until the runs are listed."""
+        runs = [each.run for each in self.runs.values()]
+        times = (run.attempts[-1].heartbeat_at if run.attempts else run.created_at for run in runs)
+        return datetime.fromisoformat(max(times)).timestamp() if runs else 0.0
+
     def poll(self) -> None:
         """Look for news in the background, if that is due. Raises what stopped the last look."""
-        if time.monotonic() > self._next_poll and self._polling.acquire(blocking=False):
-            threading.Thread(target=self._poll, name="stepwell-lake", daemon=True).start()
-        if self._fault:
-            raise self._fault
+        if time.monotonic() > self._next_poll and not self._polling.locked():
+            threading.Thread(target=self.look, name="stepwell-lake", daemon=True).start()
+        if self.fault:
+            raise self.fault.with_traceback(None)
+
+    def look(self, deeply: bool = True) -> None:
+        """Bring the listing up to date, if that is due, and keep any fault for later."""
+        if (began := time.monotonic()) < self._next_poll or not self._polling.acquire(False):
+            return
+        try:
+            with self._store.explained("read"):
+                if not self.is_open:
+                    self.open()
+                else:
+                    if self._has_news():
+                        self._list(self.open())
+                    if deeply:
+                        self._check_files()
+                    spent = min(time.monotonic() - began, _LONGEST_PAUSE / _IDLE_SHARE)
+                    self._next_poll = time.monotonic() + max(POLL_SECONDS, _IDLE_SHARE * spent)
+            self.fault = None
+        except stepwell.StepwellError as error:
+            self.fault, self._next_poll = error, time.monotonic() + POLL_SECONDS
+        finally:
+            self._polling.release()
 
     def fetch(self, run_ids: Collection[str], tables: Sequence[str] = CURVE_TABLES) -> None:
         """See that the runs' rows are here, and their ancestors'. A live run's may lag a poll."""
@@ -144,26 +178,11 @@ class CachedProject:
             return True
         return run.run.status == "running" and time.monotonic() > at + POLL_SECONDS
 
-    def _poll(self) -> None:
-        began = time.monotonic()
-        try:
-            with self._store.explained("read"):
-                if self._has_news():
-                    self._list(self.open())
-                self._check_files()
-            self._fault = None
-        except stepwell.StepwellError as error:
-            self._fault = error
-        finally:
-            pause = max(POLL_SECONDS, _IDLE_SHARE * min(time.monotonic() - began, 3))
-            self._next_poll = time.monotonic() + pause
-            self._polling.release()
-
     def _has_news(self) -> bool:
         """Tell by one listing. A crash changes no file, and an old export has none to list."""
         earlier, self._states = self._states, states.listed(self._store, self._name)
         is_live = any(each.run.status == "running" for each in self.runs.values())
-        return bool(self._fault) or is_live or not earlier or earlier != self._states
+        return bool(self.fault) or is_live or not earlier or earlier != self._states
 
     def _list(self, listing: Listing) -> None:
         """Bring every run's state up to date, and the rows of those that have theirs here."""

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import stepwell
+from stepwell.remotes.files import file_within
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.store import Store
-from stepwell_integrations.server.stored_files import file_inside
 
 
 @contextmanager
@@ -32,7 +32,7 @@ class Media(Mapping[str, Path]):
     def __getitem__(self, name: str) -> Path:
         if name != self._held:
             self._held = None
-            if file_inside(self._here, name) or not is_plain(name):
+            if file_within(self._here, name) or not is_plain(name):
                 raise KeyError(name)
             try:
                 self._store.download(layout.media_name(self._project, name), self._file)

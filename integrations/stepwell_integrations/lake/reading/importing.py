@@ -25,6 +25,9 @@ def read(
         known = {each.run.id: each for each in catalog.runs(store, project)}
         wanted = [run] if isinstance(run, str) else run
         chosen = with_ancestors(known, known if wanted is None else _chosen(known, wanted))
+        facts = ((e.run.id, e.run.name, [attempt.id for attempt in e.run.attempts]) for e in chosen)
+        refused = intake.refused_runs(facts)
+        chosen = [each for each in chosen if each.run.id not in refused]
         fetcher = Fetcher(store, project, intake, files.Media(store, project, intake, scratch))
         fetcher.bring_sections()
         faults = fetcher.bring(chosen)

@@ -1,11 +1,6 @@
 """Stands before the dashboard's routes, and fetches from the lake what each request needs."""
 
-import hashlib
-import os
-import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -18,8 +13,7 @@ import stepwell
 from stepwell.summaries import RowsAbsentError
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.reading.cache import CachedProject
-from stepwell_integrations.lake.reading.importing import projects_of
-from stepwell_integrations.lake.store import Store
+from stepwell_integrations.lake.reading.projects import CachedLake
 from stepwell_integrations.server import app
 from stepwell_integrations.server.calls.bodies import parsed, received
 
@@ -30,42 +24,6 @@ _READ_ONLY = (
     "To log to the lake, use init(lake=...)."
 )
 _OF_CURVES = ("curves", "aligned", "anomalies", "histograms", "logged")
-
-
-class CachedLake:
-    def __init__(self, place: str, data_folder: Path) -> None:
-        self.store = Store(place)
-        address = place if "://" in place else self.store.root
-        label = f"{address} {os.environ.get('AWS_ENDPOINT_URL')}".encode(errors="replace")
-        self.folder = data_folder / "cache" / ".lakes" / hashlib.sha256(label).hexdigest()[:16]
-        self._projects: dict[str, CachedProject] = {}
-        self.names()
-
-    def names(self) -> list[str]:
-        with self.store.explained("read"):
-            names = projects_of(self.store)
-        for name in names:
-            self._projects.setdefault(name, CachedProject(self.store, name, self.folder))
-        return names
-
-    def project(self, name: str) -> CachedProject:
-        if name not in self._projects and name not in (names := self.names()):
-            known = ", ".join(map(repr, names[:8]))
-            raise stepwell.NotFoundError(f"No project {name!r} in the lake. It has {known}.")
-        return self._projects[name]
-
-    def middleware(self, app: ASGIApp) -> ASGIApp:
-        return LakeView(app, self)
-
-    def warm(self, name: str | None) -> None:
-        """List the project that a page will open, while the browser starts."""
-        project = self.project(name or next(iter(self._projects)))
-
-        def open_quietly() -> None:
-            with suppress(stepwell.StepwellError):  # the page will be told
-                project.open()
-
-        threading.Thread(target=open_quietly, name="stepwell-lake", daemon=True).start()
 
 
 class LakeView:
@@ -91,6 +49,8 @@ class LakeView:
         folder, _, route = request.scope["path"].rpartition("/")
         if folder == "/data" and route == "projects":
             return JSONResponse(await run_in_threadpool(self._lake.names))
+        if folder == "/data" and route == "overview":
+            return JSONResponse(await run_in_threadpool(self._lake.overview))
         if folder == "/data" and route == "access":
             return JSONResponse({"mayEdit": False, "user": None})
         if route == "edit" or (folder != "/data" and request.method not in ("GET", "HEAD")):
@@ -130,7 +90,7 @@ def _prepare(project: CachedProject, route: str, arguments: dict[str, Any]) -> N
         _prepare_question(project, name, inner)
     elif route == "table" and name == "stepwell_attempts":
         project.fetch(_runs_in(project, arguments), ["records"])
-    elif route in ("table", "manifest"):
+    elif route in ("table", "manifest", "aliasMoves"):
         project.fetch_versions()
     elif route == "traces":
         project.fetch_table("traces")
@@ -144,7 +104,7 @@ def _prepare(project: CachedProject, route: str, arguments: dict[str, Any]) -> N
 
 def _prepare_question(project: CachedProject, name: str, arguments: dict[str, Any]) -> None:
     runs = _runs_in(project, [arguments.get(each) for each in ("run", "a", "b")])
-    project.fetch(runs, layout.ROW_TABLES)
+    project.fetch(runs if name != "causes" else [], layout.ROW_TABLES)
     if name == "code":
         project.fetch_code(runs)
     elif name == "descriptions":
