@@ -24,6 +24,12 @@ def client(port, **options):
     return fs.S3FileSystem(endpoint_override=endpoint, region=REGION, **keys, **options)
 
 
+def url(port, path, secret=SECRET):
+    """An address with all that a client needs, so that it asks nobody else."""
+    options = f"region={REGION}&endpoint_override=127.0.0.1:{port}&scheme=http"
+    return f"s3://{KEY}:{secret}@runs/{path}?{options}"
+
+
 @contextmanager
 def serve(folder):
     """Gives the port. The server has the bucket `runs`."""

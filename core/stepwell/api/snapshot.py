@@ -71,7 +71,8 @@ class ProjectSnapshot:
     def __init__(self, reading: Reading, on_progress: OnProgress, choice: Choice) -> None:
         self.name = reading.location.project
         self.dir = reading.location.folder
-        self.runs = [run for run in reading.runs if choice.has_run(run.id)]
+        choice = choice._replace(left_out=reading.unexported())
+        self.runs = [run for run in reading.all_runs if choice.has_run(run.id)]
         self.keys = choice.keys
         self.on_progress = on_progress
         self._reading = reading
@@ -211,7 +212,7 @@ class ProjectSnapshot:
 
         Unless runs or keys were chosen, the files from `save()` too.
         """
-        return snapshot_files.media(self._location, self.rows, saved=self._choice == Choice())
+        return snapshot_files.media(self._location, self.rows, saved=not self._choice.is_narrowed)
 
     def artifact_blobs(self) -> dict[str, Path]:
         """The files of artifacts, by their SHA-256."""

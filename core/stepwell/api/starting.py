@@ -40,6 +40,7 @@ def init(
     space_id: str | None = None,
     *,
     notes: str | None = None,
+    lake: Folder = None,
     fork_from: tuple[Any, int] | str | None = None,
     parent: str | None = None,
     keep_points: bool = False,
@@ -54,8 +55,8 @@ def init(
     `name`. `from_step` hides what earlier attempts logged from that step on, and with
     `keep_points` this attempt replaces none of their points. `fork_from=(run, step)` inherits
     that run's curves up to the step; `parent` only names it. `reinit=True` first finishes the
-    current run. With `server_url` or `space_id` the run is stored here as ever, and also sent
-    there, unless `mode` is "offline". With `mode="disabled"` nothing is kept.
+    current run. With `server_url`, `space_id` or `lake` the run is stored here as ever, and also
+    sent there, unless `mode` is "offline". With `mode="disabled"` nothing is kept.
     """
     if options.pop("tensorboard", None):  # W&B's older name
         options["sync_tensorboard"] = True
@@ -82,7 +83,9 @@ def init(
         parent=checked_label(getattr(parent, "id", parent)),
         fork_step=fork_step,
         options=_plugin_options(options, loaded),
-        remote=None if is_local else chosen_remote(server_url=server_url, space_id=space_id),
+        remote=None
+        if is_local
+        else chosen_remote(server_url=server_url, space_id=space_id, lake=lake),
         plugins=loaded,
     )
     if reinit in (True, "finish_previous") and (previous := current.current_run()):

@@ -25,7 +25,7 @@ class _WithOptionsOfTargets(click.Command):
 @click.option("--project", "-p", help="The project's name. [default: all with rows waiting]")
 @click.pass_context
 def sync(context: click.Context, /, project: str | None, **options: Any) -> None:
-    """Send waiting rows to their server, or publish a project."""
+    """Send waiting rows to their server or lake, or publish a project."""
     given = {
         name: value
         for name, value in options.items()

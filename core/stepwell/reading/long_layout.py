@@ -1,5 +1,6 @@
 """Rows of JSON as one entry per value, and back, with nothing lost."""
 
+import json
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import getitem
@@ -63,7 +64,12 @@ class _ExactArrowReader(ArrowReader):
             whole = pa.Array.from_buffers(
                 pa.binary(),
                 1,
-                [None, *map(pa.py_buffer, (np.int32([0, len(chunk.payloads)]), chunk.payloads))],
+                [
+                    None,
+                    *map(
+                        pa.py_buffer, (np.array([0, len(chunk.payloads)], np.int32), chunk.payloads)
+                    ),
+                ],
             )
             rows = pc.split_pattern(whole, _SEPARATOR).flatten().filter(from_numpy(doubtful))
             integers = np.count_nonzero(found.tags[doubtful[found.rows]] & (Tag.INT | Tag.LONG))
@@ -140,8 +146,6 @@ def _parsed(payload: str) -> Any:
     try:
         return parse(payload.encode())
     except ValueError:  # another program wrote a bare NaN
-        import json
-
         return json.loads(payload, parse_constant=str)
 
 

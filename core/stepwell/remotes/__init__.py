@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from stepwell.features.media.folder import file_within
+from stepwell.kernel.hooks.remotes import is_lake
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.state.succession import StoredAttempt
 from stepwell.kernel.storage.location import Location, check_project_name
@@ -22,7 +24,9 @@ __all__ = [
     "StoredRun",
     "Upload",
     "Waiting",
+    "file_within",
     "find_run",
+    "is_lake",
 ]
 
 

@@ -12,13 +12,14 @@ import orjson
 
 from stepwell.features.artifacts import alias_moves
 from stepwell.features.artifacts.descriptions import kept_descriptions
+from stepwell.features.artifacts.records import ARTIFACT
 from stepwell.features.traces.records import TRACES
 from stepwell.kernel.errors import BusyError
 from stepwell.kernel.journal.found import live_writers
 from stepwell.kernel.records.decoding import dump, parse
 from stepwell.kernel.records.labels import fingerprint
 from stepwell.kernel.records.model import Status
-from stepwell.kernel.records.stream import ATTEMPT, Records
+from stepwell.kernel.records.stream import ATTEMPT, CHANGE, Records
 from stepwell.kernel.state import attempts, rows, runs, sections
 from stepwell.kernel.state.registry import NO_RUN
 from stepwell.kernel.storage import database
@@ -29,6 +30,7 @@ from stepwell.kernel.storage.locks import try_lock
 from stepwell.transfer.waiting import RECORDS
 
 _PATIENCE = 10.0
+_OUTBOX = "outbox"
 _SEPARATOR = "\x1e"  # JSON cannot hold it unescaped
 _TRACE = """printf('{"key":%s,"index":%s,"log_id":%s,', json_quote(key), json_quote(trace_index),
     json_quote(log_id)) || '"messages":' || CAST(messages AS TEXT)
@@ -58,6 +60,7 @@ _SOURCES = {
     **{n: _Source(n, f"'{n}'", t.id, t.step, t.payload) for n, t in rows.TABLES.items()},
     TRACES: _Source(TRACES, f"'{TRACES}'", "id", "step", _TRACE),
     RECORDS: _Source("stepwell_records", "kind", "log_id", "step", "CAST(payload AS TEXT)"),
+    _OUTBOX: _Source("stepwell_outbox", "kind", "log_id", "step", "payload"),
 }
 
 
@@ -83,7 +86,7 @@ class RowIndex(NamedTuple):
 class Contents:
     """Its tables are `metrics`, `system_metrics`, `alerts`, `traces`, and `records` for the rest.
 
-    Each call reads the database anew, from any thread.
+    `outbox` has those of the rest that wait. Each call reads the database anew, from any thread.
     """
 
     def __init__(self, location: Location, run_id: str) -> None:
@@ -108,9 +111,15 @@ class Contents:
     def places(self, table: str, waiting_for: str | None = None) -> list[int]:
         """Where the run's rows are in a table, in order: all, or those that wait for a place."""
         chosen = "run_id = :id" + " AND space_id = :place" * bool(waiting_for)
+        if table == _OUTBOX:
+            chosen += f" AND kind NOT IN ('{ATTEMPT}', '{CHANGE}', '{ARTIFACT}')"
         with self._reading() as db:
             keys = {"id": self.run_id, "place": waiting_for}
-            if table in rows.TABLES and (run := runs.run_by_id(db, set(), self.run_id)):
+            if (
+                table in rows.TABLES
+                and not waiting_for
+                and (run := runs.run_by_id(db, set(), self.run_id))
+            ):
                 chosen, keys["name"] = f"{chosen} AND run_name = :name", run.name  # for the index
             query = f"SELECT json_group_array(rowid) FROM {_SOURCES[table].table} WHERE {chosen}"
             return sorted(orjson.loads(db.execute(query, keys).fetchone()[0]))

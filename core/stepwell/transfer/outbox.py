@@ -27,6 +27,7 @@ from stepwell.transfer.waiting import RECORDS, Waiting
 if TYPE_CHECKING:  # a live run does without the reading side
     from stepwell.api.answers import Runs
     from stepwell.api.project import Project
+    from stepwell.transfer.contents import Contents
 
 
 _PATIENCE = 10.0
@@ -95,7 +96,7 @@ class Outbox:
             found = assigning.destinations_by_run(reading.db)
             return [
                 cls(project._location, destination, run.id, run.name)
-                for run in reading.runs
+                for run in reading.all_runs
                 for destination in found.get(run.id, ())
             ]
 
@@ -111,6 +112,12 @@ class Outbox:
     def poll_interval(self) -> float:
         """Seconds between looks. On a network file system each look holds up other hosts."""
         return 5.0 if self._location.on_network else 0.5
+
+    def contents(self) -> Contents:
+        """Open what the run holds, for a place that works out what it lacks."""
+        from stepwell.transfer.contents import Contents
+
+        return Contents(self._location, self.run_id)
 
     def backlog(self) -> Backlog:
         with self._reading() as target:

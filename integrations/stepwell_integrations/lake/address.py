@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 import stepwell
 
+_SCHEMES = ("s3", "file", "gs", "gcs", "abfs", "abfss", "hdfs")  # which Arrow knows
 _PLAIN_OPTIONS = ("region", "scheme", "endpoint_override")
 
 
@@ -38,6 +39,17 @@ def destination(place: str) -> str:
     pairs = [pair for pair in parse_qsl(split(place).options) if pair[0] in _PLAIN_OPTIONS]
     options = urlencode(sorted(pair for pair in pairs if "@" not in pair[1]), safe=":/")
     return shown(place) + f"?{options}" * bool(options)
+
+
+def checked(place: str) -> str:
+    if "://" in place and (url := split(place)).scheme not in _SCHEMES:
+        hint = " For a server, pass server_url=." * url.scheme.startswith("http")
+        raise stepwell.UsageError(
+            f"A lake is a folder or s3://BUCKET/PREFIX, not {shown(place)}.{hint}"
+        )
+    if "://" in place and not split(place).path:
+        raise stepwell.UsageError(f"{shown(place)} names no bucket or folder.")
+    return place
 
 
 def refuse_data_folder(place: str, folder: Path) -> None:

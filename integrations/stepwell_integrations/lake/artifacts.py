@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -50,6 +50,7 @@ def records(
     return list({each.id: each for each in [*old, *(e for n, e in found if n)]}.values())
 
 
+@lru_cache(4096)  # these files never change
 def _parsed(store: Store, file: str) -> LakeArtifactRecord:
     try:
         return LakeArtifactRecord(**json.loads(store.get(file)))
@@ -65,9 +66,9 @@ def _applied(project: str, found: Iterable[LakeArtifactRecord]) -> Iterator[Merg
         yield merged
 
 
-def links(store: Store, project: str) -> list[dict[str, Any]]:
+def links(store: Store, project: str, name: str | None = None) -> list[dict[str, Any]]:
     """List the versions that runs made or used, with the numbers and aliases that they have now."""
-    with _applied(project, records(store, project)) as merged:
+    with _applied(project, records(store, project, name)) as merged:
         return merged.artifact_links()
 
 
@@ -151,12 +152,17 @@ def _as_records(link: Link) -> Iterator[LakeArtifactRecord]:
         (producer, link["producer_run_name"] or "", link["version_created_at"], made),
         (link["run_id"] or "", link["run_name"] or "", link["created_at"], own),
     ):
-        id = ":".join([run_id, record["direction"], *about.values()])
+        id = ":".join([run_id, str(record["direction"]), *about.values()])
         yield LakeArtifactRecord(run_id, run_name, id, time, record)
 
 
-def put_table(store: Store, project: str, run_id: str, local: Sequence[Link]) -> str | None:
-    """Bring a run's file in `artifacts` up to date. Returns its name, if it was written."""
+def put_table(
+    store: Store, project: str, run_id: str, local: Sequence[Link], whole: str | None = None
+) -> str | None:
+    """Bring a run's file in `artifacts` up to date, and return its name if it was written.
+
+    Rows that it has stay, but for those of the artifact `whole`, all of which are given.
+    """
     names = [
         f"{each}/artifacts.parquet" for each in layout.folders_of("artifacts", project, run_id)
     ]
@@ -172,10 +178,13 @@ def put_table(store: Store, project: str, run_id: str, local: Sequence[Link]) ->
                 store.delete(name)
     rows = [
         {name: each[name] for name in layout.SCHEMAS["artifacts"].names}
-        for each in [*before, *local]
+        for each in [*(row for row in before if row["name"] != whole), *local]
     ]
     rows = list({(e["direction"], e["name"], e["manifest_digest"]): e for e in rows}.values())
     if rows == before and (len(names) == 1 or store.find(names[0])):
+        return None
+    if not rows:
+        store.delete(names[0])
         return None
     store.put(names[0], parquet_files.from_rows("artifacts", rows))
     return names[0]

@@ -102,7 +102,7 @@ def numbers_file(
     micros: NDArray[Any],
     numbers: Mapping[str, NDArray[np.float64]],
 ) -> tuple[str, bytes]:
-    """Make a file of metrics from rows that all have these keys. Gives its name without a folder."""
+    """Make a file of metrics from rows that all have these keys. Its name has no folder."""
     count, size = len(steps), len(steps) * len(numbers)
     ids = from_texts([f"{writer}-{number:012d}" for number in range(first, first + count)])
     rows = pa.table({"id": ids, "step": from_numpy(steps), "time": from_numpy(micros)})

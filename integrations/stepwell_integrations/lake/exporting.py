@@ -95,10 +95,11 @@ class _Export:
 
         def lacks(name: str, file: Path) -> bool:
             entry, status = there.get(name), file.stat()
-            if entry and name.startswith(layout.media_name(project, "files/")):
-                if status.st_mtime > entry.modified:  # `save()` can replace these
-                    return entry.size != status.st_size or not _equal(self._store, name, file)
-            return not entry or entry.size != status.st_size
+            if not entry or entry.size != status.st_size:
+                return True
+            is_saved = name.startswith(layout.media_name(project, "files/"))  # and so replaceable
+            is_newer = is_saved and status.st_mtime > entry.modified
+            return is_newer and not _equal(self._store, name, file)
 
         return [each for each in files.items() if lacks(*each)]
 
@@ -162,11 +163,14 @@ def _equal(store: Store, name: str, file: Path) -> bool:
     return True
 
 
-def send_lacking(writer: RunWriter, contents: Contents, table: str, places: Sequence[int]) -> None:
-    """Send those of a table's rows at these places that the lake lacks."""
+def send_lacking(
+    writer: RunWriter, contents: Contents, table: str, places: Sequence[int], source: str = ""
+) -> None:
+    """Send those of the rows at these places, in the table or in `source`, that the lake lacks."""
+    source = source or table
     seen: dict[Any, int] = {}
     for start in range(0, len(places), 4 * BATCH_ROWS):
-        index = contents.index(table, places[start : start + 4 * BATCH_ROWS])
+        index = contents.index(source, places[start : start + 4 * BATCH_ROWS])
         index = _with_ids(index, seen)
         keys = pieces.keys_of(index.ids, index.steps, index.timestamps)  # type: ignore[arg-type]
         lacking = np.flatnonzero(writer.lacking(table, keys, exact=True))
@@ -177,7 +181,7 @@ def send_lacking(writer: RunWriter, contents: Contents, table: str, places: Sequ
         for batch in _batches(lacking, np.array(index.sizes, np.int64)):
             stretches = [
                 records._replace(ids=[id_at[place] for place in found]) if id_at else records
-                for found, records in contents.records(table, [index.places[at] for at in batch])
+                for found, records in contents.records(source, [index.places[at] for at in batch])
             ]
             if stretches:
                 writer.add(stretches, are_lacking=True)

@@ -123,9 +123,14 @@ class Standing(NamedTuple):
     run: StoredRun
     writers: dict[str, str]
 
+    def running(self) -> set[str]:
+        """The attempts that were heard of lately, and that none has taken over from."""
+        taken = {earlier for each in self.run.attempts for earlier in each.resumed_from}
+        return {each.id for each in self.run.attempts if each.status == "running"} - taken
+
     def busy(self, own: Sequence[str]) -> set[str]:
         """The writers whose files another data folder may be adding to, or merging."""
-        running = {each.id for each in self.run.attempts if each.status == "running"} - set(own)
+        running = self.running() - set(own)
         return {writer for writer, attempt_id in self.writers.items() if attempt_id in running}
 
 
@@ -148,7 +153,9 @@ class StateWriter:
         """Replace the open file. Only if `news` differs from last time are others' files read."""
         if self._inherited is None:
             self._inherited = self._of_old_export(of_run(self._store, self._project, self._run_id))
-        own = state._replace(records=[*self._inherited, *state.records])
+        # Made last: with the file's time, they tell how far this machine's clock is ahead.
+        beats = [Records.one("attempt", {"id": id, "status": "running"}) for id in state.alive]
+        own = state._replace(records=[*self._inherited, *state.records, *beats])
         self._store.put(self._open_name, spelled(own))
         if news == self._last_gist:
             return None
@@ -158,15 +165,17 @@ class StateWriter:
     def seal(self, state: State, found: Found | None = None) -> Standing | None:
         """Fold a state and the files of senders that are gone into one file, if that is news."""
         found = of_run(self._store, self._project, self._run_id) if found is None else found
-        folded = {entry: each for entry, each in found.items() if self._may_fold(entry, found)}
+        folded = {
+            entry: each for entry, each in found.items() if self._may_fold(entry, found, state)
+        }
         with self._merged(folded) as merged:
             before = gist(merged.records(self._run_id)) if folded else None
             merged.add(*state[:3], [*self._of_old_export(found), *state.records])
             records = merged.records(self._run_id)
         [(entry, only)] = folded.items() if len(folded) == 1 else [(None, state)]
-        if entry and not is_open(entry) and before == gist(records) and not state.alive:
-            if state.summaries in (None, only.summaries):
-                return None
+        is_news = before != gist(records) or state.summaries not in (None, only.summaries)
+        if entry and not (is_news or is_open(entry) or state.alive):
+            return None
         name, summaries = self._new_name(_SEALED), state.summaries or latest_summaries(folded)
         self._store.put(name, spelled(state._replace(records=records, summaries=summaries)))
         self.written.append(name)
@@ -174,13 +183,11 @@ class StateWriter:
             self._store.delete(entry.name)
         return None if self._run_id == PROJECT else self._publish()
 
-    def _may_fold(self, entry: Entry, found: Found) -> bool:
+    def _may_fold(self, entry: Entry, found: Found, own: State) -> bool:
         """An open file that is deleted too soon does no harm: its sender writes it again."""
         if not is_open(entry) or entry.name == self._open_name:
             return True
-        with self._merged(found) as merged:
-            attempts = merged.runs()[self._run_id].attempts
-        return not any(a.id in found[entry].alive and a.status == "running" for a in attempts)
+        return self.standing(found, own).running().isdisjoint(found[entry].alive)
 
     def _of_old_export(self, found: Found) -> Sequence[Records]:
         if found or self._run_id == PROJECT:

@@ -6,7 +6,7 @@ in which order they were first used, where None was logged, and the rows that ha
 
 import base64
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def encode(table: str, run_name: str, piece: Piece) -> bytes:
 def _by_key(values: Values) -> tuple[Values, list[int]]:
     """Sort values by key and row. Also gives each sorted key's place in order of first use."""
     paths = values.paths
-    used = np.flatnonzero(np.bincount(values.keys)).tolist()
+    used: list[int] = np.flatnonzero(np.bincount(values.keys)).tolist()
     order = sorted(used, key=lambda code: "/".join(paths[code]))
     ranks = np.zeros(len(paths), np.min_scalar_type(len(paths)))
     ranks[order] = np.arange(len(order))
@@ -99,7 +99,7 @@ def _groups(
         "timestamp": piece.column("time").view(schema.field("timestamp").type),
         "log_id": piece.column("id"),
     }
-    for start, stop in zip(cuts, cuts[1:], strict=False):
+    for start, stop in pairwise(cuts):
         part = slice(start, stop)
         rows, keys = from_numpy(values.rows[part]), values.keys[part].astype(np.int32)
         coded = addresses[

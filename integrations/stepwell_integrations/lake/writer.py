@@ -51,15 +51,18 @@ class RunWriter:
         there = {file.name for files in self._files.values() for file in files}
         return [name for name in dict.fromkeys(self.written) if name in there]
 
-    def forget(self) -> None:
+    def forget(self, tables: Iterable[str] = layout.ROW_TABLES) -> None:
         """Have the files listed again, since someone else may have changed them."""
-        self._files.clear()
+        for table in tables:
+            self._files.pop(table, None)
 
     def lacking(self, table: str, keys: pa.Table, exact: bool = False) -> NDArray[np.bool_]:
         """Tell which rows the lake lacks. With `exact`, also those that only an old file has."""
         streams, positions = pieces.streams_of(keys)
         lacks = np.ones(len(keys), np.bool_)
         with self._working():
+            if self._unsure:  # a request that timed out may land yet, so it must be this very file
+                self._put(*self._unsure)
             for file in self.files(table):
                 if file.stream not in streams or (exact and file.rows is None):
                     continue
@@ -82,7 +85,7 @@ class RunWriter:
             return self._read(file).column("id")
         name = ID_COLUMNS.get(file.table, "log_id")
         with self._store.open(file.name) as source:
-            opened = pq.ParquetFile(source, pre_buffer=False)
+            opened = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
             if opened.num_row_groups > 8:  # one request costs less than one for each group
                 return self._read(file).column("id")
             ids = opened.read([name], use_threads=False)[name].unique()
@@ -93,8 +96,6 @@ class RunWriter:
         """Add records that belong in one table, but for those that the lake has."""
         table = pieces.table_of(stretches[0].kind)
         with self._working():
-            if self._unsure:  # a request that timed out may land yet, so it must be this very file
-                self._put(*self._unsure)
             piece = pieces.piece_of(stretches)
             if not are_lacking:
                 piece = piece.at(np.flatnonzero(self.lacking(table, piece.rows)))

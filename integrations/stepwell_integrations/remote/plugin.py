@@ -36,7 +36,7 @@ def stepwell_sync_targets() -> list[stepwell.SyncTarget]:
 
     options = [
         click.Option(["--server-url"], metavar="URL", help="Send whole runs to this server."),
-        click.Option(["--run", "-r"], multiple=True, help="For a server: only this run."),
+        click.Option(["--run", "-r"], multiple=True, help="For a server or a lake: only this run."),
     ]
     return [stepwell.SyncTarget(_sync, options, default=True)]
 

@@ -19,7 +19,7 @@ _COLUMNS = ("project", "run", "destination", "rows", "files", "artifacts", "stat
 def status(
     dir: str | None, project: str | None, run: str | None, cancel: bool, as_json: bool
 ) -> None:
-    """Show what has yet to reach a server."""
+    """Show what has yet to reach a server or a lake."""
     if project is None and (run or cancel):
         raise click.UsageError("--run and --cancel need --project.")
     outboxes = _waiting(dir, project, run)

@@ -64,7 +64,7 @@ class SyncTarget(NamedTuple):
 
 
 class Remote(Protocol):
-    """A server. Making one does not yet call it."""
+    """A server or a lake. Making one does not yet call it."""
 
     destination: str  # its address without credentials, which marks what waits for it
 
@@ -91,7 +91,7 @@ class Remote(Protocol):
 
 @hookspec
 def stepwell_remotes() -> Mapping[str, Callable[[str], Remote]] | None:
-    """Makes the server that `server_url` or `space_id` names, by the name of that option."""
+    """Makes the place that `server_url`, `space_id` or `lake` names, by the name of that option."""
 
 
 @hookspec

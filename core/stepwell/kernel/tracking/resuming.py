@@ -91,9 +91,9 @@ def make_known(location: Location, attempt_ids: Sequence[str]) -> None:
 
 
 def _latest_called(db: sqlite3.Connection, journals: Journals, name: str | None) -> str | None:
-    found = db.execute(
-        "SELECT created_at, run_id FROM configs WHERE run_name = ?", [name]
-    ).fetchall()
+    query = f"""SELECT created_at, run_id FROM configs
+        WHERE run_name = ? AND run_id NOT IN ({runs.BINNED})"""
+    found = db.execute(query, [name]).fetchall()
     if not found:  # another program's run may have rows and no config
         found = [(run.created_at, run.id) for run in runs.unconfigured_runs(db) if run.name == name]
     for _, (_, attempt, *_) in journals:

@@ -54,6 +54,8 @@ class _Found(NamedTuple):
 def start_run(run_class: type[SomeRun], request: Request) -> SomeRun:
     """Start the run, and make it the current one."""
     database.refuse_newer_format(request.location)
+    if request.remote and request.remote.destination == request.location.folder.resolve().as_uri():
+        raise UsageError(f"{request.location.folder} is the data folder. A lake needs its own.")
     is_follower = _is_follower()
     if is_follower and request.id and request.resume == "never":  # its leader may have started it
         request = request._replace(resume="allow")
@@ -207,7 +209,9 @@ def _find_parent(request: Request, wanted: str) -> "tuple[EarlierRun | None, Exc
         for id, name in ((wanted, None), (None, wanted)):
             found, fault = _look_up(request.location, remote, id, name)
             if found.run and remote and request.fork_step is not None:
-                notify(f"Run {wanted!r} is only on the server, so its points show only there.")
+                notify(
+                    f"Run {wanted!r} is only at {remote.destination}. Its points show only there."
+                )
             if found.run:
                 return found.run, None
             if fault:

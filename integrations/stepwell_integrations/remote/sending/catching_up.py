@@ -6,6 +6,7 @@ from functools import partial
 
 import stepwell
 from stepwell import Outbox, Project
+from stepwell.remotes import is_lake
 from stepwell_integrations.protocol import address, tokens
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
@@ -39,7 +40,7 @@ def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
     chosen = None if runs is None else {project.run(run).id for run in runs}
     by_place: dict[str, list[Outbox]] = defaultdict(list)
     for outbox in Outbox.waiting(project):
-        if chosen is None or outbox.run_id in chosen:
+        if not is_lake(outbox.destination) and (chosen is None or outbox.run_id in chosen):
             by_place[outbox.destination] += [*outbox.of_ancestors(), outbox]
     for name in unsettled.destinations(project.dir, project.name) if runs is None else ():
         by_place.setdefault(name, [])

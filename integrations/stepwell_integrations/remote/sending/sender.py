@@ -45,14 +45,7 @@ class Sender:
             if thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
         self._stopped.set()
-        if waiting := describe(self._outbox):
-            where = f"--project {shlex.quote(self._outbox.project)}"
-            if self._outbox.dir != stepwell.data_folder():
-                where += f" --dir {shlex.quote(str(self._outbox.dir))}"
-            stepwell.notify(
-                f"Run {self._outbox.run_name!r} has yet to send {waiting} to "
-                f"{self._outbox.destination}. All is stored here; `stepwell sync {where}` sends it."
-            )
+        tell_what_waits(self._outbox)
 
     def _work(self, name: str) -> None:
         self._finishing.wait(_FIRST_LOOK)
@@ -104,6 +97,17 @@ class Sender:
             stepwell.notify(f"{refusal} What it refuses stays on this machine.")
             with suppress(stepwell.StoreError, OSError):
                 self._outbox.note_refusal(refusal)
+
+
+def tell_what_waits(outbox: Outbox) -> None:
+    if waiting := describe(outbox):
+        where = f"--project {shlex.quote(outbox.project)}"
+        if outbox.dir != stepwell.data_folder():
+            where += f" --dir {shlex.quote(str(outbox.dir))}"
+        stepwell.notify(
+            f"Run {outbox.run_name!r} has yet to send {waiting} to "
+            f"{outbox.destination}. All is stored here; `stepwell sync {where}` sends it."
+        )
 
 
 def describe(outbox: Outbox) -> str:

@@ -1,0 +1,266 @@
+import json
+import shutil
+import time
+from pathlib import Path
+
+import duckdb
+import pytest
+from click.testing import CliRunner
+
+import stepwell
+from stepwell.cli.root import root
+from stepwell_integrations.lake import background, catalog, encoding, layout, writer
+from stepwell_integrations.lake.exporting import export
+from stepwell_integrations.lake.store import Store
+from tests import programs
+from tests.lake import nodes
+from tests.lake.nodes import globbed, logged, run_in
+from tests.lake.relay import Relay
+from tests.layouts import seaweed
+from tests.programs import eventually
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    with seaweed.serve(tmp_path_factory.mktemp("seaweed")) as port:
+        yield port
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(background, "INTERVAL", 0.1)
+    monkeypatch.setattr(background, "_PATIENCE", 0.1)
+    monkeypatch.setattr(background, "_FIRST_LOOK", 0.1)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture
+def lake():
+    return Store("lake")
+
+
+def init(node="a", lake="lake", **options):
+    return stepwell.init("p", dir=node, lake=lake, auto_log_cpu=False, **options)
+
+
+def log(values, node="a", **options):
+    with init(node, **options) as run:
+        for value in values:
+            run.log({"x": value})
+    return run
+
+
+def ask(query, table="metrics"):
+    return duckdb.sql(f"WITH t AS (FROM 'lake/{table}/*/*/*.parquet') {query}").fetchall()
+
+
+def waiting(node="a"):
+    return json.loads(CliRunner().invoke(root, ["status", "--dir", node, "--json"]).stdout)[
+        "pending"
+    ]
+
+
+def test_a_run_shows_while_it_runs_and_ends_as_one_file(lake, monkeypatch):
+    monkeypatch.setenv("STEPWELL_LAKE", "lake")
+    with init(lake=None, id="r", config={"lr": 0.1}) as run:
+        for step in range(3):
+            run.log({"x": step})
+            eventually(lambda count=step + 1: len(logged(lake, files=globbed)) == count)
+        assert (run_in(lake, "r").status, len(globbed(lake, "metrics", "p", "r"))) == ("running", 3)
+        trace = stepwell.Trace([{"role": "user", "content": "hi"}])
+        run.log({"page": stepwell.Html("<p>"), "chat": trace})
+        run.alert("Done")
+        run.summary["best"] = 2
+    assert ask("SELECT status, config->>'lr', summary->>'best' FROM t", "runs") == [
+        ("finished", "0.1", "2")
+    ]
+    assert len(globbed(lake, "metrics", "p", "r")) == 1
+    assert logged(lake) == [(0, 0), (1, 1), (2, 2)]
+    assert ask("SELECT title FROM t", "alerts") + ask("SELECT key FROM t", "traces") == [
+        ("Done",),
+        ("chat",),
+    ]
+    [(path,)] = ask("SELECT json->>'$' FROM t WHERE key = 'page/file_path'")
+    assert "<p>" in Path("lake/media", path).read_text()
+    assert catalog.run(lake, "p", "r").summaries
+    assert waiting() == []
+    assert stepwell.Project("p", "a").export("lake", "partitioned") == []
+
+
+def test_a_node_that_vanishes_reads_as_crashed_and_another_continues_its_run(port, monkeypatch):
+    store = Store(url := seaweed.url(port, "spot"))
+    node = programs.start(programs.skewed(3600) + nodes.ENDLESS, url, "a", 0.1, "r")
+    try:
+        eventually(lambda: any(f.rows > 300 for f in layout.data_files(store, "metrics")), 60)
+    finally:
+        node.kill()
+        node.communicate()
+    before = logged(store)
+    assert [step for step, _ in before] == list(range(len(before)))
+    assert run_in(store, "r").status == "running"
+    with monkeypatch.context() as patch:
+        patch.setattr("stepwell.kernel.state.runs.SILENCE", -2)
+        assert [each.run.status for each in catalog.runs(store, "p")] == ["crashed"]
+
+    # It ends without finish(), and so at exit.
+    script = "run = init(id='r', resume='must', config={'more': 1}); run.log({'x': 7})"
+    done = programs.python(nodes.PRELUDE + script, url, "b", 20)
+    assert "yet to send" not in done.stderr and "Finalize" not in done.stderr, done.stderr
+    assert logged(store, files=globbed) == [*before, (len(before), 7)]
+    run = run_in(store, "r")
+    assert [each.status for each in run.attempts] == ["crashed", "finished"]
+    assert (run.status, run.config) == ("finished", {"more": 1})
+    assert len(globbed(store, "metrics", "p", "r")) == 2
+
+    stepwell.sync("p", dir="a", lake=url)  # the first node's disk turns up again
+    rows = programs.stored_rows("a/p.db")
+    assert len(logged(store, files=globbed)) == len(rows) + 1
+    assert run_in(store, "r").status == "finished"
+    for file in (each for node in "ab" for each in Path(node).rglob("*") if each.is_file()):
+        assert seaweed.SECRET.encode() not in file.read_bytes(), file
+
+
+def test_an_outage_stalls_nothing_and_sync_sends_the_rest_once(port, capsys):
+    store = Store(seaweed.url(port, "outage"))
+    with Relay(port) as relay:
+        run = init(lake=(url := seaweed.url(relay.port, "outage")), id="r")
+        run.log({"x": 0})
+        eventually(lambda: logged(store))
+        relay.mode = "down"
+        run.log({"x": 1})
+        eventually(lambda: "Nothing is lost" in capsys.readouterr().err)
+        relay.mode = "up"
+        eventually(lambda: len(logged(store)) == 2)
+        relay.mode = "down"
+        run.log({"x": 2})
+        run.finish()
+        assert "has yet to send 1 row" in (said := capsys.readouterr().err)
+        assert seaweed.SECRET not in said + json.dumps(waiting())
+        relay.mode = "up"
+        stepwell.sync("p", dir="a", lake=url)
+    assert logged(store, files=globbed) == [(0, 0), (1, 1), (2, 2)]
+    assert (run_in(store, "r").status, waiting()) == ("finished", [])
+
+
+@pytest.mark.parametrize("call", ["put", "delete", "move"])
+def test_a_sender_that_dies_at_any_request_shows_no_row_twice_and_loses_none(call, monkeypatch):
+    Path("blocked").touch()
+    with init(lake="blocked", id="r") as run:
+        run.log({"x": 0})
+    Path("blocked").unlink()
+    for value in (1, 2):  # later rows of one writer, as a live run would add them
+        with stepwell.Intake("p", "a") as intake, intake.run("r", run.name) as more:
+            more.add_rows([value], [value], [{"x": value}], [f"{'a' * 16}-{value:012d}"])
+        with monkeypatch.context() as patch:
+            patch.setattr(writer.RunWriter, "tidy", lambda *_: None)
+            stepwell.Project("p", "a").export("blocked", "partitioned")
+    shutil.copytree("blocked", "start")
+    store, real, expected = Store("blocked"), getattr(Store, call), [(0, 0), (1, 1), (2, 2)]
+    shutil.copytree("a", "node")
+    for last in range(3):
+        calls = iter(range(last))
+
+        def dying(*arguments, calls=calls):
+            real(*arguments)
+            if next(calls, None) is None:
+                raise OSError("gone")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Store, call, dying)
+            CliRunner().invoke(root, ["sync", "--dir", "a"])
+        seen = logged(store, files=globbed)
+        assert (logged(store), len(set(seen))) == (expected, len(seen))
+        stepwell.sync(dir="a")
+        assert logged(store, files=globbed) == expected
+        assert len(globbed(store, "metrics", "p", "r")) == 2
+        for used, fresh in (("blocked", "start"), ("a", "node")):
+            shutil.rmtree(used)
+            shutil.copytree(fresh, used)
+
+
+def test_steps_follow_a_rewind_and_a_fork_on_other_nodes(lake):
+    log(range(10), id="r", name="first", config={"lr": 1}, tags=["t"])
+    log([30, 40], "b", id="r", resume="must", from_step=3)
+    third = log([50], "c", name="first", resume="must")
+    assert (third.id, dict(third.config), list(third.tags)) == ("r", {"lr": 1}, ["t"])
+    assert logged(lake, "r").count((5, 50)) == 1
+    log([60], "d", id="f", fork_from=("first", 4))
+    assert (logged(lake, "f"), run_in(lake, "f").parent_id) == ([(5, 60)], "r")
+
+
+def test_a_fork_takes_its_ancestors_along(lake):
+    log([1, 2], id="parent", lake="")
+    log([3], id="child", fork_from=("parent", 0))
+    assert logged(lake, "parent") == [(0, 1), (1, 2)]
+    assert (run_in(lake, "parent").status, waiting()) == ("finished", [])
+
+
+def test_processes_of_one_run_need_no_lock_between_machines(lake):
+    runs = [init(node, id="r", resume="allow", reinit="create_new") for node in "aab"]
+    for step in range(60):
+        for value, run in enumerate(runs):
+            run.log({"x": value}, step=step)
+        time.sleep(0.01)
+    for run in runs:
+        run.finish()
+    assert logged(lake, files=globbed) == [(s, v) for s in range(60) for v in range(3)]
+    assert ask("SELECT status, attempts FROM t", "runs") == [("finished", 3)]
+
+
+def test_later_edits_reach_the_lake(lake):
+    log([1], id="r", name="old")
+    log([2], "b", id="r", resume="must")
+    project = stepwell.Project("p", "a")
+    project.rename_run("old", "new")
+    project.tag_run("new", add=["best"])
+    assert [each["state"] for each in waiting()] == [True]
+    stepwell.sync(dir="a")
+    assert ask("SELECT run_name, tags, attempts FROM t", "runs") == [("new", ["best"], 2)]
+    assert ask("SELECT run_name, count(*) FROM t GROUP BY 1") == [("new", 2)]
+
+
+def test_artifacts_are_numbered_and_found_across_nodes(capsys):
+    for node in "ab":
+        Path("weights").write_text(node)
+        with init(node) as run:
+            run.log_artifact("weights", "model", "model", aliases=[f"of-{node}"])
+    assert "model:v0 is model:v1 in" in capsys.readouterr().err
+    with init("c") as run:
+        for spec, content in (("model", "b"), ("model:v0", "a"), ("model:of-b", "b")):
+            assert Path(run.use_artifact(spec).download(), "weights").read_text() == content
+        with pytest.raises(stepwell.NotFoundError):
+            run.use_artifact("model:v2")
+    query = "SELECT direction, version FROM t ORDER BY ALL"
+    assert ask(query, "artifacts") == [("input", 0), ("input", 1), ("output", 0), ("output", 1)]
+
+
+def test_a_damaged_file_is_noticed_and_can_be_sent_again(lake):
+    log([n / 7 for n in range(500)], id="r")
+    [file] = layout.data_files(lake, "metrics")
+    content = bytearray(lake.get(file.name))
+    content[len(content) // 2] ^= 1
+    lake.put(file.name, bytes(content))
+    with pytest.raises(stepwell.StoreError, match="damaged"):
+        encoding.read_records(lake, file)
+    with stepwell.Project("p", "a").snapshot() as snapshot:
+        export(snapshot, "lake", force=True)
+    assert logged(lake) == [(n, n / 7) for n in range(500)]
+
+
+def test_a_run_goes_to_one_place(monkeypatch):
+    with pytest.raises(stepwell.UsageError, match="server_url= or lake=, not both"):
+        init(server_url="http://127.0.0.1:1")
+    with pytest.raises(stepwell.UsageError, match="pass server_url="):
+        init(lake="http://127.0.0.1:1")
+    with pytest.raises(stepwell.UsageError, match="is the data folder"):
+        init(lake="a")
+    log([1], mode="offline")
+    assert not Path("lake").exists()
+
+
+def test_init_and_log_load_nothing_heavy():
+    script = "init().log({'x': 1}); print({'pyarrow', 'numpy'} & set(sys.modules))"
+    done = programs.python(
+        nodes.PRELUDE + "background._FIRST_LOOK = 60\n" + script, "lake", "a", 20
+    )
+    assert (done.stdout, logged(Store("lake"))) == ("set()\n", [(0, 1)])
