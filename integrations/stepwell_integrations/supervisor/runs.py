@@ -15,12 +15,15 @@ from typing import Any
 
 import stepwell
 from stepwell.watching import WatchedRun, keep_secret
+from stepwell_integrations.supervisor import early_death
 from stepwell_integrations.supervisor.causes import FATAL, find_cause, oom_kills
+from stepwell_integrations.supervisor.stacks import without_own_threads
 
 _EARLY = 1_000_000  # characters from before the first run
 _RECENT = 200_000  # characters in which to look for a cause
 _LAUNCHER_WAIT = 40.0  # seconds for a launcher to say why; torchrun gives its workers 30 to end
 _STALL_LOOKS = 15.0
+_STACKS_WAIT = 2.0  # seconds for the stacks of a fatal error, which come in small pieces
 
 
 @dataclass(eq=False)
@@ -63,9 +66,26 @@ class Runs:
         self._has_had_trouble = False
         self._faults: set[str] = set()
         self._last_characters = ["\n", "\n"]  # of each stream
+        self._stacks: dict[int, list[str]] = {}  # by stream, held back until they are whole
+        self._stacks_due = 0.0
+        self._has_had_run = False
+        self._first_oom_kills = oom_kills()
 
     def write(self, stream: int, text: str) -> None:
         text = self._with_fatal_error_apart(stream, text)
+        if stream in self._stacks:
+            self._stacks[stream].append(text)
+        elif FATAL in text:
+            self._stacks[stream], self._stacks_due = [text], time.monotonic() + _STACKS_WAIT
+        else:
+            self._pass_on(stream, text)
+
+    def _release_stacks(self) -> None:
+        while self._stacks:
+            stream, pieces = self._stacks.popitem()
+            self._pass_on(stream, without_own_threads("".join(pieces)))
+
+    def _pass_on(self, stream: int, text: str) -> None:
         self._recent.add(stream, text)
         if not self._listeners:
             self._early.add(stream, text)
@@ -85,6 +105,7 @@ class Runs:
     def start(self, ticket: Mapping[str, Any], pid: int) -> Process:
         self._report_dead(None)
         self._retire()
+        self._has_had_run = True
         self._living.append(process := Process(WatchedRun(ticket), pid))
         self._listeners.setdefault(process.run.key, process.run)
         early, self._early, self._recent = self._early, _Tail(_EARLY), _Tail(_RECENT)
@@ -94,6 +115,7 @@ class Runs:
 
     def end(self, process: Process, status: str, answer: Callable[[], None]) -> None:
         """Note a run's end. The last to end stays, for the traceback that may follow."""
+        self._release_stacks()
         self._living.remove(process)
         process.status, self._last_ended = status, process
         self._has_had_trouble = status != "finished"
@@ -112,6 +134,8 @@ class Runs:
 
     def tick(self) -> None:
         now = time.monotonic()
+        if now > self._stacks_due:
+            self._release_stacks()
         if self._dead and now - self._dead[0].died_at > _LAUNCHER_WAIT:
             self._report_dead(None)
         if now > self._next_look:
@@ -120,6 +144,7 @@ class Runs:
 
     def close(self, status: int) -> None:
         """Report on the job's end, and wait until that is stored and sent."""
+        self._release_stacks()
         for process in [each for each in self._living if each.pid == self._job_pid]:
             self.lose(process)  # a child of its has kept the connection
         listeners = list(self._listeners.values())
@@ -131,6 +156,8 @@ class Runs:
         for run in listeners:
             self._later(run.send)
         self._worker.shutdown()
+        if not self._has_had_run and early_death.is_news(status):
+            self._try(partial(self._report_early, status))
 
     def _retire(self) -> None:
         for key in self._listeners.keys() - {each.run.key for each in self._living}:
@@ -145,6 +172,7 @@ class Runs:
         self._next_look = time.monotonic() + interval
 
     def _report_dead(self, status: int | None) -> None:
+        self._release_stacks()
         dead, self._dead = self._dead, []
         for process in dead:
             self._has_had_trouble = True
@@ -154,6 +182,11 @@ class Runs:
     def _report(self, process: Process, status: int | None, output: str, kills: int) -> None:
         is_own = process.pid == self._job_pid
         process.run.report_death(*find_cause(status, is_own, output, kills > process.oom_kills))
+
+    def _report_early(self, status: int) -> None:
+        printed = str(self._recent)
+        cause = find_cause(status, False, printed, oom_kills() > self._first_oom_kills)
+        early_death.record(cause, self._early.pieces, printed)
 
     def _report_late(self, process: Process, status: int) -> None:
         is_own, was_oom_killed = process.pid == self._job_pid, oom_kills() > process.oom_kills
