@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 from types import SimpleNamespace
 
@@ -87,7 +88,7 @@ def cards(monkeypatch):
     energy = iter(range(5000, 10**9, 2000))
     every_card = {
         "HandleByIndex": lambda index: index,
-        "HandleByUUID": {"MIG-cc44": 2}.get,
+        "HandleByUUID": {"MIG-cc44": 2, "GPU-bb33": 2}.get,
         "Count": lambda: len(uuids),
         "UUID": uuids.__getitem__,
         "MemoryInfo": lambda card: SimpleNamespace(used=(card + 1) * GIB, total=8 * GIB),
@@ -152,6 +153,16 @@ def test_gpus_are_numbered_as_cuda_numbers_them(cards, monkeypatch, visible, phy
     sample = one_sample()
     memory = {key: value for key, value in sample.items() if key.endswith("/allocated_memory")}
     assert memory == {f"gpu/{i}/allocated_memory": card + 1 for i, card in enumerate(physical)}
+
+
+def test_cards_are_numbered_as_cuda_has_them_once_it_has_started(cards, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    fastest_first = [SimpleNamespace(uuid=uuid) for uuid in ("bb33", "aa11")]
+    cuda = SimpleNamespace(device_count=lambda: 2, get_device_properties=fastest_first.__getitem__)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    for cuda.is_initialized, memory in [(lambda: False, [1, 2]), (lambda: True, [3, 1])]:
+        sample = one_sample()
+        assert [sample[f"gpu/{index}/allocated_memory"] for index in (0, 1)] == memory
 
 
 def test_collectors_can_be_turned_off(cards):

@@ -33,7 +33,7 @@ def stepwell_collectors(run: stepwell.Run) -> list[stepwell.Collector]:
     cards = _visible_cards() if readings.is_enabled(run, "gpu") and _may_have_driver() else {}
     if not cards and run.options.get("auto_log_gpu"):
         stepwell.notify("auto_log_gpu is set, but no NVIDIA GPU is visible.")
-    return [readings.collector(run, "gpu", lambda: _sample(cards))] if cards else []
+    return [readings.collector(run, "gpu", lambda: _sample(_as_in_cuda(cards)))] if cards else []
 
 
 def _may_have_driver() -> bool:
@@ -76,6 +76,27 @@ def _visible_cards() -> dict[int, "Card"]:
     return cards
 
 
+def _as_in_cuda(cards: dict[int, "Card"]) -> dict[int, "Card"]:
+    """Correct the numbering once PyTorch has started CUDA, which puts the fastest card first."""
+    import pynvml
+
+    # No call here may start CUDA: that takes memory on the card, and breaks forked workers.
+    with suppress(AttributeError, KeyError, RuntimeError, pynvml.NVMLError):
+        cuda = sys.modules["torch"].cuda
+        if cuda.is_initialized() and "MIG-" not in os.environ.get("CUDA_VISIBLE_DEVICES", ""):
+            uuids = [
+                f"GPU-{cuda.get_device_properties(i).uuid}" for i in range(cuda.device_count())
+            ]
+            known = {card.uuid: card for card in cards.values()}
+            found = [
+                known.get(uuid) or Card(pynvml, pynvml.nvmlDeviceGetHandleByUUID(uuid))
+                for uuid in uuids
+            ]
+            cards.clear()
+            cards.update(enumerate(found))
+    return cards
+
+
 def _sample(cards: dict[int, "Card"]) -> Reading:
     each = {index: card.read() for index, card in cards.items()}
     metrics = {f"gpu/{index}/{key}": each[index][key] for index in each for key in each[index]}
@@ -89,7 +110,9 @@ class Card:
     def __init__(self, nvml: Any, handle: object) -> None:
         self._nvml = nvml
         self._handle = handle
-        self._first_energy = 0
+        self._first_energy, self.uuid = 0, ""
+        with suppress(nvml.NVMLError):
+            self.uuid = self._get("UUID")
         with suppress(nvml.NVMLError):
             self._first_energy = self._get("TotalEnergyConsumption")
 
