@@ -59,14 +59,17 @@ def test_a_process_that_imports_no_tracker_does_not_load_stepwell():
 
 def test_a_python_without_stepwell_says_so_and_keeps_the_real_client_offline():
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
-    Path("wandb.py").write_text("import os; print(os.environ['WANDB_MODE'])")
+    Path("wandb.py").write_text(
+        "from os import getenv\n"
+        "print(*map(getenv, ['WANDB_MODE', 'WANDB_BASE_URL', 'RAY_RUNTIME_ENV_HOOK']))"
+    )
     done = subprocess.run(
         ["bare/bin/python", "-c", "import wandb"],
         env={**os.environ, **environment(["wandb"])},
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stdout) == (0, "dryrun\n")
+    assert (done.returncode, done.stdout) == (0, "dryrun http://127.0.0.1:0 None\n")
     assert "wandb is not redirected" in done.stderr
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import stepwell
+from stepwell_integrations.redirects.wandb.api import Api
 from tests.frameworks.stored import only_run, points, runs
 from tests.redirects.redirected import redirected
 
@@ -147,3 +148,32 @@ def test_a_confusion_matrix_is_stored_as_its_counts():
     assert [tuple(row.values()) for row in only_run().summary["matrix/_value"]] == [
         *(("a", "a", 1), ("a", "b", 1), ("b", "a", 0), ("b", "b", 2))
     ]
+
+
+def test_the_config_has_its_defaults_file_and_its_copies_have_attributes():
+    Path("config-defaults.yaml").write_text(
+        "wandb_version: 1\nlr: {desc: rate, value: 0.5}\nsizes: {value: [1]}\nseed: {value: 1}"
+    )
+    redirected("""
+        import copy, wandb
+        wandb.init(project="p", config={"seed": 2})
+        deep, shallow = copy.deepcopy(wandb.config), copy.copy(wandb.config)
+        deep.sizes.append(2)
+        shallow.lr = 9
+        assert (deep.lr, deep.sizes, shallow.lr, shallow.seed) == (0.5, [1, 2], 9, 2)
+    """)
+    assert only_run().config == {"lr": 0.5, "sizes": [1], "seed": 2}
+
+
+def test_the_api_gives_a_row_for_each_step():
+    with stepwell.init("p", id="one") as run:
+        for step in range(600):
+            run.log({"loss": step / 2}, step)
+        run.log({"step": 1}, 3)
+    [listed], run = Api().runs("team/p"), Api().run("team/p/one")
+    history = listed.history()
+    assert history["loss"].tolist() == [step / 2 for step in range(600)]
+    assert history["_step"].tolist() == list(range(600))
+    assert history["_runtime"].between(0, 60).all()
+    assert run.history(keys=["step"], pandas=False) == [{"_step": 3, "step": 1}]
+    assert list(run.scan_history(["loss"], min_step=2, max_step=4)) == [{"loss": 1}, {"loss": 1.5}]

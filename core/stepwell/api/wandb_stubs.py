@@ -14,7 +14,10 @@ private settings""".split()  # noqa: SIM905
 # What to say when a script asks for a name that has no stand-in.
 ADVICE = {
     **dict.fromkeys(("plot", "Plotly"), "Log a matplotlib or Plotly figure as it is."),
-    **dict.fromkeys(("sweep", "agent"), "Start one run for each trial, with the same group=."),
+    **dict.fromkeys(
+        ("sweep", "agent"),
+        "Start one run for each trial, with the same group=, or use stepwell.redirect('wandb').",
+    ),
 }
 
 util = SimpleNamespace(generate_id=lambda length=None: new_run_id())

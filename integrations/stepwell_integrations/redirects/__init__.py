@@ -5,6 +5,7 @@ Every Python process below a redirected one imports this as it starts, so it imp
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 __all__ = ["NAMES", "environment"]
 
@@ -12,6 +13,7 @@ NAMES = ("wandb", "trackio", "tensorboard")
 VARIABLE = "STEPWELL_REDIRECT"
 # W&B's other word for "offline". The stand-in can tell it from a mode that the user chose.
 FALLBACK_MODE = "dryrun"
+RAY_HOOK = "RAY_RUNTIME_ENV_HOOK"
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 
@@ -32,7 +34,21 @@ def environment(names: Sequence[str]) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join([_STARTUP, *others]),
     }
     if "wandb" in names:  # a child that drops PYTHONPATH gets the real client, which must not send
-        variables["WANDB_ERROR_REPORTING"] = "false"
-        if os.environ.get("WANDB_MODE") not in ("offline", "disabled"):
-            variables["WANDB_MODE"] = FALLBACK_MODE
+        variables |= _silencing()
+        variables[RAY_HOOK] = os.environ.get(RAY_HOOK, f"{__name__}.ray_runtime_env")
     return variables
+
+
+def ray_runtime_env(runtime_env: dict[str, Any] | None) -> dict[str, Any]:
+    """Keep W&B's client from sending on a Ray cluster, whose workers inherit no variables."""
+    given = runtime_env or {}
+    return {**given, "env_vars": {**(given.get("env_vars") or {}), **_silencing()}}
+
+
+def _silencing() -> dict[str, str]:
+    mode = os.environ.get("WANDB_MODE", "")
+    return {  # nothing can listen on port 0
+        "WANDB_BASE_URL": "http://127.0.0.1:0",
+        "WANDB_ERROR_REPORTING": "false",
+        "WANDB_MODE": mode if mode in ("offline", "disabled") else FALLBACK_MODE,
+    }

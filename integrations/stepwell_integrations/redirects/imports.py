@@ -12,6 +12,7 @@ VERSIONS = {"wandb": "0.32.0", "trackio": "0.47.1"}
 _WRITER_MODULES = ("tensorboard.summary.writer.event_file_writer", "tensorboardX.event_file_writer")
 
 redirected: set[str] = set()
+package_of_run: dict[str, str] = {}  # by the id of each run that a stand-in holds
 
 
 def install(name: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import stepwell
+from stepwell_integrations.redirects.imports import package_of_run
 from stepwell_integrations.redirects.stand_ins import Unsupported, forgiving, ignore, warn_once
 from stepwell_integrations.redirects.values import Artifact, artifact_name
 
@@ -15,12 +16,14 @@ class Run:
     """A `stepwell.Run` on which a call that is not supported only warns."""
 
     _run: stepwell.Run
+    _package = "trackio"
     _space_id = None
     _label = mark_preempting = staticmethod(ignore)
 
     def __init__(self, run: stepwell.Run) -> None:
         calls = {name: forgiving(getattr(run, name)) for name in _FORGIVING}
         vars(self).update(calls, _run=run, _log=run.log, _pid=os.getpid())
+        package_of_run[run.id] = self._package
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

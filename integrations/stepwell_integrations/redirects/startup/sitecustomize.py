@@ -26,6 +26,8 @@ def _redirect() -> None:
         from stepwell_integrations.redirects.imports import install
     except (ImportError, SyntaxError):
         sys.meta_path.insert(0, _NotInstalled())
+        if os.environ.get("RAY_RUNTIME_ENV_HOOK", "").startswith("stepwell"):
+            del os.environ["RAY_RUNTIME_ENV_HOOK"]  # Ray would fail to import it
     else:
         for name in _NAMES:
             install(name)

@@ -16,7 +16,9 @@ from stepwell_integrations.redirects.stand_ins import (
     warn_once,
 )
 from stepwell_integrations.redirects.wandb import options as _options
+from stepwell_integrations.redirects.wandb import sweeps
 from stepwell_integrations.redirects.wandb.api import Api
+from stepwell_integrations.redirects.wandb.config import Config
 
 _RUNNING = stepwell.Status.RUNNING
 _CALLS = """alert define_metric finish link_model log_artifact log_model mark_preempting save
@@ -28,6 +30,7 @@ _VALUES = ("Artifact", "Histogram", "Html", "Image", "Object3D", "Table", "Video
 class Run(runs.Run):
     """A run with W&B's rules for steps and saved files."""
 
+    _package = "wandb"
     entity = "local"  # scripts put it in paths, where it is passed over
     job_type = None
     offline = False
@@ -82,6 +85,8 @@ _log_without_run = _current.function("log")
 
 def init(*arguments: Any, **given: Any) -> Run:
     options = _options.gathered(dict(zip(_POSITIONS, arguments, strict=False)) | given)
+    if (trial := sweeps.current_trial()) and not trial.runs:
+        options = _options.for_trial(options, trial.sweep.id, trial.sweep.project)
     reinit = options.get("reinit", "default")
     if (earlier := current_run()) and earlier._pid == os.getpid() and reinit != "create_new":
         in_notebook = reinit == "default" and "ipykernel" in sys.modules
@@ -91,12 +96,22 @@ def init(*arguments: Any, **given: Any) -> Run:
         earlier.finish(exit_code=0)
     config = _options.config_of(options, _current.take_early_config())
     run = Run(_start(config, _options.for_stepwell(options)))
+    Config.adopt(run.config, trial.settings if trial else {})
+    if trial:
+        _join(run, trial)
     vars(run).update({name: options[name] for name in ("entity", "job_type") if name in options})
     if job_type := options.get("job_type"):
         run.record_provenance({"job_type": job_type})
     if reinit != "create_new":
         _started.append(run)
     return run
+
+
+def _join(run: Run, trial: sweeps.Trial) -> None:
+    trial.runs.append(run)
+    vars(run)["sweep_id"], metric = trial.sweep.id, trial.sweep.metric
+    if "name" in metric:
+        run.define_metric(metric["name"], goal=metric.get("goal", "minimize"))
 
 
 def _start(config: object, options: dict[str, Any]) -> stepwell.Run:
@@ -152,6 +167,7 @@ LIBRARY = Library(
         **dict.fromkeys(("require", "setup", "teardown", "termlog", "unwatch"), ignore),
         **dict.fromkeys(("termwarn", "termerror"), _message),
         **{"init": init, "log": log, "restore": stepwell.restore, "_attach": _attach},
+        **{"sweep": sweeps.sweep, "agent": sweeps.agent},
         "login": lambda *arguments, **options: True,
         "join": _current.function("finish"),
         **_SHARED,

@@ -28,6 +28,7 @@ _AS_THEY_ARE = ("project", "name", "id", "group", "notes", "fork_from", "sync_te
 _SILENT = ("allow_val_change", "anonymous", "dir", "force", "settings", "tensorboard")
 _HANDLED = ("config", "config_exclude_keys", "config_include_keys", *_SETTINGS)
 _RESUMES = (None, False, True, "allow", "auto", "must", "never")
+_DEFAULTS_FILE = "config-defaults.yaml"
 
 defaults: dict[str, Any] = {}
 
@@ -52,6 +53,12 @@ def gathered(given: Mapping[str, Any]) -> dict[str, Any]:
         if given[name]:
             warn_once(f"Ignoring init({name}=), which Stepwell does not support.")
     return options
+
+
+def for_trial(options: Mapping[str, Any], sweep_id: str, project: str | None) -> dict[str, Any]:
+    """Give a sweep's trial a new run, in the sweep's project and by default in its group."""
+    own = {"id": None, "resume": None, "project": project or options.get("project")}
+    return {"group": sweep_id, **options, **own, "reinit": True}
 
 
 def for_stepwell(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,17 +94,21 @@ def _resuming(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def config_of(options: Mapping[str, Any], early: Mapping[str, Any]) -> dict[str, Any]:
-    config = stepwell.Config(early, lambda changed, removed: None)
+    from_file = _read(_DEFAULTS_FILE) if os.path.isfile(_DEFAULTS_FILE) else {}
+    config = stepwell.Config({**from_file, **early}, lambda changed, removed: None)
     given = options.get("config")
-    if isinstance(given, str):
-        import yaml
-
-        with open(given, "rb") as file:
-            given = {key: _plain(value) for key, value in (yaml.safe_load(file) or {}).items()}
-    config.update(given)
+    config.update(_read(given) if isinstance(given, str) else given)
     included, excluded = options.get("config_include_keys"), options.get("config_exclude_keys", ())
     kept = [key for key in config if key not in excluded and (not included or key in included)]
     return {key: config[key] for key in kept}
+
+
+def _read(path: str) -> dict[str, Any]:
+    import yaml
+
+    with open(path, "rb") as file:
+        settings = yaml.safe_load(file) or {}
+    return {key: _plain(value) for key, value in settings.items() if key != "wandb_version"}
 
 
 def _plain(setting: Any) -> Any:
