@@ -32,7 +32,8 @@ class StepwellTracker(GeneralTracker):  # type: ignore[misc]
 
     def start(self) -> None:
         if frame := caller("init_trackers"):
-            _retire_earlier(frame.f_locals["self"])
+            _retire_earlier(accelerator := frame.f_locals["self"])
+            self.link.note_other_loggers(str(getattr(t, "name", t)) for t in accelerator.log_with)
         if not (self._is_retired or self._is_fresh):
             self._is_fresh = True
             self.link.begin_training()

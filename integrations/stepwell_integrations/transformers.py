@@ -2,9 +2,11 @@
 
 import atexit
 import os
+import re
 import sys
 import threading
 from collections.abc import Mapping
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,8 +30,8 @@ __all__ = ["StepwellCallback"]
 _STATE_KEY = "stepwell"
 _VOCABULARY = [f"{kind}_token" for kind in ("bos", "eos", "pad", "unk", "sep", "cls", "mask")]
 
-# No event reports a crash. A training that began and never ended has failed.
-_unfinished: dict[int, tuple[RunLink, object]] = {}
+# By thread. No event reports a crash, so a training that began and never ended has failed.
+_unfinished: dict[int, "StepwellCallback"] = {}
 
 
 class StepwellCallback(TrainerCallback):
@@ -49,6 +51,7 @@ class StepwellCallback(TrainerCallback):
         checkpoint_name: str | None = None,
         **options: Any,
     ) -> None:
+        _watch_train()
         self.link = RunLink(project, name, **options)
         self._checkpoints = Checkpoints(log_model, checkpoint_name)
         self._unlogged: tuple[str, dict[str, Any], str | None] | None = None
@@ -58,6 +61,7 @@ class StepwellCallback(TrainerCallback):
         self._described_id: str | None = None
         self._superseded = False
         self._completions_step: int | None = None
+        self._has_told_of_other_data = False
 
     @classmethod
     def attach(cls, trainer: Any, run: stepwell.Run | None) -> "StepwellCallback":
@@ -80,14 +84,14 @@ class StepwellCallback(TrainerCallback):
             return
         link, bookmark = self.link, state.stateful_callbacks.get(_STATE_KEY)
         is_retry = self._bookmark is not None and args.auto_find_batch_size
-        _fail_unfinished(threading.get_ident())
+        _fail_unfinished(None)
         if not bookmark and state.is_hyper_param_search:
             link.renew()
         self._choose_labels(args, state)
         if bookmark:
             link.continue_from(bookmark | {"step": state.global_step})
         link.begin_training(from_start=not (bookmark or is_retry))
-        _unfinished[threading.get_ident()] = (link, getattr(sys, "last_value", None))
+        _unfinished[threading.get_ident()] = self
         self._bookmark = state.stateful_callbacks[_STATE_KEY] = link.bookmark(state.global_step)
         self._describe(args, state, keywords.get("model"))
         self._unlogged = None
@@ -111,6 +115,7 @@ class StepwellCallback(TrainerCallback):
         facts = {"step": state.global_step, "epoch": state.epoch}
         if state.best_global_step == state.global_step:
             facts |= {"monitor": args.metric_for_best_model, "score": state.best_metric}
+            facts["mode"] = "max" if args.greater_is_better else "min"
         folder = _checkpoint_folder(args, state, self.link.id)
         self._unlogged = (folder, facts, state.best_model_checkpoint)
         # Other ranks may still be writing their parts. By the next step or log they have met.
@@ -170,6 +175,8 @@ class StepwellCallback(TrainerCallback):
         if not logs:
             return
         row = {key_for(key): value for key, value in logs.items()}
+        if any(key.startswith("eval/") for key in row) and _evaluates_other_data():
+            row = self._apart_from_validation(row)
         if self._bookmark is not None:
             self.link.log(row, state.global_step)
             self._bookmark["next_step"] = self.link.open().step
@@ -182,12 +189,23 @@ class StepwellCallback(TrainerCallback):
             self.link.log(row, state.global_step)
             self.link.close()
 
+    def _apart_from_validation(self, row: dict[str, Any]) -> dict[str, Any]:
+        if not self._has_told_of_other_data:
+            self._has_told_of_other_data = True
+            stepwell.notify(
+                "evaluate() was given other data than eval_dataset, so its keys begin eval_other/. "
+                "For a test set, pass metric_key_prefix='test'."
+            )
+        return {re.sub("^eval/", "eval_other/", key): value for key, value in row.items()}
+
     def _choose_labels(self, args: Any, state: Any) -> None:
         link, is_trial = self.link, state.is_hyper_param_search
         if not self._project and args.project != type(args).project:
             link.project = args.project
         link.name = self._name or args.run_name
         link.may_borrow = not is_trial
+        if frame := caller("call_event", within=10):
+            link.note_other_loggers(type(c).__name__ for c in frame.f_locals["self"].callbacks)
         link.options["group"] = self._search_group if is_trial else self._group
         if is_trial:
             link.name = state.trial_name or (link.name and f"{link.name}-{link.id[:6]}")
@@ -200,6 +218,18 @@ class StepwellCallback(TrainerCallback):
         self.link.configure(settings | (state.trial_params or {}))
         if model is not None:
             self.link.configure(_model_settings(model))
+
+
+def _evaluates_other_data() -> bool:
+    """Tell whether `evaluate` is about to put other data's scores under the validation keys."""
+    names = frame.f_locals if (frame := caller("evaluate", within=12)) else {}
+    own, given = getattr(names.get("self"), "eval_dataset", None), names.get("eval_dataset")
+    by_prefix = {f"eval_{n}": own[n] for n in own} if isinstance(own, dict) else {"eval": own}
+    own = by_prefix.get(names.get("metric_key_prefix", ""))
+    if own is None or given is None or isinstance(given, str):
+        return False
+    # The `datasets` library gives equal fingerprints to equal views of its data.
+    return bool(getattr(own, "_fingerprint", id(own)) != getattr(given, "_fingerprint", id(given)))
 
 
 def _checkpoint_folder(args: Any, state: Any, run_id: str) -> str:
@@ -225,15 +255,39 @@ def _model_settings(model: Any) -> dict[str, Any]:
     return settings
 
 
-def _fail_unfinished(*threads: int) -> None:
-    for thread in set(threads or _unfinished) & set(_unfinished):
-        link, earlier_error = _unfinished.pop(thread)
-        error = getattr(sys, "last_value", None)
-        is_cause = error not in (None, earlier_error) and thread == threading.main_thread().ident
-        link.close(error if is_cause else "Trainer.train() was cut short")
+@cache
+def _watch_train() -> None:
+    """Make an exception that leaves `Trainer.train` end the run, even if the caller catches it."""
+    from transformers import Trainer
+
+    train = Trainer.train
+
+    @wraps(train)
+    def train_and_tell(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return train(*arguments, **keywords)
+        except BaseException as error:
+            _fail_unfinished(error)
+            raise
+
+    Trainer.train = train_and_tell  # type: ignore[method-assign]
 
 
-atexit.register(_fail_unfinished)
+@guarded
+def _fail_unfinished(error: BaseException | None, thread: int | None = None) -> None:
+    if callback := _unfinished.pop(thread or threading.get_ident(), None):
+        callback._bookmark = None
+        callback.link.fail(error or "Trainer.train() was cut short")
+
+
+@atexit.register
+def _fail_at_exit() -> None:
+    """For a subclass with a `train` of its own."""
+    for thread in list(_unfinished):
+        is_main = thread == threading.main_thread().ident
+        _fail_unfinished(getattr(sys, "last_value", None) if is_main else None, thread)
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unfinished.clear)
 INTEGRATION_TO_CALLBACK["stepwell"] = StepwellCallback

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,3 +12,25 @@ def own_environment():
     yield
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """The frameworks often collect garbage, which would go over all that they have imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.fixture(params=["lightning", "pytorch_lightning"])
+def both(request):
+    from tests.frameworks.lightning_kits import package  # slow to import
+
+    return package(request.param)
+
+
+@pytest.fixture
+def one():
+    from tests.frameworks.lightning_kits import package  # slow to import
+
+    return package("lightning")

@@ -193,3 +193,21 @@ def test_transformers_logs_each_trials_own_checkpoint():
         stored = read_tree(downloaded(f"model-{run.id}"))
         assert stored == read_tree(f"out/run-{number}/checkpoint-2")
     assert number == 1
+
+
+@pytest.mark.parametrize(("mode", "best"), [("min", 1), ("max", 5)])
+def test_best_of_a_shared_name_is_the_best_of_all_runs(mode, best):
+    class Trial(Model):
+        def validation_step(self, batch, batch_idx):
+            self.log("score", self.mark + self.current_epoch)
+
+    for mark in (2, 1, 4, 3):
+        saver = ModelCheckpoint(f"trial-{mark}", monitor="score", mode=mode)
+        fit(saver, epochs=2, model=Trial(mark=mark))
+    assert versions("score")[1]["best"] == best
+
+
+def test_transformers_leaves_best_with_a_better_run():
+    scored_trainer(max_steps=2).train()
+    scored_trainer(max_steps=1, output_dir="worse").train()
+    assert versions("score")[1] == {"best": 1.0, "latest": 5.0}

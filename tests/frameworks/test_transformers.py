@@ -1,8 +1,6 @@
 import os
 import pickle
 import socket
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,7 +108,11 @@ def test_later_evaluations_leave_the_last_validation_point():
     subject = trainer(StepwellCallback("p"), eval_strategy="steps", eval_steps=2)
     subject.train()
     before = points(only_run(), "eval/loss")
-    later = [(4, subject.evaluate(ROWS[:count])["eval_loss"]) for count in (1, 3)]
+    later = [(4, subject.evaluate(data)["eval_loss"]) for data in (None, ROWS)]
+    other = subject.evaluate(ROWS[:1])["eval_loss"]
+    tested = subject.evaluate(ROWS[:3], metric_key_prefix="test")["test_loss"]
+    assert points(only_run(), "eval_other/loss") == [(4, other)]
+    assert points(only_run(), "test/loss") == [(4, tested)]
     assert points(only_run(), "eval/loss") == [*before, *later]
     assert [step for step, _ in before] == [2, 4]
 
@@ -139,10 +141,10 @@ def test_the_ranks_of_torchrun_leave_no_empty_run_and_lose_no_row(monkeypatch):
     """)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    launch = (
-        f"-m torch.distributed.run --nproc-per-node=2 --master-addr=127.0.0.1 --master-port={port}"
-    )
-    subprocess.run([sys.executable, *launch.split(), "train.py"], check=True, timeout=200)
+    # The ranks are forked, so that they need not import Transformers again.
+    torchrun = "import tests.frameworks.transformers_models, torch.distributed.run as r; r.main()"
+    options = f"--nproc-per-node=2 --master-addr=127.0.0.1 --master-port={port} --start-method=fork"
+    programs.python(torchrun, *options.split(), "--run-path", "train.py")
     assert (only_run().status, steps("bert", "train/loss")) == ("finished", [1, 2, 3, 4])
     assert sorted(run.summary["rank"] for run in runs("apart")) == [0, 1]
     assert only_run("joined").summary == {"rank0": 0, "rank1": 1}
@@ -171,27 +173,14 @@ def test_a_retry_with_a_smaller_batch_stays_in_the_run():
     assert (only_run().status, steps(only_run(), "train/loss")) == ("finished", [1, 2, 3, 4])
 
 
-def test_a_crash_leaves_a_failed_run_whether_or_not_it_is_caught(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
-    script = """
-        import contextlib, threading
-        from stepwell_integrations.transformers import StepwellCallback
-        from tests.frameworks.transformers_models import CrashAfter, trainer
-
-        def caught():
-            with contextlib.suppress(RuntimeError):
-                trainer(StepwellCallback("p"), CrashAfter(1)).train()
-
-        thread = threading.Thread(target=caught)
-        thread.start()
-        thread.join()
-        trainer(StepwellCallback("p"), CrashAfter(2, "uncaught")).train()
-    """
-    programs.python(script, status=1)
-    caught, uncaught = runs()
-    assert (caught.status, uncaught.status) == ("failed", "failed")
-    assert ("RuntimeError: uncaught" in uncaught.error, "uncaught" in caught.error) == (True, False)
-    assert steps(uncaught, "train/loss") == [1, 2]
+def test_a_caught_crash_fails_the_run_at_once_and_for_good():
+    subject = trainer(StepwellCallback("p"), CrashAfter(2))
+    with pytest.raises(RuntimeError):
+        subject.train()
+    assert (only_run().status, "RuntimeError: diverged" in only_run().error) == ("failed", True)
+    subject.evaluate()
+    assert (only_run().status, len(alerts())) == ("failed", 1)
+    assert (steps(only_run(), "train/loss"), steps(only_run(), "eval/loss")) == ([1, 2], [2])
 
 
 def test_a_search_makes_a_run_per_trial_even_when_pruned():

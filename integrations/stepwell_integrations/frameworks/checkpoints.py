@@ -1,5 +1,6 @@
 """Logs a framework's checkpoints as the versions of one artifact, and follows its pruning."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -39,6 +40,7 @@ class Checkpoints:
         self._chosen_name = name and Artifact(name).name
         self._run_id = self._name = ""
         self._digests: dict[str, str] = {}  # by the checkpoint's path
+        self._facts: dict[str, Mapping[str, Any]] = {}  # likewise
         self._replaced: set[str] = set()
         # Only a file that this process has seen counts as pruned when it is missing. A job that
         # resumes on another node must not take the empty disk there for a reason to delete.
@@ -56,7 +58,7 @@ class Checkpoints:
         for version in _stored_versions(run, self._name) if run.resumed else ():
             path = (version["metadata"] or {}).get(_PATH_KEY)
             if path and version["producer_run_id"] == run.id:
-                self._note(path, version["manifest_digest"])
+                self._note(path, version["manifest_digest"], version["metadata"])
         self._seen = set(filter(os.path.exists, self._digests))
 
     @_harmless
@@ -65,11 +67,12 @@ class Checkpoints:
         self.take_up(run)
         path, best = _absolute(path), best and _absolute(best)
         if best and best != path and best not in self._digests and os.path.exists(best):
-            self._store(run, best, {}, ["best"])
-        self._store(run, path, facts, ["best"] if best == path else [])
+            self._store(run, best, {}, is_best=True)
+        self._store(run, path, facts, is_best=best == path)
         if best and self._digests.get(best, self._best) != self._best:
             self._best = self._digests[best]
-            run.alias_artifact(f"{self._name}:{self._best}", "best")
+            if self._leads(run, self._facts[best]):
+                run.alias_artifact(f"{self._name}:{self._best}", "best")
         self.prune(run)
 
     def skip(self, run: Run, path: str) -> None:
@@ -91,7 +94,15 @@ class Checkpoints:
             self._replaced.remove(digest)
             run.discard_artifact(f"{self._name}:{digest}")
 
-    def _store(self, run: Run, path: str, facts: Mapping[str, Any], aliases: list[str]) -> None:
+    def _leads(self, run: Run, facts: Mapping[str, Any]) -> bool:
+        """Tell whether this run's best beats that of any other run that shares the name."""
+        versions = _stored_versions(run, self._name) if self._chosen_name else []
+        holder = next((each for each in versions if "best" in each["aliases"]), None)
+        if holder is None or holder["producer_run_id"] == run.id:
+            return True
+        return _is_better(facts, holder["metadata"] or {})
+
+    def _store(self, run: Run, path: str, facts: Mapping[str, Any], is_best: bool) -> None:
         artifact = Artifact(self._name, "model", metadata={**facts, _PATH_KEY: path})
         file_name = "model" + os.path.splitext(path)[1]
         if "://" in path:
@@ -100,18 +111,29 @@ class Checkpoints:
             artifact.add_dir(path)
         else:
             artifact.add_file(path, file_name)
+        aliases = ["best"] if is_best and self._leads(run, facts) else []
         if digest := run.log_artifact(artifact, aliases=aliases).digest:
-            self._note(path, digest)
-            self._latest, self._best = digest, digest if aliases else self._best
+            self._note(path, digest, facts)
+            self._latest, self._best = digest, digest if is_best else self._best
             if "://" not in path:
                 self._seen.add(path)
         else:  # the disk is full, so the earlier versions are all there is
             self._seen.clear()
 
-    def _note(self, path: str, digest: str) -> None:
+    def _note(self, path: str, digest: str, facts: Mapping[str, Any]) -> None:
         if path in self._digests:
             self._replaced.add(self._digests[path])
-        self._digests[path] = digest
+        self._digests[path], self._facts[path] = digest, facts
+
+
+def _is_better(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
+    """Compare two checkpoints' scores. Of two that measure different things, the later wins."""
+    if "score" not in ours or "score" not in theirs:
+        return "score" not in theirs
+    if ours.get("monitor") != theirs.get("monitor") or "mode" not in ours:
+        return True
+    score, other = float(ours["score"]), float(theirs["score"])
+    return math.isnan(other) or (score > other if ours["mode"] == "max" else score < other)
 
 
 def _stored_versions(run: Run, name: str) -> list[dict[str, Any]]:

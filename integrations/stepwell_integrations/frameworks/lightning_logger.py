@@ -103,6 +103,7 @@ class LightningLogger:
         if self._has_begun:
             return
         self._has_begun, folder = True, self.checkpoint_folder
+        self._note_others(trainer.loggers)
         if trainer.state.fn != "fit":
             self.link.begin_evaluation()
             self.link.open()
@@ -115,10 +116,15 @@ class LightningLogger:
             if trainer.world_size == 1:  # otherwise the callback tells every rank
                 move_checkpoints(trainer, folder, self.checkpoint_folder)
 
+    def _note_others(self, loggers: list[Any]) -> None:
+        self.link.note_other_loggers(type(each).__name__ for each in loggers if each is not self)
+
     @guarded
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         if not (is_rank_zero() and metrics):
             return
+        if not self._has_begun and (frame := caller("log_dict")):  # Fabric's
+            self._note_others(getattr(frame.f_locals.get("self"), "loggers", []))
         if "epoch" not in metrics and step is not None and caller("update_eval_step_metrics"):
             step = self._continue_batch_count(metrics, step)
         elif step is not None:
@@ -188,7 +194,7 @@ def _facts_of(saver: Any, trainer: Any) -> dict[str, Any]:
     if trainer:
         facts["epoch"] = trainer.current_epoch
     if (score := saver.best_k_models.get(saver._last_checkpoint_saved)) is not None:
-        facts |= {"monitor": saver.monitor, "score": float(score)}
+        facts |= {"monitor": saver.monitor, "score": float(score), "mode": saver.mode}
     return facts
 
 

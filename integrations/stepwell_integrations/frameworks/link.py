@@ -3,16 +3,19 @@
 import copy
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from multiprocessing.context import get_spawning_popen
 from pathlib import Path
+from traceback import format_exception
 from typing import Any, NotRequired, TypedDict
 from weakref import WeakSet
 
 import stepwell
 from stepwell import Run, RunView, Status
+from stepwell.watching import ticket_of
 from stepwell_integrations.frameworks.restarts import Restarts
+from stepwell_integrations.redirects.imports import package_of_run
 
 _RUNNING = Status.RUNNING
 _adapters_runs: WeakSet[Run] = WeakSet()
@@ -57,6 +60,9 @@ class RunLink:
         self._from_step: int | None = None
         self._keeps_points = False
         self._restarts = Restarts()
+        self._other_loggers = ""
+        self._has_stood_down = False
+        self._failure: str | None = None
         self._offered = run
         self._run: Run | None = None
 
@@ -64,7 +70,7 @@ class RunLink:
     def id(self) -> str:
         """The run's id, known without starting it."""
         run = self._run if self.is_open else self._users_run()
-        return run.id if run else self._id
+        return run.id if run else self._id_by_name() or self._id
 
     @property
     def is_open(self) -> bool:
@@ -104,7 +110,7 @@ class RunLink:
 
     def begin_training(self, from_start: bool = True) -> None:
         """Open the run for a training. One that starts afresh never shares another's curves."""
-        self._restarts = Restarts()
+        self._restarts, self._failure = Restarts(), None
         if self._keeps_points and self.is_open:
             self.close()
         self._keeps_points = False
@@ -114,14 +120,21 @@ class RunLink:
         run, self.has_trained = self.open(), True
         if not is_users:
             run.record_provenance({"trained_by": self._adapter_id})
-        elif from_start or run.id not in _trainings:
+        elif not self._recall_trainings(run) or from_start:
             _trainings[run.id] = count = _trainings.get(run.id, 0) + 1
+            run.record_provenance({"trainings": count})
             if count > 1:
                 stepwell.notify(f"Run {run.name!r} has trained before. Keys now begin fit{count}/.")
 
     def begin_evaluation(self) -> None:
         """Let what is logged next stand beside the run's earlier points, and replace none."""
         self._restarts, self._keeps_points = Restarts(), True
+        if run := self._users_run():
+            self._recall_trainings(run)
+
+    def note_other_loggers(self, names: Iterable[str]) -> None:
+        """Leave the rows to any of these that is redirected to the same run."""
+        self._other_loggers = " ".join(names).lower()
 
     def notice_restart(self, metrics: Mapping[str, Any], step: Any) -> None:
         """Begin another training if this row's step shows that the loop has started again."""
@@ -135,6 +148,8 @@ class RunLink:
     def log(self, metrics: Mapping[str, Any], step: Any = None, **options: Any) -> None:
         """Log a row to the run."""
         run = self.open()
+        if self._other_loggers and self._is_fed_by_another(run):
+            return
         if (count := _trainings.get(run.id, 1)) > 1:
             metrics = {f"fit{count}/{key}": value for key, value in metrics.items()}
         run.log(metrics, step, **options)
@@ -143,8 +158,14 @@ class RunLink:
         """End the run as `Run.finish` does, unless it is the user's."""
         run = self.open() if self._pending_config else self._run
         if run is not None and run in _adapters_runs:
-            run.finish(error=error, stopped=stopped)
+            run.finish(error=error or self._failure, stopped=stopped)
             self._keeps_points = True
+
+    def fail(self, error: BaseException | str) -> None:
+        """Close a run whose training has died. An evaluation after that does not mend it."""
+        self.close(error)
+        if self._run is not None and self._run.status is Status.FAILED:
+            self._failure = error if isinstance(error, str) else "".join(format_exception(error))
 
     def renew(self) -> None:
         """Move on to a new run."""
@@ -206,6 +227,23 @@ class RunLink:
                     state["options"][name] = re.sub(r"\?.*|(?<=://)[^/]*@", "", address)
         return state
 
+    def _is_fed_by_another(self, run: Run) -> bool:
+        sources = package_of_run.get(run.id), run.options.get("sync_tensorboard") and "tensorboard"
+        other = next((name for name in sources if name and name in self._other_loggers), None)
+        if other and not self._has_stood_down:
+            self._has_stood_down = True
+            stepwell.notify(f"The {other} logger writes to {run.name!r}, so the adapter does not.")
+        return bool(other)
+
+    def _recall_trainings(self, run: Run) -> int:
+        """Count the trainings in the user's run, with those of workers that have since ended."""
+        query = f"""SELECT json_extract(provenance, '$.trainings') FROM stepwell_attempts
+            WHERE attempt_id = '{ticket_of(run)["attempt"]["id"]}'"""
+        stored = _first_value(run.project, run.data_dir, query)
+        if count := max(_trainings.get(run.id, 0), stored or 0):
+            _trainings[run.id] = count
+        return count
+
     def _switch(self, run_id: str) -> None:
         if self.is_open:
             self.close()
@@ -224,11 +262,12 @@ class RunLink:
     def _start(self) -> Run:
         own = {"id": self._current_id(), "resume": "allow", "keep_points": self._keeps_points}
         options: dict[str, Any] = own | self.options
-        by_name = self.options.get("resume") in ("allow", "must", "auto", True) and self.name
-        if by_name and self._id == self._first_id and not self._asked["id"]:
+        if self._resumes_by_name():
             options["id"] = None
         if self._from_step is not None:
             options["from_step"] = self._from_step
+        if self._failure:  # which has been told
+            options["alert_on_trouble"] = False
         run = stepwell.init(self.project, self.name, **options)
         _adapters_runs.add(run)
         self._from_step = None
@@ -237,6 +276,17 @@ class RunLink:
         if run.id != self._first_id:
             run.record_provenance({"adapter_id": self._adapter_id})
         return run
+
+    def _resumes_by_name(self) -> bool:
+        resumes = self.options.get("resume") in ("allow", "must", "auto", True)
+        return bool(resumes and self.name and self._id == self._first_id and not self._asked["id"])
+
+    def _id_by_name(self) -> str | None:
+        """Find the run that will be resumed, since its id names the folder of its checkpoints."""
+        with suppress(stepwell.StepwellError, OSError):
+            runs = self._project().runs() if self._resumes_by_name() else []
+            return next((run.id for run in reversed(runs) if run.name == self.name), None)
+        return None
 
     def _current_id(self) -> str:
         """Find the run to log to. A worker may have moved on, and only the store can tell."""
@@ -249,12 +299,8 @@ class RunLink:
         query = f"""SELECT run_id FROM stepwell_attempts
             WHERE json_extract(provenance, '$.{mark}') = '{self._adapter_id}'
             ORDER BY started_at DESC LIMIT 1"""
-        with (
-            suppress(stepwell.StepwellError, OSError),
-            self._project().query_rows(query) as (_, rows),
-        ):
-            return next((str(run_id) for (run_id,) in rows), None)
-        return None
+        run_id: str | None = _first_value(self.project, self.options.get("dir"), query)
+        return run_id
 
     def _stored(self, run_id: str) -> RunView | None:
         with suppress(stepwell.StepwellError, OSError):
@@ -263,3 +309,12 @@ class RunLink:
 
     def _project(self) -> stepwell.Project:
         return stepwell.Project(self.project, self.options.get("dir"))
+
+
+def _first_value(project: str, folder: Any, query: str) -> Any:
+    with (
+        suppress(stepwell.StepwellError, OSError),
+        stepwell.Project(project, folder).query_rows(query) as (_, rows),
+    ):
+        return next((value for (value,) in rows), None)
+    return None
