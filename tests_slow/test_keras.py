@@ -1,9 +1,11 @@
 import json
+import socket
 
 import pytest
 
 import stepwell
 from tests.frameworks.stored import only_run, points, runs, steps
+from tests.programs import python
 from tests.redirects.redirected import redirected
 
 SCRIPT = """
@@ -42,3 +44,23 @@ def test_fits_are_stored_by_the_callback_and_by_wandbs():
     run = only_run("wandb")
     assert steps(run, "epoch/loss", "wandb") == [0, 1]
     assert stepwell.Project("wandb").artifact(f"run_{run.id}_model").version == "v1"
+
+
+def test_only_the_first_rank_logs(monkeypatch):
+    script = """
+        import os, keras, numpy, torch
+        from stepwell_integrations.keras import StepwellCallback
+
+        rank = int(os.fork() == 0)
+        torch.distributed.init_process_group("gloo", f"file://{os.getcwd()}/group", None, 2, rank)
+        model = keras.Sequential([keras.Input([2]), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        data = dict(x=numpy.eye(2), y=numpy.ones(2), verbose=0)
+        callbacks = [StepwellCallback("p", log_every_n_batches=1)]
+        model.fit(**data, epochs=2, callbacks=callbacks)
+        model.evaluate(**data, callbacks=callbacks)
+        assert rank or os.wait()[1] == 0
+    """
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # the loopback
+    python(script)
+    assert steps(only_run(), "train/loss") == [0, 1]

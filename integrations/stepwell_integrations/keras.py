@@ -1,5 +1,6 @@
 """Logging from Keras 3, on any backend."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,10 +32,12 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
         self.link = RunLink(project, name, **options)
         self._every = log_every_n_batches
         self._is_fitting = self._has_begun = False
+        self._logs = True
         self._epoch = self._batches_before = self._batches = 0
 
     @guarded
     def on_train_begin(self, logs: Logs = None) -> None:
+        self._logs = _is_main_process()
         if self._is_fitting:  # no event reports a crash
             self.link.close("fit() was cut short")
         self._is_fitting, self._has_begun = True, False
@@ -42,7 +45,7 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
     @guarded
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         self._epoch, self._batches_before = epoch, self._batches
-        if not self._has_begun:  # only now is `initial_epoch` known
+        if self._logs and not self._has_begun:  # only now is `initial_epoch` known
             self._has_begun = True
             self._batches_before = epoch * (self.params.get("steps") or 0)
             self.link.begin_training(from_start=epoch == 0)
@@ -51,7 +54,7 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
     @guarded
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         self._batches = self._batches_before + batch + 1
-        if self._every and logs and self._batches % self._every == 0:
+        if self._logs and self._every and logs and self._batches % self._every == 0:
             self.link.log({f"batch/{key}": value for key, value in logs.items()}, self._batches)
 
     @guarded
@@ -59,7 +62,8 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
         row = {_key_for(key): value for key, value in (logs or {}).items()}
         if (rate := getattr(self._optimizer(), "learning_rate", None)) is not None:
             row.setdefault("train/learning_rate", float(rate))
-        self.link.log(row, epoch)
+        if self._logs:
+            self.link.log(row, epoch)
 
     @guarded
     def on_train_end(self, logs: Logs = None) -> None:
@@ -68,7 +72,7 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
 
     @guarded
     def on_test_end(self, logs: Logs = None) -> None:
-        if logs and not self._is_fitting:
+        if logs and not self._is_fitting and _is_main_process():
             self.link.begin_evaluation()
             self.link.log({f"test/{key}": value for key, value in logs.items()}, self._epoch)
             self.link.close()
@@ -86,6 +90,11 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
         if optimizer := self._optimizer():
             settings["optimizer"] = optimizer.get_config()
         self.link.open().config.setdefaults(settings)
+
+
+def _is_main_process() -> bool:
+    torch = sys.modules.get("torch.distributed")
+    return not (torch and torch.is_available() and torch.is_initialized() and torch.get_rank())
 
 
 def _key_for(key: str) -> str:
