@@ -1,5 +1,6 @@
 """Logging from Ray Tune: a run for each trial, and a group for each experiment."""
 
+from functools import cache, wraps
 from typing import Any
 
 from ray.tune import Callback  # type: ignore[import-not-found,unused-ignore]
@@ -17,6 +18,7 @@ _BOOKKEEPING = {*AUTO_RESULT_KEYS, "checkpoint_dir_name", "config", "should_chec
     "time_total_s",
     "timesteps_total",
 }
+_stopped_by_scheduler: set[str] = set()  # trials' ids
 
 
 class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
@@ -28,6 +30,8 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
 
     @guarded
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        if scheduler := _scheduler():
+            _watch(type(scheduler))
         self._run_of(trial).config.update(trial.config)  # a scheduler may have changed it
 
     @guarded
@@ -39,7 +43,10 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
 
     @guarded
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._finish(trial.trial_id)
+        was_cut = trial.trial_id in _stopped_by_scheduler or trial.status == trial.PAUSED
+        _stopped_by_scheduler.discard(trial.trial_id)
+        is_early = was_cut and not _is_last_round(_scheduler(), trial.last_result)
+        self._finish(trial.trial_id, stopped="pruned" if is_early else None)
 
     @guarded
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
@@ -68,3 +75,30 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
     def _finish(self, trial_id: str, **ending: Any) -> None:
         if run := self._runs.pop(trial_id, None):
             run.finish(0, **ending)
+
+
+def _scheduler() -> Any:
+    """Find the scheduler, which callbacks are not given."""
+    frame = caller("step", within=25)
+    return frame and getattr(frame.f_locals.get("self"), "_scheduler_alg", None)
+
+
+@cache
+def _watch(scheduler_class: Any) -> None:
+    """Note which trials it stops. To a callback they look like those that met `stop=`."""
+    decide = scheduler_class.on_trial_result
+
+    @wraps(decide)
+    def decide_and_note(self: Any, tune_controller: Any, trial: Any, result: Any) -> Any:
+        if (decision := decide(self, tune_controller, trial, result)) == self.STOP:
+            _stopped_by_scheduler.add(trial.trial_id)
+        return decision
+
+    scheduler_class.on_trial_result = decide_and_note
+
+
+def _is_last_round(scheduler: Any, result: dict[str, Any]) -> bool:
+    """Schedulers also stop the trials that have reached `max_t`, or HyperBand's last round."""
+    limit = getattr(scheduler, "_max_t", None) or getattr(scheduler, "_max_t_attr", None)
+    progress = result.get(getattr(scheduler, "_time_attr", ""), 0)
+    return bool(limit and (progress >= limit or progress * getattr(scheduler, "_eta", 1) > limit))
