@@ -6,6 +6,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.server.access import Tokens
+from tests.artifacts.files import log_text
 from tests.programs import cli
 from tests.servers import call, serve
 
@@ -63,3 +64,15 @@ def test_on_a_server_it_takes_the_write_token(project, folder):
         done = cli("alias", "model:v0", "production", "-p", "p", "--space", space, "--json")
     [move] = json.loads(done.stdout)["moves"][2:]
     assert (move["version"], move["by"]) == ("v0", getpass.getuser())
+
+
+def test_a_move_follows_its_version_to_the_server(tmp_path):
+    with serve(tmp_path / "served") as server:
+        with stepwell.init("sent", server_url=server.url) as run:
+            name = log_text(run, "first").name
+            log_text(run, "second")
+        stepwell.Project("sent").alias_artifact(f"{name}:v0", "production", by="me")
+        stepwell.sync("sent")
+    there = stepwell.Project("sent", tmp_path / "served")
+    assert there.artifact(f"{name}:production").version == "v0"
+    assert there.alias_moves(name) == stepwell.Project("sent").alias_moves(name)

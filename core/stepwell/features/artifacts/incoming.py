@@ -12,6 +12,7 @@ from stepwell.features.artifacts.shapes import ArtifactRecord, CheckedLink
 from stepwell.features.media.folder import file_within
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import dump, parse
+from stepwell.kernel.records.labels import checked_label
 from stepwell.validation import Document, Time
 
 
@@ -78,12 +79,15 @@ def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> ArtifactR
 def _checked_change(record: Mapping[str, Any]) -> ArtifactRecord:
     if (change := record["change"]) not in ("alias", "discard"):
         raise UsageError(f"A change is 'alias' or 'discard', not {change!r:.60}.")
-    return {
+    fields: ArtifactRecord = {
         "change": change,
         "name": manifests.check_name(record.get("name")),
         "digest": validation.text(record.get("digest"), "A version's digest"),
         "alias": manifests.check_alias(record.get("alias")) if change == "alias" else None,
     }
+    if by := checked_label(record.get("by")):
+        fields["by"] = by
+    return fields
 
 
 def _fetch(manifest: list[Entry], files: IncomingBlobs, find: Callable[[str], Path | None]) -> None:

@@ -1,6 +1,7 @@
 """Moves an alias without a run."""
 
 import getpass
+import os
 from collections.abc import Callable
 
 from stepwell.features.artifacts.lookup import find_version
@@ -11,7 +12,7 @@ from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.labels import checked_label
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import replay
-from stepwell.kernel.state.apply import apply
+from stepwell.kernel.state.apply import apply, destination_of, enqueue
 from stepwell.kernel.state.registry import NO_RUN, Target
 from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location
@@ -47,5 +48,8 @@ def move_alias(
             record.update(
                 {"change": "alias", "alias": alias, "by": checked_label(by) or user_name()}
             )
-            apply(Target(db, location, NO_RUN, ""), Records.one(ARTIFACT, record))
+            moved = Records.one(ARTIFACT, record, os.urandom(8).hex())
+            apply(Target(db, location, NO_RUN, ""), moved)
+            if (maker := version["producer_run_id"]) and (place := destination_of(db, maker)):
+                enqueue(Target(db, location, maker, "", place), moved)  # it follows the version
     return f"{version['name']}:v{version['version']}"
