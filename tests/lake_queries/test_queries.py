@@ -2,7 +2,7 @@
 
 import json
 import math
-import os
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -61,8 +61,7 @@ def bucket(port, tmp_path, monkeypatch):
 
 
 def test_the_views_show_what_projects_do():
-    seeds = range(int(os.environ.get("LAKE_SEEDS", 2)))
-    projects = export(*(histories.log_histories(f"p{seed}", seed, 40) for seed in seeds))
+    projects = export(*(histories.log_histories(f"p{seed}", seed, 40) for seed in (0, 1)))
     histories.check_curves(ask, projects)
     histories.check_last_values(ask, projects)
     own = "SELECT count(*) FROM curves WHERE logged_by = run_id"
@@ -102,8 +101,13 @@ def test_names_stay_text(place):
     histories.check_odd_names(partial(query, place))
 
 
-def test_a_lake_of_the_first_release_answers(tmp_path):
+def test_a_lake_of_the_first_release_answers(tmp_path, capsys):
     histories.check_first_layout(partial(query, histories.unpack_first_layout(tmp_path)))
+    assert capsys.readouterr().err == ""
+    [file] = Path("lake/metrics/project=007").rglob("*.parquet")
+    shutil.copy(file, file.with_name(f"{'0' * 16}-00000.parquet"))  # a second attempt's
+    ask("SELECT * FROM curves")
+    assert "1 run(s) that may have been resumed, such as '0042'" in capsys.readouterr().err
 
 
 def test_every_table_has_the_current_name_of_a_run():
@@ -181,6 +185,7 @@ def test_mistakes_get_a_clear_error(monkeypatch):
         "SELEC 1": "syntax error",
         "SELECT loss FROM curves": "loss.*not found",
         "SELECT * FROM scalars": "last_values, curves",
+        "SHOW TABLES": "last_values, curves",
         "SELECT CAST('No such file' AS INT)": "Could not convert",
     }.items():
         with pytest.raises(stepwell.QueryError, match=message):

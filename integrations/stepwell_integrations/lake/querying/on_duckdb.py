@@ -67,6 +67,8 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 def _only_reads(node: dict[str, Any]) -> bool:
     if (kind := str(node.get("type"))) == "TABLE_FUNCTION":
         return str(node["function"].get("function_name")).lower() in _TABLE_FUNCTIONS
+    if kind == "SHOW_REF":  # SHOW TABLES would list only those that the SQL has the name of
+        return node.get("query") is not None
     return kind in _READING_NODES or not kind.endswith("_NODE")
 
 

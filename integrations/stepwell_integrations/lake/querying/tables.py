@@ -1,7 +1,7 @@
 """The tables that a query sees, described once for both engines."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -19,10 +19,8 @@ from stepwell_integrations.lake.store import Store
 
 Batches = Generator[pa.RecordBatch, None, None]
 
-REFUSAL = (
-    "Queries are read-only. Only one SELECT or WITH statement can be run, on the lake's tables."
-)
 TABLES = f"The tables are last_values, curves, runs, artifacts, {', '.join(layout.ROW_TABLES)}."
+REFUSAL = f"Queries are read-only. Only one SELECT or WITH statement can be run. {TABLES}"
 
 _TEXT, _INTEGER = pa.string(), pa.int64()
 _OWNER = pa.schema({"project": _TEXT, "run_id": _TEXT})
@@ -140,6 +138,20 @@ def _add_curves(tables: Tables, runs: list[LakeRun], found: list[Found]) -> None
     _add(tables, "_plain_metrics", "metrics", [f for f in found if f.owner not in ruled])
     _add(tables, "_ruled_metrics", "metrics", [f for f in found if f.owner in sources])
     tables.views.update(views.RESOLVING)
+    _warn_of_unknown_attempts(runs, found)
+
+
+def _warn_of_unknown_attempts(runs: list[LakeRun], found: list[Found]) -> None:
+    """The first release exported the rows of a resumed run, but not its attempts."""
+    unknown = {_key(each) for each in runs if not each.writers}
+    streams = {(f.owner, f.file.stream) for f in found if f.file.rows is None}
+    counts = Counter(owner for owner, _ in streams if owner in unknown)
+    if doubtful := sorted(owner for owner, count in counts.items() if count > 1):
+        stepwell.notify(
+            f"An older Stepwell exported {len(doubtful):,} run(s) that may have been resumed, such "
+            f"as {doubtful[0][1]!r} of {doubtful[0][0]!r}. Until they are exported again, the "
+            "values that a resume replaced are shown too."
+        )
 
 
 def _shares(runs: list[LakeRun]) -> Iterator[tuple[tuple[str, str], Share]]:
