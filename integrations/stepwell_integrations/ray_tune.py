@@ -43,7 +43,9 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
 
     @guarded
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        was_cut = trial.trial_id in _stopped_by_scheduler or trial.status == trial.PAUSED
+        # HyperBand also stops trials that are paused, or about to be, on another's result.
+        is_waiting = trial.status == trial.PAUSED or caller("on_trial_result", within=10)
+        was_cut = trial.trial_id in _stopped_by_scheduler or is_waiting
         _stopped_by_scheduler.discard(trial.trial_id)
         is_early = was_cut and not _is_last_round(_scheduler(), trial.last_result)
         self._finish(trial.trial_id, stopped="pruned" if is_early else None)
