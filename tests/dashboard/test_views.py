@@ -13,6 +13,7 @@ from stepwell.editing import Revision, revise_section
 from stepwell_integrations.dashboard import overview
 from tests.dashboard.charts import log_run
 from tests.dashboard.tables import column
+from tests.servers import serve
 
 live = pytest.mark.parametrize("mode", ["live"])
 
@@ -105,13 +106,19 @@ def test_the_default_opens_first_and_then_the_place_last_seen(visit, mode):
     expect(column(visit("p", "runs"), "Runs", 1)).to_have_count(3)
 
 
-def test_views_travel_with_an_import(folder, tmp_path):
+def test_views_travel_with_an_import_and_to_a_server(folder, tmp_path):
     log_runs()
     store("p", **{"view:a": {"note": "kept"}, "default": "a"})
     stepwell.Project("p").export(tmp_path / "tables")
     for name, source in {"q": folder / "p.db", "r": tmp_path / "tables"}.items():
         root(["import", "--project", name, str(source)], standalone_mode=False)
         assert stepwell.Project(name).section("views") == stepwell.Project("p").section("views")
+    with serve(tmp_path / "team") as server:
+        root(["sync", "--project", "p", "--server-url", server.url], standalone_mode=False)
+        store("p", **{"view:b": {"note": "later"}})
+        root(["sync"], standalone_mode=False)
+    sent = stepwell.Project("p", tmp_path / "team").section("views")
+    assert sent == stepwell.Project("p").section("views")
 
 
 @live

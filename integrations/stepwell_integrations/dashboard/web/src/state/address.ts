@@ -11,7 +11,9 @@ function read(hash = location.hash) {
 }
 
 const address = signal(read());
+let known = location.hash;
 addEventListener("hashchange", () => {
+  known = location.hash;
   address.value = read();
 });
 
@@ -90,9 +92,11 @@ export function change(changes: Settings): void {
 }
 
 function write(): void {
+  if (location.hash !== known) return; // the user has gone elsewhere, and the event is on its way
   const { page, query } = address.peek();
   try {
     history.replaceState(null, "", `#/${page}?${query}`);
+    known = location.hash;
   } catch {
     setTimeout(write, 1000); // Safari limits how often, which a slider can exceed
   }
