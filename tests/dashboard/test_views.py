@@ -114,9 +114,9 @@ def test_views_travel_with_an_import_and_to_a_server(folder, tmp_path):
         root(["import", "--project", name, str(source)], standalone_mode=False)
         assert stepwell.Project(name).section("views") == stepwell.Project("p").section("views")
     with serve(tmp_path / "team") as server:
-        root(["sync", "--project", "p", "--server-url", server.url], standalone_mode=False)
-        store("p", **{"view:b": {"note": "later"}})
-        root(["sync"], standalone_mode=False)
+        for note in ("first", "later"):
+            store("p", **{"view:b": {"note": note}})
+            root(["sync", "--project", "p", "--server-url", server.url], standalone_mode=False)
     sent = stepwell.Project("p", tmp_path / "team").section("views")
     assert sent == stepwell.Project("p").section("views")
 
