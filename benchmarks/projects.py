@@ -31,13 +31,18 @@ _RESUMED = 1 << 40  # added to the id of a run's second attempt
 
 
 def sample_rows(width, irregular=False):
-    """A thousand rows to cycle through. Irregular ones have a NaN and sparse validation keys."""
+    """A thousand rows to cycle through.
+
+    Irregular ones also have an integer, and now and then a NaN, or an evaluation in their place.
+    """
     generator = random.Random(0)
     rows = [{f"train/m{key}": generator.random() for key in range(width)} for _ in range(1000)]
     if irregular:
-        rows[500]["train/m0"] = math.nan
-        for row in rows[99::100]:
-            row.update({"val/loss": generator.random(), "val/accuracy": generator.random()})
+        rows = [{**row, "tokens": 4096 * index} for index, row in enumerate(rows)]
+        for row in rows[7::200]:
+            row["train/m0"] = math.nan
+        for index in range(99, 1000, 100):
+            rows[index] = {"val/loss": generator.random(), "val/accuracy": generator.random()}
     return rows
 
 

@@ -13,21 +13,17 @@ def first_export(workload, environment, tracker, count):
     return result
 
 
-@pytest.mark.parametrize(
-    ("irregular", "kind", "must", "aim"),
-    [(False, "10 floats", 8, 12), (True, "NaNs and sparse keys", 6, 10)],
-)
-def test_first_export(compare, workload, scratch, short, irregular, kind, must, aim):
+@pytest.mark.parametrize(("kind", "width", "must"), [("10 floats", 10, 8), ("mixed", 12, 10)])
+def test_first_export(compare, workload, scratch, short, kind, width, must):
     count = 20_000 if short else 1_000_000
     with scratch() as environment:
-        workload(environment, "write", "stepwell", count, 10, irregular)  # both export this file
+        workload(environment, "write", "stepwell", count, width, kind == "mixed")  # for both
         compare(
             f"First export, {count:,} rows, {kind}",
             lambda: first_export(workload, environment, "stepwell", count)["seconds"],
             lambda: first_export(workload, environment, "trackio", count)["seconds"],
             unit="s",
             must=must,
-            aim=aim,
         )
 
 

@@ -20,12 +20,25 @@ def both(measure):
     return partial(measure, "stepwell"), partial(measure, "trackio")
 
 
-@pytest.mark.parametrize(("width", "count"), [(10, 300_000), (200, 20_000)])
-def test_rows_committed(compare, fresh, short, width, count):
+@pytest.mark.parametrize(
+    ("kind", "width", "count", "must"),
+    [("10 floats", 10, 300_000, 15), ("mixed", 12, 300_000, 12), ("200 floats", 200, 20_000, 8)],
+)
+def test_rows_committed(compare, fresh, short, kind, width, count, must):
     count //= 20 if short else 1
-    rate = both(lambda tracker: fresh("write", tracker, count, width)["rate"])
-    label = f"Rows committed, {count:,} rows of {width} floats"
-    compare(label, *rate, unit="rows/s", rate=True, must=8, aim=10)
+    rate = both(lambda tracker: fresh("write", tracker, count, width, kind == "mixed")["rate"])
+    compare(f"Rows committed, {count:,} rows, {kind}", *rate, unit="rows/s", rate=True, must=must)
+
+
+def test_ceiling(compare, fresh, short):
+    count = 15_000 if short else 300_000
+    compare(
+        "SQLite alone, copying rows of 10 floats, beside Trackio",
+        lambda: fresh("sqlite_alone", count),
+        lambda: fresh("write", "trackio", count, 10)["rate"],
+        unit="rows/s",
+        rate=True,
+    )
 
 
 def test_log_latency(compare, fresh, short):

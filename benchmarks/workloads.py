@@ -37,12 +37,27 @@ def write(tracker, count, width, irregular=False):
     run = module.init(project=PROJECT)
     start = time.perf_counter()
     for index in range(count):
-        module.log(rows[index % 1000])
+        module.log(rows[index % 1000], step=index if irregular else None)
     if count > 1_000_000:  # a backlog that finish() would not wait for
         run.flush(None)
     module.finish()
     wait_until_stored(count)
     return {"rate": count / (time.perf_counter() - start), "memory": peak_megabytes()}
+
+
+def sqlite_alone(count):
+    """Rows a second that SQLite copies into our schema from memory, in synced commits like ours."""
+    write("stepwell", 36_000, 10)
+    db = sqlite3.connect(FOLDER / f"{PROJECT}.db", isolation_level=None)
+    db.executescript("""PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+        CREATE TEMP TABLE sample AS SELECT * FROM metrics""")
+    copy = """INSERT INTO metrics (run_id, run_name, timestamp, step, metrics, log_id)
+        SELECT run_id, run_name, :turn || timestamp, step + 36000 * :turn, metrics, :turn || log_id
+        FROM sample"""
+    start = time.perf_counter()
+    added = sum(db.execute(copy, {"turn": 3 + n}).rowcount for n in range(count // 43_000 + 1))
+    db.close()
+    return added / (time.perf_counter() - start)
 
 
 def log_latency(tracker, count, width):
