@@ -289,7 +289,14 @@ def test_a_rename_or_a_tag_leaves_the_cache_warm(folder, decoded):
     assert set(pq.read_table(project.export("out")[0])["run_name"].to_pylist()) == {"renamed"}
 
 
-def test_integers_stay_integers_beside_another_runs_floats():
+@pytest.fixture(params=["flat", "arrow"])
+def quick_reader(request, monkeypatch):
+    if request.param == "arrow":
+        monkeypatch.setattr(decoder, "_FLAT_TRIES", 0)
+    return request.param
+
+
+def test_integers_stay_integers_beside_another_runs_floats(quick_reader):
     log([0.5, 1.0] * 20, "floats")
     log(range(40))
     log([2.0] * 40, "whole floats")
@@ -307,11 +314,11 @@ def parsed_rows(monkeypatch):
     return counts
 
 
-def test_values_that_are_not_finite_do_not_leave_the_fast_decoder(monkeypatch):
+def test_values_that_are_not_finite_do_not_leave_the_fast_decoder(monkeypatch, quick_reader):
     slowly = parsed_rows(monkeypatch)
     log(logged := [0.5, math.nan, math.inf, -math.inf] * 20)
     assert same(values(), logged)
-    assert slowly == [9]
+    assert slowly == {"flat": [], "arrow": [9]}[quick_reader]
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(folder):

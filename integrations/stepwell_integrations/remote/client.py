@@ -25,6 +25,7 @@ REPLY_TIMEOUT = 60.0
 _CONNECT_TIMEOUT = 10.0
 _COMPRESSED_FROM = 1000
 _TOKEN_HINT = "Add ?write_token=... to its address, or set STEPWELL_WRITE_TOKEN."
+_NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # plain HTTP needs none read
 
 
 @cache  # reading the certificates takes 20 ms
@@ -175,7 +176,7 @@ class Client:
                 headers=headers,
                 auth=self.address.login,
                 timeout=self._timeouts(0),
-                verify=tls_context(),
+                verify=_NO_AUTHORITIES if url.startswith("http://") else tls_context(),
             )
         return self._http
 

@@ -1,4 +1,4 @@
-"""Gets the writer the GIL back sooner, for as long as it is behind a program that logs fast."""
+"""Gives the writer the GIL back sooner, for as long as it is behind a program that logs fast."""
 
 import sys
 from collections.abc import Iterator

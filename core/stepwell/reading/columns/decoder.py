@@ -1,15 +1,15 @@
 """The one place where stored JSON becomes arrays.
 
+Flat rows of numbers, and rows of very many keys, have quick readers of their own. Of other rows,
 Python decodes a chunk exactly. The keys and types that it finds become a schema, with which Arrow
-decodes later chunks several times faster. A chunk that does not fit goes back to Python. Rows of
-very many keys go by templates instead.
+decodes later chunks several times faster. A chunk that does not fit goes back to Python.
 """
 
 import sqlite3
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import google_crc32c
 import numpy as np
 import pyarrow as pa
 
@@ -19,13 +19,15 @@ from stepwell.reading.columns.arrays import from_numpy
 from stepwell.reading.columns.arrow_reader import MAX_KEYS, ArrowReader
 from stepwell.reading.columns.block import Block, Column
 from stepwell.reading.columns.cells import Decoded
+from stepwell.reading.columns.flat_reader import decode_flat
 from stepwell.reading.columns.kinds import ValueKind
 from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.columns.scan import Chunk, JsonTable, field_of
-from stepwell.reading.columns.template_reader import TemplateReader
+from stepwell.reading.columns.template_reader import FEWEST_BYTES, TemplateReader
 from stepwell.reading.key_lists import KeyList, KeyPath
 
 _INTEGER_FIELDS = ("id", "step")
+_FLAT_TRIES = 4  # beyond these, it may fail once for each success
 
 Known = dict[KeyPath, ValueKind]
 
@@ -44,12 +46,19 @@ def decode(
     table: JsonTable, chunks: Iterable[Chunk], known: Known | None = None
 ) -> Iterator[DecodedChunk]:
     """Decode chunks on several threads. `known` has the types that they are likely to hold."""
-    exact = TemplateReader()
+    exact, flat_tries = TemplateReader(), _FLAT_TRIES
     reader: ArrowReader | None = ArrowReader({}).taught(known or {}, 0)
 
     def attempt(job: tuple[Chunk, ArrowReader | None]) -> DecodedChunk | None:
+        nonlocal flat_tries
         chunk, reader = job
-        if reader is None:
+        found = None
+        if flat_tries > 0 and len(chunk.payloads) < FEWEST_BYTES * chunk.rows:
+            found = decode_flat(chunk)
+            flat_tries += 1 if found else -1
+        if found:
+            parts, unreadable = [found], list[int]()
+        elif reader is None:
             parts, unreadable = exact.decode(chunk)
         elif found := reader.decode(chunk):
             parts, unreadable = [found], []
@@ -89,9 +98,9 @@ def kinds_of(keys: KeyList, tags: Any, others: Known) -> Known:
 
 
 def checksum_of(chunk: Chunk) -> int:
-    checksum = zlib.crc32(chunk.payloads, zlib.crc32(b"%d-%d" % (chunk.first, chunk.last)))
-    for text in chunk.fields.values():
-        checksum = zlib.crc32(text, checksum)
+    checksum: int = google_crc32c.value(b"%d-%d" % (chunk.first, chunk.last))
+    for text in (chunk.payloads, *chunk.fields.values()):
+        checksum = google_crc32c.extend(checksum, text)
     return checksum
 
 

@@ -10,20 +10,15 @@ from typing import Any
 
 import numpy as np
 import orjson
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from stepwell.kernel.records.decoding import parse
-from stepwell.reading.columns import cells, kinds, python_reader
-from stepwell.reading.columns.arrays import from_numpy, to_numpy
+from stepwell.reading.columns import kinds, python_reader, spans
 from stepwell.reading.columns.block import Rows
 from stepwell.reading.columns.cells import Cells, Decoded
 from stepwell.reading.columns.scan import PAYLOAD_SEPARATOR, Chunk
 from stepwell.reading.key_lists import KeyList, KeyPath, restored
 
-_FEWEST_BYTES = 8000  # a shorter row is parsed sooner than it is compared
+FEWEST_BYTES = 8000  # a shorter row is parsed sooner than it is compared
 _FEWEST_KEYS = 200
-_MOST_OTHERS = 0.05  # the share of a row's values that may be no numbers
 _FREE_LESSONS = 8  # beyond these, a template is made only for each one that has paid off
 
 
@@ -37,7 +32,7 @@ class _Template:
         marks = _value_starts(text)
         self.marks = len(marks) if len(before) == len(paths) >= _FEWEST_KEYS else -1
         self._chosen = marks.searchsorted(ends)  # the others open dicts
-        self._between = _texts(text, np.append(0, ends.repeat(2)))
+        self._between = spans.texts_of(text, np.append(0, ends.repeat(2)))
         self._keys = restored(KeyList.of(paths).stored)
 
     def decode(self, row: memoryview, marks: Rows) -> Decoded | None:
@@ -48,36 +43,14 @@ class _Template:
         offsets[:-1:2], offsets[-1] = starts - self._sizes, end
         if offsets[0] or row[end:] != self._after or np.diff(offsets).min() <= 0:
             return None
-        if not _texts(row, offsets).equals(self._between):
+        if not spans.texts_of(row, offsets).equals(self._between):
             return None
-        try:
-            return self._values(row, offsets)
-        except ValueError:
+        if not (values := spans.values_in(row, offsets)):
             return None
-
-    def _values(self, row: memoryview, offsets: Any) -> Decoded | None:
-        codes, starts = np.frombuffer(row, np.uint8), offsets[1::2]
-        is_number = codes[starts + (codes[starts] == ord("-"))] - np.uint8(ord("0")) < 10
-        numbers = _texts(row, offsets, _odd(is_number))
-        values = to_numpy(numbers.cast(pa.float64()))[1::2].copy()
-        is_number &= np.abs(values) < kinds.MAX_EXACT_INT
-        tags = np.full(len(values), cells.FLOAT, np.uint8)
-        if len(whole := np.flatnonzero(is_number & (values == np.floor(values)))):
-            digits = pc.ascii_ltrim(numbers.take(from_numpy(2 * whole + 1)), "-")
-            tags[whole[to_numpy(pc.indices_nonzero(pc.ascii_is_decimal(digits)))]] = cells.INT
-        found = Cells(np.ones(len(tags), np.int64), np.zeros(len(tags), np.uint16), values, tags)
-        if not len(odd := np.flatnonzero(~is_number)):
+        found = Cells(np.ones(count, np.int64), np.zeros(count, np.uint16), *values[:2])
+        if not len(values.others):
             return Decoded(1, self._keys, found, {}, {})
-        texts = _texts(row, offsets, _odd(~is_number)).drop_null().view(pa.binary()).to_pylist()
-        parsed = {text: parse(text) for text in set(texts)}
-        items, odd_tags = python_reader.tagged(map(parsed.__getitem__, texts))
-        values[odd] = python_reader.doubles_of(items, odd_tags)
-        tags[odd] = odd_tags
-        if len(others := items[odd_tags >= cells.LONG]) > _MOST_OTHERS * len(values):
-            return None
-        if any(type(item) is dict and item for item in others):
-            return None
-        return python_reader.with_others(1, self._keys, found, others)
+        return python_reader.with_others(1, self._keys, found, values.others)
 
 
 # Kept between reads, since a live run adds one such row at a time.
@@ -104,7 +77,7 @@ class TemplateReader:
 
         data = chunk.payloads
         for index, (start, end) in enumerate(_row_bounds(data)):
-            if end - start >= _FEWEST_BYTES and (row := self._row(memoryview(data)[start:end])):
+            if end - start >= FEWEST_BYTES and (row := self._row(memoryview(data)[start:end])):
                 catch_up(start - len(PAYLOAD_SEPARATOR), index)
                 parts.append(row)
                 done, done_rows = end + len(PAYLOAD_SEPARATOR), index + 1
@@ -155,20 +128,3 @@ def _value_starts(row: bytes | memoryview) -> Rows:
     codes = np.frombuffer(row, np.uint8)
     colons = np.flatnonzero(codes == ord(":"))
     return np.compress(codes[colons - 1] == ord('"'), colons) + 1
-
-
-def _odd(chosen: Any) -> Any:
-    valid = np.zeros(2 * len(chosen), np.bool_)
-    valid[1::2] = chosen
-    return np.packbits(valid, bitorder="little")
-
-
-def _texts(data: bytes | memoryview, offsets: Any, valid: Any = None) -> pa.Array:
-    """View a row as texts that are in turn what precedes a value, and the value.
-
-    Those that are not `valid` are null. By default these are the values.
-    """
-    count = len(offsets) - 1
-    bits = b"\x55" * (count // 8 + 1) if valid is None else valid
-    buffers = map(pa.py_buffer, (bits, offsets.astype(np.int32, copy=False), data))
-    return pa.Array.from_buffers(pa.string(), count, list(buffers))
