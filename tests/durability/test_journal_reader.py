@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -63,6 +64,19 @@ def test_a_torn_last_record_is_skipped_silently(folder, capsys):
     segment.write_bytes(data[: data.index(b"three")])
     assert words(folder) == ["one", "two"]
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload"), [(b"attempt", b'{"id":{}}'), (b"change", b"[]"), (b"alerts", b"{")]
+)
+def test_a_journal_of_nonsense_is_kept_and_holds_up_no_other_run(folder, capsys, kind, payload):
+    segment, data = crashed_journal(folder)
+    segment.write_bytes(data.rstrip(b"\0") + format.encode_record(kind, 0, payload))
+    with stepwell.init("p") as run:
+        run.log({"word": "next"})
+        assert run.flush(10)
+    assert (words(folder), segment.exists()) == (["next"], True)
+    assert capsys.readouterr().err.count("Cannot store") == 1
 
 
 def test_a_garbled_record_costs_only_itself_and_the_file_is_kept(folder, capsys):

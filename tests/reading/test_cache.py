@@ -321,6 +321,12 @@ def test_values_that_are_not_finite_do_not_leave_the_fast_decoder(monkeypatch, q
     assert slowly == {"flat": [], "arrow": [9]}[quick_reader]
 
 
+def test_half_a_character_that_another_program_stored_is_spelled_out(folder):
+    log(["a", "b"])
+    sql(folder / "p.db", r"""UPDATE metrics SET metrics = '{"x":"\ud800"}' WHERE step = 1""")
+    assert values() == ["a", r"\ud800"]
+
+
 def test_a_cache_that_cannot_be_written_changes_nothing(folder):
     history = History(1, folder)
     history.cache.write_text("not a folder")  # permissions would not stop root

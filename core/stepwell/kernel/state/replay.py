@@ -1,5 +1,6 @@
 """Stores the journals that no live writer is draining."""
 
+import sqlite3
 import time
 from contextlib import suppress
 
@@ -17,6 +18,10 @@ from stepwell.kernel.storage.location import Location
 DAMAGED_SUFFIX = ".damaged"
 _WAIT = 5.0
 _NETWORK_WAIT = 2 * LEASE_SECONDS  # the process that died may have held the lease
+_MALFORMED = (
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError),
+    *(sqlite3.IntegrityError, sqlite3.ProgrammingError),
+)
 
 _warnings = Warnings()
 
@@ -50,12 +55,28 @@ def replay_into(target: WritableDatabase, journals: list[FoundJournal]) -> None:
         except FormatError as error:
             _warnings.once(journal.writer_id, str(error))
             continue
+        except _MALFORMED as error:
+            _leave(target, journal, error)
+            continue
         if header:
             readable.append((journal, header))
         elif journal.liveness is Liveness.GONE:
             _remove(journal, damaged=_holding_records(journal))
-    for journal, header in sorted(readable, key=lambda pair: pair[1].attempt.started_at):
-        _replay_journal(target, journal, header)
+    for journal, header in sorted(readable, key=lambda pair: str(pair[1].attempt.started_at)):
+        try:
+            _replay_journal(target, journal, header)
+        except _MALFORMED as error:
+            _leave(target, journal, error)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_ERROR":  # such as JSON that is none
+                raise
+            _leave(target, journal, error)
+
+
+def _leave(target: WritableDatabase, journal: FoundJournal, error: Exception) -> None:
+    """Pass over a journal whose records make no sense, so that it holds up no other."""
+    files = target.location.journals / f"{journal.writer_id}.*"
+    _warnings.once(journal.writer_id, f"Cannot store {files} ({error!r}). The files are kept.")
 
 
 def _replay_journal(target: WritableDatabase, journal: FoundJournal, header: Header) -> None:

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
+from itertools import chain, compress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from stepwell.kernel.records.decoding import NON_FINITE, parse, restore_floats, spell_floats
+from stepwell.kernel.records.decoding import NON_FINITE, parse, spell_floats
 from stepwell.reading.columns.arrays import from_numpy, from_texts
 
 # A name below, ("list", kind), or ("struct", (field, kind), ...).
@@ -21,6 +23,7 @@ JSON = "json"  # values that share no type, each as JSON text
 MAX_EXACT_INT = 1 << 53
 MAX_NESTING = 16  # Parquet readers refuse schemas that are much deeper
 
+_LONGEST_NUMBER = max(map(len, NON_FINITE))  # longer texts need no hashing
 _SIMPLE = {type(None): NULL, bool: BOOL, float: FLOAT}
 _WIDER = {frozenset((INT, FLOAT)): FLOAT, frozenset((INT, LONG)): LONG}
 _NUMPY_TYPES = {BOOL: np.bool_, INT: np.int64, LONG: np.int64, FLOAT: np.float64}
@@ -49,17 +52,22 @@ def _kinds_of(cls: type, values: Sequence[Any], depth: int) -> Sequence[ValueKin
     if cls is int:
         return [kind_of_range(min(values), max(values))]
     if cls is str:
-        words = set(values)
-        return [FLOAT] * bool(NON_FINITE.keys() & words) + [TEXT] * bool(words - NON_FINITE.keys())
+        words = {word for word in values if len(word) <= _LONGEST_NUMBER}
+        has_text = words - NON_FINITE.keys() or max(map(len, values)) > _LONGEST_NUMBER
+        return [FLOAT] * bool(NON_FINITE.keys() & words) + [TEXT] * bool(has_text)
     if depth >= MAX_NESTING:
         return [JSON]
     if cls is list:
-        item = kind_of_all([item for value in values for item in value], depth + 1)
+        item = kind_of_all(list(chain.from_iterable(values)), depth + 1)
         return [JSON if item == JSON else ("list", item)]
     # Dicts inside lists. A struct cannot tell a missing field from a null one.
-    if not values[0] or any(value.keys() != values[0].keys() for value in values):
+    if not values[0] or set(map(len, values)) != {len(values[0])}:
         return [JSON]
-    fields = [(key, kind_of_all([v[key] for v in values], depth + 1)) for key in values[0]]
+    try:
+        columns = {key: list(map(itemgetter(key), values)) for key in values[0]}
+    except KeyError:
+        return [JSON]
+    fields = [(key, kind_of_all(column, depth + 1)) for key, column in columns.items()]
     return [JSON if any(kind == JSON for _, kind in fields) else ("struct", *fields)]
 
 
@@ -106,7 +114,21 @@ def to_array(values: list[Any], kind: ValueKind) -> pa.Array:
         return from_numpy(np.array(values, _NUMPY_TYPES[kind]))
     if kind == NULL:
         return pa.nulls(len(values))
-    return pa.array(restore_floats(values), arrow_type(kind))
+    if kind[0] == "list":
+        offsets = from_numpy(np.cumsum([0, *map(len, values)]).astype(np.int32))
+        return pa.ListArray.from_arrays(offsets, _inner(list(chain.from_iterable(values)), kind[1]))
+    fields: Any = kind[1:]
+    columns = [_inner(list(map(itemgetter(key), values)), field) for key, field in fields]
+    return pa.StructArray.from_arrays(columns, [key for key, _ in fields])
+
+
+def _inner(values: list[Any], kind: ValueKind) -> pa.Array:
+    """As `to_array`, for the contents of lists and dicts, which may be None."""
+    if None not in values:
+        return to_array(values, kind)
+    is_there = np.array([value is not None for value in values])
+    there = to_array(list(compress(values, is_there)), kind)
+    return there.take(from_numpy(is_there.cumsum() - 1, is_there))
 
 
 def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:

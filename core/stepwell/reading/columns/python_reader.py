@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stepwell.kernel.records.decoding import NON_FINITE, parse
+from stepwell.kernel.records.encoding import Snapshot
 from stepwell.reading.columns import cells, kinds, scan
 from stepwell.reading.columns.block import Column, Rows
 from stepwell.reading.columns.cells import Cells, Decoded
@@ -36,9 +37,9 @@ def decode_exactly(payloads: bytes, count: int) -> tuple[Decoded, list[int]]:
 
 
 def _decode_foreign(payload: bytes) -> dict[str, Any] | None:
-    """Decode a row that another program wrote, perhaps with a bare NaN."""
+    """Decode a row that another program wrote, perhaps with a bare NaN or half a character."""
     try:
-        return dict(json.loads(payload, parse_constant=str))
+        return dict(parse(Snapshot(dict(json.loads(payload))).payload))
     except (ValueError, TypeError, RecursionError):
         return None
 
