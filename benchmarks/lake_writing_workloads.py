@@ -79,13 +79,16 @@ def send(kind, writers, count):
             worker.start()
         ready.wait(timeout=300)
         _when_idle()
+        others = set(psutil.Process().children()) - {psutil.Process(each.pid) for each in workers}
+        central = -sum(sum(each.cpu_times()[:2]) for each in others)
         cpu, start = -_cpu_seconds(), time.perf_counter()
         ready.wait()
         for worker in workers:
             worker.join()
         seconds, cpu = time.perf_counter() - start, cpu + _cpu_seconds()
+        central += sum(sum(each.cpu_times()[:2]) for each in others)
         values = (arrived() - writers) * KEYS
-    return {"rate": values / seconds, "values": values, "cpu": cpu / values}
+    return {"rate": values / seconds, "values": values, "cpu": cpu / values, "central": central / values}
 
 
 def requests(sends):

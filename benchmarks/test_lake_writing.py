@@ -19,7 +19,7 @@ def fresh(workload, scratch):
 def test_writers_into_a_lake(compare, report, fresh, short, lake):
     if short and lake == "s3":
         pytest.skip("only in the full benchmark")
-    writers, count = (2, 4000) if short else (32, 50_000)
+    writers, count = (2, 4000) if short else (32, 30_000)
     results = {lake: [], "server": []}
 
     def rate(kind):
@@ -29,8 +29,10 @@ def test_writers_into_a_lake(compare, report, fresh, short, lake):
 
     label = f"{writers} writers into a lake ({lake}), beside the team server"
     compare(label, partial(rate, lake), partial(rate, "server"), unit="values/s", rate=True, must=2)
-    ours, peers = (median(each["cpu"] * 1e9 for each in rounds) for rounds in results.values())
-    report("  CPU per value", f"{ours:,.0f} ns", f"{peers:,.0f} ns", f"{peers / ours:.1f}x", "", "")
+    for what, field in (("in all", "cpu"), ("in the store or server", "central")):
+        ours, peers = (median(each[field] * 1e9 for each in rounds) for rounds in results.values())
+        ratio = f"{peers / ours:.1f}x" if ours else ""
+        report(f"  CPU per value, {what}", f"{ours:,.0f} ns", f"{peers:,.0f} ns", ratio, "", "")
 
 
 def test_requests_per_run_hour(report, fresh, short):

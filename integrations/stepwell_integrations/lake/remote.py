@@ -55,7 +55,7 @@ class RemoteLake:
 
     def project_names(self) -> NoReturn:
         raise stepwell.UsageError(
-            "That is a lake. Use `stepwell show --lake`, `stepwell query lake` or `stepwell import`."
+            "For a lake, use `stepwell show --lake`, `stepwell query lake` or `stepwell import`."
         )
 
     def open_project(self, name: str) -> NoReturn:

@@ -21,7 +21,7 @@ from stepwell_integrations.lake.writer import RunWriter
 from stepwell_integrations.remote.sending.sender import describe
 
 HEARTBEAT = 35.0  # seconds, so with every other send. Readers wait for 120
-_TURN = 60.0
+_TURN, _SLOW = 60.0, 2.0
 _CLEARED_AT_ONCE = 50_000  # rows, during which the run cannot commit
 _INDEXING_ODDS = 16  # one run in so many brings the index up to date as it ends
 _ALL = 1 << 62
@@ -102,7 +102,8 @@ class Sender:
         if news != self._told[0] or time.monotonic() - self._told[1] > HEARTBEAT:
             began = time.monotonic()
             self._take(self._state.renew(self._as_state(local), news))
-            self._told = news, began
+            # A slow write misleads the next machine about this one's clock, so it is repeated.
+            self._told = news, began - HEARTBEAT * (time.monotonic() - began > _SLOW)
         self._send_of_project(local)
 
     def _take(self, standing: Standing | None) -> None:

@@ -53,7 +53,7 @@ def _by_key(values: Values) -> tuple[Values, list[int]]:
     """Sort values by key and row. Also gives each sorted key's place in order of first use."""
     paths = values.paths
     used: list[int] = np.flatnonzero(np.bincount(values.keys)).tolist()
-    order = sorted(used, key=lambda code: "/".join(paths[code]))
+    order: list[int] = sorted(used, key=lambda code: "/".join(paths[code]))
     ranks = np.zeros(len(paths), np.min_scalar_type(len(paths)))
     ranks[order] = np.arange(len(order))
     values = values._replace(paths=[paths[code] for code in order], keys=ranks[values.keys])
@@ -86,7 +86,7 @@ def _cuts(counts: NDArray[Any], size: int) -> list[int]:
     """Choose where row groups end: between keys, once a group has `size` values."""
     ends, cuts = counts.cumsum(), [0]
     while len(ends) and cuts[-1] < ends[-1]:
-        cuts.append(int(ends[min(ends.searchsorted(cuts[-1] + size), len(ends) - 1)]))
+        cuts.append(int(ends[min(int(ends.searchsorted(cuts[-1] + size)), len(ends) - 1)]))
     return cuts
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import time
 from pathlib import Path
@@ -105,7 +106,7 @@ def test_a_node_that_vanishes_reads_as_crashed_and_another_continues_its_run(por
     # It ends without finish(), and so at exit.
     script = "run = init(id='r', resume='must', config={'more': 1}); run.log({'x': 7})"
     done = programs.python(nodes.PRELUDE + script, url, "b", 20)
-    assert "yet to send" not in done.stderr and "Finalize" not in done.stderr, done.stderr
+    assert not re.search("yet to send|Finalize", done.stderr), done.stderr
     assert logged(store, files=globbed) == [*before, (len(before), 7)]
     run = run_in(store, "r")
     assert [each.status for each in run.attempts] == ["crashed", "finished"]
