@@ -44,7 +44,7 @@ def _writer(name, options, count, ready):
     import stepwell
 
     rows = sample_rows(KEYS)
-    run = stepwell.init(PROJECT, name, dir=FOLDER / name, **options)
+    run = stepwell.init(PROJECT, name, dir=FOLDER / name, save_code=False, **options)
     run.log(rows[0])
     ready.wait()
     ready.wait()
@@ -88,7 +88,12 @@ def send(kind, writers, count):
         seconds, cpu = time.perf_counter() - start, cpu + _cpu_seconds()
         central += sum(sum(each.cpu_times()[:2]) for each in others)
         values = (arrived() - writers) * KEYS
-    return {"rate": values / seconds, "values": values, "cpu": cpu / values, "central": central / values}
+    return {
+        "rate": values / seconds,
+        "values": values,
+        "cpu": cpu / values,
+        "central": central / values,
+    }
 
 
 def requests(sends):

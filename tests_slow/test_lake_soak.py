@@ -29,13 +29,17 @@ def no_metadata_service(monkeypatch):
 def test_no_row_is_lost_or_seen_twice_through_kills_and_outages(port, kind):
     chance = random.Random(0)
     with Relay(port) as relay:
-        url, direct = (seaweed.url(p, "soak") if kind == "s3" else "lake" for p in (relay.port, port))
+        url, direct = (
+            seaweed.url(p, "soak") if kind == "s3" else "lake" for p in (relay.port, port)
+        )
         store, counts = Store(direct), dict.fromkeys("ab", 0)
         for _ in range(6):
             relay.mode = "up"
             running = [programs.start(nodes.ENDLESS, url, name, 0.2, name) for name in counts]
             try:
-                programs.eventually(lambda: all(len(logged(store, n)) > counts[n] for n in counts), 90)
+                programs.eventually(
+                    lambda: all(len(logged(store, n)) > counts[n] for n in counts), 90
+                )
                 for _ in range(15):
                     relay.mode = chance.choice(["up", "up", "up", "down", "deaf"])
                     time.sleep(chance.random() / 5)

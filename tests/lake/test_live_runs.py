@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import tarfile
 import time
 from pathlib import Path
 
@@ -226,8 +227,15 @@ def test_artifacts_are_numbered_and_found_across_nodes(capsys):
         with init(node) as run:
             run.log_artifact("weights", "model", "model", aliases=[f"of-{node}"])
     assert "model:v0 is model:v1 in" in capsys.readouterr().err
+    stepwell.Project("p", "a").alias_artifact("model:v0", "live")
+    stepwell.sync(dir="a")
     with init("c") as run:
-        for spec, content in (("model", "b"), ("model:v0", "a"), ("model:of-b", "b")):
+        for spec, content in (
+            ("model:live", "a"),
+            ("model", "b"),
+            ("model:v0", "a"),
+            ("model:of-b", "b"),
+        ):
             assert Path(run.use_artifact(spec).download(), "weights").read_text() == content
         with pytest.raises(stepwell.NotFoundError):
             run.use_artifact("model:v2")
@@ -265,3 +273,28 @@ def test_init_and_log_load_nothing_heavy():
         nodes.PRELUDE + "background._FIRST_LOOK = 60\n" + script, "lake", "a", 20
     )
     assert (done.stdout, logged(Store("lake"))) == ("set()\n", [(0, 1)])
+
+
+def test_a_run_of_an_old_export_is_resumed_with_no_row_twice(lake):
+    with tarfile.open(Path(__file__).parents[1] / "formats" / "lake1.tar.gz") as archive:
+        archive.extractall(filter="data")
+    own = "FROM t WHERE run_id = '007'"
+    about = f"SELECT run_name, config, tags, created_at::text {own}"
+    [(count, last)], before = ask(f"SELECT count(*), max(step) {own}"), ask(about, "runs")
+    with stepwell.init("é 1", id="007", resume="must", lake="lake", auto_log_cpu=False) as run:
+        run.log({"x": 1})
+    assert ask(f"SELECT count(*), max(step) {own}") == [(count + 1, last + 1)]
+    assert ask(about, "runs") == before
+
+
+def test_an_old_file_gives_way_to_the_exact_rows_when_they_are_exported_again(lake):
+    log([1, 2], id="r", lake="")
+    stepwell.Project("p", "a").export("new", "partitioned")
+    [file] = layout.data_files(new := Store("new"), "metrics")
+    Path(folder := "lake/metrics/project=p/run_id=r").mkdir(parents=True)
+    first_row = f"FROM read_parquet('{new.path(file.name)}', hive_partitioning=false) LIMIT 1"
+    duckdb.sql(f"COPY ({first_row}) TO '{folder}/{file.stream}-00000.parquet'")
+    assert [each.payloads for each in encoding.run_records(lake, "p", "r")] == [['{"x":1.0}']]
+    stepwell.Project("p", "a").export("lake", "partitioned")
+    assert logged(lake, files=globbed) == [(0, 1), (1, 2)]
+    assert next(encoding.run_records(lake, "p", "r")).payloads == ['{"x":1}', '{"x":2}']

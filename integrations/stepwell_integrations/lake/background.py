@@ -24,6 +24,7 @@ _FIRST_LOOK = 1.0
 _FAILURES_TO_WARN = 3
 _PATIENCE = 5.0  # for which `finish` keeps trying a store that fails
 
+_FOR_THE_STATE = 5.0
 _STALL = 10.0  # after which a request that makes no progress fails
 
 _active: set[Background] = set()
@@ -35,7 +36,7 @@ class Background:
     def __init__(self, outbox: Outbox, place: str) -> None:
         self._outbox, self._place = outbox, place
         self._finishing, self._stopped = threading.Event(), threading.Event()
-        self._has_warned = False
+        self._has_warned, self._deadline = False, 0.0
         self._sender: Sender | None = None
         self._threads = [self._start(self._send_rows), self._start(self._send_files)]
         _active.add(self)
@@ -48,6 +49,7 @@ class Background:
         return thread
 
     def finish(self, deadline: float) -> None:
+        self._deadline = deadline
         self._finishing.set()
         for thread in self._threads:
             if thread.is_alive():
@@ -62,12 +64,17 @@ class Background:
         """Return the seconds until it is due again."""
         began = time.monotonic()
         if is_last:
-            sender.finish()
+            sender.finish(self._await_files)
         elif sender.is_announced:
             sender.send_rows()
         else:
             sender.announce()
         return began + (INTERVAL if sender.is_announced else _FIRST_LOOK) - time.monotonic()
+
+    def _await_files(self) -> None:
+        """Have a run end after its files are there, unless they take all the time there is."""
+        if (files := self._threads[1]).is_alive():
+            files.join(max(self._deadline - time.monotonic() - _FOR_THE_STATE, 0))
 
     def _send_files(self, sender: Sender, is_last: bool) -> float:
         sender.send_files()

@@ -135,10 +135,9 @@ def _fetched(store: Store, entries: Sequence[Entry]) -> Found:
 
 
 def _of_old_export(store: Store, entry: Entry) -> Found:
-    row, (_, run_id) = (
-        old_exports.row_in(store.get(entry.name)),
-        layout.run_of(entry.name) or ("", ""),
-    )
+    if not (row := old_exports.row_in(store.get(entry.name))):
+        return {}
+    _, run_id = layout.run_of(entry.name) or ("", "")
     records = [*old_exports.changes(row), *old_exports.attempt(run_id, row)]
     return {entry: State(run_id, row["run_name"], row["created_at"], records)}
 

@@ -109,13 +109,13 @@ class _Export:
 
     def _send_artifacts(self, run_ids: set[str]) -> list[str]:
         whole = self._snapshot.contents(PROJECT)
+        if not (local := [each for each in whole.artifact_links() if each["run_id"] in run_ids]):
+            return []
+        artifacts.catch_up(self._store, self._project, local, whole.alias_times())
         by_run = defaultdict(list)
-        for link in (
-            links := [each for each in whole.artifact_links() if each["run_id"] in run_ids]
-        ):
-            by_run[link["run_id"]].append(link)
-        if links:
-            artifacts.catch_up(self._store, self._project, links, whole.alias_times())
+        for link in artifacts.links(self._store, self._project):  # with the lake's numbers
+            if link["run_id"] in run_ids:
+                by_run[link["run_id"]].append(link)
 
         def put(run_id: str) -> list[str]:
             name = artifacts.put_table(self._store, self._project, run_id, by_run[run_id])
@@ -152,6 +152,8 @@ class _Export:
             fewest = layout.MANY_FILES if standing.run.status == "running" else 2
             writer.tidy(fewest, standing.busy(local.alive), layout.ROW_TABLES)
             sealer.seal(state, found)
+            if self._force:
+                sealer.put_row(standing.run)
         return [*writer.standing_files(), *sealer.written]
 
 

@@ -22,8 +22,11 @@ def row_of(store: Store, project: str, run_id: str) -> dict[str, Any] | None:
     return None
 
 
-def row_in(content: bytes) -> dict[str, Any]:
-    table = parquet_files.opened(content).read(use_threads=False)
+def row_in(content: bytes) -> dict[str, Any] | None:
+    """None for a newer file, whose run's state is about to follow."""
+    if parquet_files.notes_of(file := parquet_files.opened(content)) is not None:
+        return None
+    table = file.read(use_threads=False)
     [row], [micros] = (
         table.drop_columns("created_at").to_pylist(),
         table["created_at"].cast(pa.int64()),

@@ -59,7 +59,7 @@ class Sender:
                 self._outbox.clear([("records", 0, local.place)])
                 self._tidy(local, layout.MANY_FILES, None)
 
-    def finish(self) -> None:
+    def finish(self, await_files: Callable[[], None] = lambda: None) -> None:
         """Send the rest, leave few files, and only then the state, which may say that it ended."""
         with self._turn() as local:
             if not local:
@@ -72,6 +72,7 @@ class Sender:
             is_all_known = self.is_announced and len(self._standing.run.attempts) == 1
             self._tidy(local, 2, None if is_all_known else layout.ROW_TABLES)
             self._send_of_project(local)
+            await_files()
             self._state.seal(state)
             self._outbox.clear([("records", 0, local.place)])
             # These only speed readers up. At exit, Python may refuse the threads that they need.

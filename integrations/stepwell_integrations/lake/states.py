@@ -177,6 +177,8 @@ class StateWriter:
         if entry and not (is_news or is_open(entry) or state.alive):
             return None
         name, summaries = self._new_name(_SEALED), state.summaries or latest_summaries(folded)
+        if self._run_id != PROJECT:  # first too, since a second try would find no news
+            self.put_row(self.standing(found, state).run)
         self._store.put(name, spelled(state._replace(records=records, summaries=summaries)))
         self.written.append(name)
         for entry in folded:
