@@ -11,8 +11,8 @@ from stepwell.api.archiving import archive
 from stepwell.transfer.archiving import freeing
 from tests.importers.stored import files
 from tests.lake.histories import History, answers, assert_same
-from tests.lake.test_importing import QUIET, export, log
-from tests.programs import cli, python, sql
+from tests.lake.test_importing import QUIET, command, export, log
+from tests.programs import python, sql
 
 
 def names():
@@ -61,14 +61,14 @@ def test_the_file_shrinks_and_a_value_takes_under_12_bytes(folder):
     log("long", [{f"metric/{key}": draw() for key in range(5)} for _ in range(10_000)])
     assert (folder / "p.db").stat().st_size > before + 60 * 50_000
     options = ("archive", "-p", "p", "--to", "lake", "--run", "long")
-    assert "would archive 1 run with 10,000 rows" in cli(*options, "--dry-run").stderr
+    assert "would archive 1 run with 10,000 rows" in command(*options, "--dry-run").stderr
     assert names() == ["kept", "long"]
     assert not Path("lake").exists()
-    report = json.loads(cli(*options, "--json").stdout)
+    report = json.loads(command(*options, "--json").stdout)
     assert ([run["name"] for run in report["runs"]], report["rows"]) == (["long"], 10_000)
     assert (folder / "p.db").stat().st_size <= before
     assert sum(map(len, files("lake").values())) < 12 * 50_000
-    assert "Archived 1 run" in cli("archive", "-p", "p", "--to", "lake", "--group", "best").stderr
+    assert "Archived 1 run" in command(*options[:-2], "--group", "best").stderr
     assert names() == []
 
 
@@ -172,6 +172,14 @@ def test_a_kill_at_any_stage_loses_nothing():
         if not names():
             stepwell.import_runs("lake", "p")
         assert_same(answers(stepwell.Project("p")), expected)
+
+
+def test_a_run_that_was_logged_to_the_lake_can_be_archived_and_resumed():
+    run_id = log("a", [{"loss": 2.0}], lake="lake")
+    assert len(archive(stepwell.Project("p"), "lake").runs) == 1
+    log(None, [{"loss": 1.0}], id=run_id, resume="must", lake="lake")
+    stepwell.import_runs("lake", "p")
+    assert losses("a") == [2.0, 1.0]
 
 
 def test_a_run_that_is_deleted_after_its_return_stays_deleted():

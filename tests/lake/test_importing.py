@@ -7,11 +7,14 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import stepwell
+from stepwell.cli.root import root
 from stepwell_integrations.lake.store import Store
 from tests.lake.histories import History, answers, assert_same
-from tests.programs import cli, sql
+from tests.programs import sql
+from tests.servers import call
 
 QUIET = {"auto_log_cpu": False, "auto_log_gpu": False, "save_code": False}
 
@@ -40,6 +43,11 @@ def log(name, rows, project="p", **options):
     return run.id
 
 
+def command(*arguments):
+    """Run a command in this process. Its errors are raised."""
+    return CliRunner().invoke(root, arguments, catch_exceptions=False)
+
+
 def export(place="lake", project="p"):
     stepwell.Project(project).export(place, "partitioned")
 
@@ -62,9 +70,16 @@ def check_round_trip(seed, place, rounds=2):
     assert_same(answers(stepwell.Project("p", "at-once")), expected)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_every_answer_is_the_originals(seed):
-    check_round_trip(seed, "lake")
+def test_every_answer_is_the_originals():
+    check_round_trip(1, "lake")
+
+
+def test_so_is_every_answer_about_runs_that_were_logged_there(monkeypatch):
+    monkeypatch.setenv("STEPWELL_LAKE", "lake")
+    History(2).go_on(6)
+    stepwell.sync("p")
+    stepwell.import_runs("lake", "p", dir="copy")
+    assert_same(answers(stepwell.Project("p", "copy")), answers(stepwell.Project("p")))
 
 
 def test_only_what_is_new_is_fetched(fetched):
@@ -101,14 +116,15 @@ def test_chosen_runs_bring_their_ancestors_and_nothing_else(fetched):
     other = log("other", [{"loss": 9.0}])
     log("sweep-1", [{"loss": 8.0}])
     export()
-    cli("import", "lake", "-p", "q", "--run", "child", "--run", "sweep-*")
+    command("import", "lake", "-p", "q", "--run", "child", "--run", "sweep-*")
     copy = stepwell.Project("q")
     assert [run.name for run in copy.runs()] == ["root", "child", "sweep-1"]
     assert copy.series("child", "loss")["value"].to_pylist() == [4.0, 2.0]
     stepwell.import_runs("lake", "p", dir="copy", run="child")
     assert fetched
     assert not [name for name in fetched if other in name]
-    assert "No run 'nope'" in cli("import", "lake", "-p", "q", "--run", "nope", status=1).stderr
+    with pytest.raises(stepwell.NotFoundError, match="No run 'nope'"):
+        command("import", "lake", "-p", "q", "--run", "nope")
 
 
 def test_a_lake_of_several_projects_needs_a_choice():
@@ -179,6 +195,15 @@ def test_a_damaged_file_is_named_and_costs_only_its_run(damage):
     assert stepwell.import_runs("lake", "p", dir="copy").added["metrics"] == 500
 
 
+def test_a_state_that_makes_no_sense_is_an_error_of_the_lake():
+    log("a", [{"loss": 1.0}])
+    export()
+    for file in Path("lake/_stepwell/state").rglob("*.json"):
+        file.write_bytes(file.read_bytes().replace(b"set", b"sat"))
+    with pytest.raises(stepwell.StoreError, match="Cannot read lake: a file of its runs"):
+        stepwell.import_runs("lake", "p", dir="copy")
+
+
 def test_a_missing_file_is_reported():
     log("a", [{"loss": 1.0}, {"loss": 2.0}])
     export()
@@ -189,8 +214,8 @@ def test_a_missing_file_is_reported():
 
 def test_what_is_no_lake_is_refused():
     Path("empty").mkdir()
-    error = cli("import", "empty", "-p", "p", "--format", "lake", status=1).stderr
-    assert "no lake at empty" in error
+    with pytest.raises(stepwell.NotFoundError, match="no lake at empty"):
+        stepwell.import_runs("empty", "p", format="lake")
 
 
 def test_a_path_in_a_row_leads_nowhere(tmp_path, fetched):
@@ -203,3 +228,19 @@ def test_a_path_in_a_row_leads_nowhere(tmp_path, fetched):
     assert "lead out of the source" in receipt.notes[0]
     assert list(tmp_path.rglob("secret.txt")) == [tmp_path / "secret.txt"]
     assert not [name for name in fetched if run_id not in name]
+
+
+def test_a_link_or_a_project_name_leads_nowhere(tmp_path):
+    log("a", [{"page": stepwell.Html("<b>1</b>")}])
+    export()
+    [page] = Path("lake/media").rglob("*.html")
+    (secret := tmp_path / "secret.txt").write_text("secret")
+    page.unlink()
+    page.symlink_to(secret)
+    assert "not in the source" in stepwell.import_runs("lake", "p", dir="copy").notes[0]
+    shutil.copytree("lake/_stepwell/state/p", "lake/_stepwell/state/..%2F..%2Fout")
+    options = {"port": 0, "open_browser": False, "block_thread": False}
+    with stepwell.show(lake="lake", dir="copy", **options) as server:
+        assert call(server, "/data/catalog?project=../../out").status == 400
+    assert not list(tmp_path.rglob("out*"))
+    assert not list(Path("copy").rglob("*.html"))

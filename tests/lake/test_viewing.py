@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,7 +14,7 @@ import stepwell
 from stepwell_integrations.lake.reading import cache
 from tests.lake.histories import History
 from tests.lake.test_importing import QUIET, export, fetched, log, old_lake  # noqa: F401
-from tests.programs import eventually
+from tests.programs import eventually, start
 from tests.servers import call, serve
 
 
@@ -56,8 +58,11 @@ def check_dashboard(seed, place):
             assert ask(lake, route, **body) == found, route
             return found
 
+        eventually(lambda: ask(lake, "catalog")["counts"]["traces"])
         eventually(lambda: listing(lake)["alerts"] == listing(original)["alerts"])
         assert listing(lake) == listing(original)
+        versions = ask(original, "catalog")["counts"]["artifact_versions"]
+        assert ask(lake, "catalog")["counts"]["artifact_versions"] == versions > 0
         same("results", runs=history.ids, keys=["loss", "odd"])
         same("results", runs=history.ids[:1], keys=None)
         same("briefResults", runs=history.ids, keys=["ppl", "val/acc"])
@@ -134,11 +139,49 @@ def test_runs_come_grow_end_and_go():
         )
 
 
+_SPOT_NODE = """
+    import sys, stepwell
+    from stepwell_integrations.lake import background
+
+    background.INTERVAL = background._FIRST_LOOK = 0.05
+    run = stepwell.init("p", id="r", dir="spot", lake="lake", auto_log_cpu=False, save_code=False)
+    for line in sys.stdin:
+        run.log({"loss": float(line)})
+"""
+
+
+def test_a_run_grows_until_its_node_vanishes_and_goes_on_elsewhere():
+    log("first", [{"loss": 9.0}], lake="lake")
+    with shown() as lake, start(_SPOT_NODE) as node:
+
+        def standing():
+            status = listing(lake)["runs"].get("r", {}).get("status")
+            return status and (status, ask(lake, "results", runs=["r"], keys=["loss"])["r"])
+
+        for loss in (3, 2):
+            print(loss, file=node.stdin, flush=True)
+            eventually(lambda: standing() == ("running", {"loss": [loss, loss, 3]}))  # noqa: B023
+        node.kill()
+        node.wait()
+        for file in Path("lake/_stepwell/state").rglob("*.open.json"):
+            os.utime(file, (time.time() - 121,) * 2)
+        eventually(lambda: standing() == ("crashed", {"loss": [2, 2, 3]}))
+        stepwell.import_runs("lake", "p", dir="copy")
+        assert stepwell.Project("p", "copy").run("r").status == "crashed"
+        log(None, [{"loss": 1.0}], id="r", resume="must", dir="other", lake="lake")
+        eventually(lambda: standing() == ("finished", {"loss": [1, 1, 3]}))
+    shutil.rmtree("viewer")
+    with shown() as lake:  # the last node's summary knows only its own rows
+        assert standing() == ("finished", {"loss": [1, 1, 3]})
+    assert stepwell.import_runs("lake", "p", dir="copy").added["metrics"] == 1
+    assert stepwell.Project("p", "copy").series("r", "loss")["value"].to_pylist() == [3, 2, 1]
+
+
 def test_nothing_can_be_written():
     run = log("a", [{"loss": 1.0}])
     export()
     with shown() as lake:
-        assert call(lake, "/data/access").json()["mayEdit"] is False
+        assert call(lake, "/data/access").json() is None
         for path in ("/data/edit?project=p", "/api/bulk_log"):
             reply = call(lake, path, {"name": "tag", "args": {"runs": [run]}})
             assert reply.status == 403

@@ -12,6 +12,7 @@ from stepwell.summaries import Listed, Listing, covered_rows
 from stepwell_integrations.lake import catalog, layout, states
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.reading import files, versions
+from stepwell_integrations.lake.reading.faults import explained
 from stepwell_integrations.lake.reading.runs import (
     CURVE_TABLES,
     Fetcher,
@@ -35,6 +36,7 @@ class CachedProject:
         self._folder = folder
         self._lock = threading.RLock()
         self._listing: Listing | None = None
+        self._versions_lock = threading.Lock()
         self._polling = threading.Lock()
         self.fault: stepwell.StepwellError | None = None
         self._forget()
@@ -45,14 +47,14 @@ class CachedProject:
         self._unchecked: set[str] = set()  # runs that have changed since their files were listed
         self._had_live_runs = True
         self._states: object = None
-        self._has_versions = False
+        self._versions_as_of: object = None  # the listing of runs
         self._next_poll = 0.0
 
     def open(self) -> Listing:
         """List the runs, the first time."""
         if (listing := self._listing) and listing.exists:
             return listing
-        with self._lock, self._store.explained("read"):
+        with self._lock, explained(self._store):
             if not (self._listing and self._listing.exists):
                 self._listing = None
                 self._forget()
@@ -83,7 +85,7 @@ class CachedProject:
         if (began := time.monotonic()) < self._next_poll or not self._polling.acquire(False):
             return
         try:
-            with self._store.explained("read"):
+            with explained(self._store):
                 if not self.is_open:
                     self.open()
                 else:
@@ -107,7 +109,7 @@ class CachedProject:
         runs = with_ancestors(self.runs, run_ids)
         if not any(self._is_stale(run, table) for run in runs for table in tables):
             return
-        with self._lock, self._store.explained("read"):
+        with self._lock, explained(self._store):
             stale = [run for run in runs if any(self._is_stale(run, each) for each in tables)]
             began = time.monotonic()
             with self._intake() as intake:
@@ -121,7 +123,7 @@ class CachedProject:
 
     def fetch_table(self, table: str, most: int | None = None) -> None:
         """Fetch a table, such as the traces, of the newest runs that have any."""
-        with self._store.explained("read"):
+        with explained(self._store):
             owners = {file.run_id for file in layout.data_files(self._store, table, self._name)}
         self.fetch([run_id for run_id in reversed(self.runs) if run_id in owners][:most], [table])
 
@@ -137,11 +139,11 @@ class CachedProject:
 
     def fetch_versions(self) -> None:
         """Fetch the artifacts, without their files."""
-        with self._lock, self._store.explained("read"):
-            if not self._has_versions:
+        with self._versions_lock, explained(self._store):
+            if self._versions_as_of is not (runs := self.runs):
                 with self._intake() as intake:
                     versions.bring(self._store, self._name, intake, None, None)
-                self._has_versions = True
+                self._versions_as_of = runs
 
     def fetch_media(self, name: str) -> None:
         with self._files() as (intake, scratch):
@@ -161,7 +163,7 @@ class CachedProject:
     @contextmanager
     def _files(self) -> Iterator[tuple[stepwell.Intake, Path]]:
         with (
-            self._store.explained("read"),
+            explained(self._store),
             self._intake() as to,
             files.scratch_folder(to) as folder,
         ):
@@ -193,7 +195,7 @@ class CachedProject:
             moved = changed | {i for i, each in runs.items() if each != self.runs.get(i)}
             self._fresh = {key: at for key, at in self._fresh.items() if key[0] not in moved}
             self._unchecked |= moved
-            self.runs, self._has_versions = runs, False
+            self.runs = runs
             present = (known.keys() - absent) & runs.keys()
             self._put(listing, changed - present)
             if gone := known.keys() - runs.keys():
@@ -220,6 +222,7 @@ class CachedProject:
 
     def _check_files(self) -> None:
         """Do what the first draw need not wait for."""
+        self.fetch_versions()  # a page asks for artifacts only if the catalog counts some
         if not (unchecked := self._unchecked & self.runs.keys()):
             return
         self.fetch_table("alerts")

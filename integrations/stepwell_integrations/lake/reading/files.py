@@ -1,5 +1,6 @@
 """Fetches a lake's media. A name from the lake is never used as a path before it is checked."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -32,10 +33,10 @@ class Media(Mapping[str, Path]):
     def __getitem__(self, name: str) -> Path:
         if name != self._held:
             self._held = None
-            if file_within(self._here, name) or not is_plain(name):
+            if file_within(self._here, name):
                 raise KeyError(name)
             try:
-                self._store.download(layout.media_name(self._project, name), self._file)
+                download(self._store, layout.media_name(self._project, name), self._file)
             except FileNotFoundError:
                 raise KeyError(name) from None
             self._held = name
@@ -51,9 +52,12 @@ class Media(Mapping[str, Path]):
         return int(self._held is not None)
 
 
-def is_plain(name: str) -> bool:
-    parts = name.replace("\\", "/").split("/")
-    return "\0" not in name and {"", ".", ".."}.isdisjoint(parts)
+def download(store: Store, name: str, to: Path) -> None:
+    """A name or a link that leads out of the lake counts as a missing file."""
+    is_plain = "\0" not in name and {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", name))
+    if not is_plain or (store.is_local and not file_within(Path(store.root), name)):
+        raise FileNotFoundError(name)
+    store.download(name, to)
 
 
 def bring_saved(store: Store, project: str, intake: stepwell.Intake, scratch: Path) -> None:
@@ -62,6 +66,6 @@ def bring_saved(store: Store, project: str, intake: stepwell.Intake, scratch: Pa
     found = {intake.stable_id("lake", *entry): entry.name for entry in store.list(folder)}
     for source in intake.new_sources(found):
         with suppress(FileNotFoundError):
-            store.download(found[source], file := scratch / "saved")
+            download(store, found[source], file := scratch / "saved")
             intake.add_media(f"files{found[source].removeprefix(folder)}", file)
             intake.add_sources([source])

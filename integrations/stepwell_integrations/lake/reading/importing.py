@@ -8,6 +8,7 @@ from stepwell_integrations.importers.projects.merging import chosen_project
 from stepwell_integrations.lake import catalog
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.reading import files, versions
+from stepwell_integrations.lake.reading.faults import explained
 from stepwell_integrations.lake.reading.runs import Fetcher, with_ancestors
 from stepwell_integrations.lake.store import Store
 
@@ -20,7 +21,7 @@ def read(
 ) -> None:
     """Bring what is new of the chosen runs, with their ancestors and artifacts."""
     store = Store(place)
-    with store.explained("read"), files.scratch_folder(intake) as scratch:
+    with explained(store), files.scratch_folder(intake) as scratch:
         project = chosen_project(projects_of(store), source_project, intake.project, store.shown)
         known = {each.run.id: each for each in catalog.runs(store, project)}
         wanted = [run] if isinstance(run, str) else run

@@ -9,6 +9,7 @@ from pathlib import Path
 import stepwell
 from stepwell_integrations.lake import artifacts, layout
 from stepwell_integrations.lake.artifacts import Link
+from stepwell_integrations.lake.reading.files import download
 from stepwell_integrations.lake.store import Store
 
 _LINK_FIELDS = ("run_id", "run_name", "direction", "created_at")
@@ -83,7 +84,7 @@ def bring_blobs(
             raise stepwell.NotFoundError(f"The lake has no file {digest!r:.80}.")
         if not intake.has_blob(digest):
             try:
-                store.download(name := layout.blob_name(project, digest), file := scratch / "blob")
+                download(store, name := layout.blob_name(project, digest), file := scratch / "blob")
             except FileNotFoundError:
                 raise stepwell.NotFoundError(f"The lake has no file {name}.") from None
             intake.add_blobs({digest: file})

@@ -52,7 +52,7 @@ class LakeView:
         if folder == "/data" and route == "overview":
             return JSONResponse(await run_in_threadpool(self._lake.overview))
         if folder == "/data" and route == "access":
-            return JSONResponse({"mayEdit": False, "user": None})
+            return JSONResponse(None)  # as in an export, where nobody can sign in to edit
         if route == "edit" or (folder != "/data" and request.method not in ("GET", "HEAD")):
             raise HTTPException(403, _READ_ONLY)
         if folder == "/data":
