@@ -13,6 +13,7 @@ from stepwell.features.housekeeping.project_files import project_folders, remove
 from stepwell.features.housekeeping.removals import Removal
 from stepwell.kernel.errors import StepwellError, StoreError, UsageError
 from stepwell.kernel.hooks.host import installed_plugins, provided
+from stepwell.kernel.notices import notify
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
 from stepwell.kernel.storage.location import Location
 from stepwell.reading.source import Reading, Source
@@ -47,11 +48,20 @@ def archive(project: Project, to: str, runs: Runs = None, dry_run: bool = False)
         changed, removals = freeing.free(location, verified)
         kept |= changed
         remove_folder(location.cache)  # it holds the rows too
-        if size := compaction.compact(location):
-            removals.append(Removal("database", "space in the database", size))
+        removals += _shrunk(location)
     freed = [chosen[i] for i in leaving if i not in kept and i not in faults]
     staying = ([(chosen[i], reason) for i, reason in each.items()] for each in (kept, faults))
     return Archived(freed, sum(rows[run.id] for run in freed), removals, *staying)
+
+
+def _shrunk(location: Location) -> list[Removal]:
+    """The runs are archived by now, so a disk that is too full for this is no failure."""
+    try:
+        size = compaction.compact(location)
+    except StoreError as error:
+        notify(f"{error} Then run `stepwell gc`.")
+        return []
+    return [Removal("database", "space in the database", size)] if size else []
 
 
 def _check_place(location: Location, to: str) -> None:
