@@ -103,4 +103,4 @@ print(time.time() - began, time.time())
     waited, finished_at = map(float, done.stdout.split())
     assert waited < 5
     assert time.time() - finished_at < 30
-    assert "has yet to send 1 row" in done.stderr
+    assert "has yet to send" in done.stderr

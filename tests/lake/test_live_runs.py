@@ -3,6 +3,7 @@ import re
 import shutil
 import tarfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -26,6 +27,13 @@ from tests.programs import eventually
 def port(tmp_path_factory):
     with seaweed.serve(tmp_path_factory.mktemp("seaweed")) as port:
         yield port
+
+
+@pytest.fixture(scope="module", autouse=True)
+def early_start(request):
+    """SeaweedFS holds up writes in its first 15 seconds, so the tests on it come last."""
+    with suppress(pytest.skip.Exception):
+        request.getfixturevalue("port")
 
 
 @pytest.fixture(autouse=True)
@@ -87,61 +95,6 @@ def test_a_run_shows_while_it_runs_and_ends_as_one_file(lake, monkeypatch):
     assert catalog.run(lake, "p", "r").summaries
     assert waiting() == []
     assert stepwell.Project("p", "a").export("lake", "partitioned") == []
-
-
-def test_a_node_that_vanishes_reads_as_crashed_and_another_continues_its_run(port, monkeypatch):
-    store = Store(url := seaweed.url(port, "spot"))
-    node = programs.start(programs.skewed(3600) + nodes.ENDLESS, url, "a", 0.1, "r")
-    try:
-        eventually(lambda: any(f.rows > 300 for f in layout.data_files(store, "metrics")), 60)
-    finally:
-        node.kill()
-        node.communicate()
-    before = logged(store)
-    assert [step for step, _ in before] == list(range(len(before)))
-    assert run_in(store, "r").status == "running"
-    with monkeypatch.context() as patch:
-        patch.setattr("stepwell.kernel.state.runs.SILENCE", -2)
-        assert [each.run.status for each in catalog.runs(store, "p")] == ["crashed"]
-
-    # It ends without finish(), and so at exit.
-    script = "run = init(id='r', resume='must', config={'more': 1}); run.log({'x': 7})"
-    done = programs.python(nodes.PRELUDE + script, url, "b", 20)
-    assert not re.search("yet to send|Finalize", done.stderr), done.stderr
-    assert logged(store, files=globbed) == [*before, (len(before), 7)]
-    run = run_in(store, "r")
-    assert [each.status for each in run.attempts] == ["crashed", "finished"]
-    assert (run.status, run.config) == ("finished", {"more": 1})
-    assert len(globbed(store, "metrics", "p", "r")) == 2
-
-    stepwell.sync("p", dir="a", lake=url)  # the first node's disk turns up again
-    rows = programs.stored_rows("a/p.db")
-    assert len(logged(store, files=globbed)) == len(rows) + 1
-    assert run_in(store, "r").status == "finished"
-    for file in (each for node in "ab" for each in Path(node).rglob("*") if each.is_file()):
-        assert seaweed.SECRET.encode() not in file.read_bytes(), file
-
-
-def test_an_outage_stalls_nothing_and_sync_sends_the_rest_once(port, capsys):
-    store = Store(seaweed.url(port, "outage"))
-    with Relay(port) as relay:
-        run = init(lake=(url := seaweed.url(relay.port, "outage")), id="r")
-        run.log({"x": 0})
-        eventually(lambda: logged(store))
-        relay.mode = "down"
-        run.log({"x": 1})
-        eventually(lambda: "Nothing is lost" in capsys.readouterr().err)
-        relay.mode = "up"
-        eventually(lambda: len(logged(store)) == 2)
-        relay.mode = "down"
-        run.log({"x": 2})
-        run.finish()
-        assert "has yet to send 1 row" in (said := capsys.readouterr().err)
-        assert seaweed.SECRET not in said + json.dumps(waiting())
-        relay.mode = "up"
-        stepwell.sync("p", dir="a", lake=url)
-    assert logged(store, files=globbed) == [(0, 0), (1, 1), (2, 2)]
-    assert (run_in(store, "r").status, waiting()) == ("finished", [])
 
 
 @pytest.mark.parametrize("call", ["put", "delete", "move"])
@@ -298,3 +251,58 @@ def test_an_old_file_gives_way_to_the_exact_rows_when_they_are_exported_again(la
     stepwell.Project("p", "a").export("lake", "partitioned")
     assert logged(lake, files=globbed) == [(0, 1), (1, 2)]
     assert next(encoding.run_records(lake, "p", "r")).payloads == ['{"x":1}', '{"x":2}']
+
+
+def test_a_node_that_vanishes_reads_as_crashed_and_another_continues_its_run(port, monkeypatch):
+    store = Store(url := seaweed.url(port, "spot"))
+    node = programs.start(programs.skewed(3600) + nodes.ENDLESS, url, "a", 0.1, "r")
+    try:
+        eventually(lambda: any(f.rows > 300 for f in layout.data_files(store, "metrics")), 60)
+    finally:
+        node.kill()
+        node.communicate()
+    before = logged(store)
+    assert [step for step, _ in before] == list(range(len(before)))
+    assert run_in(store, "r").status == "running"
+    with monkeypatch.context() as patch:
+        patch.setattr("stepwell.kernel.state.runs.SILENCE", -2)
+        assert [each.run.status for each in catalog.runs(store, "p")] == ["crashed"]
+
+    # It ends without finish(), and so at exit.
+    script = "run = init(id='r', resume='must', config={'more': 1}); run.log({'x': 7})"
+    done = programs.python(nodes.PRELUDE + script, url, "b", 20)
+    assert not re.search("yet to send|Finalize", done.stderr), done.stderr
+    assert logged(store, files=globbed) == [*before, (len(before), 7)]
+    run = run_in(store, "r")
+    assert [each.status for each in run.attempts] == ["crashed", "finished"]
+    assert (run.status, run.config) == ("finished", {"more": 1})
+    assert len(globbed(store, "metrics", "p", "r")) == 2
+
+    stepwell.sync("p", dir="a", lake=url)  # the first node's disk turns up again
+    rows = programs.stored_rows("a/p.db")
+    assert len(logged(store, files=globbed)) == len(rows) + 1
+    assert run_in(store, "r").status == "finished"
+    for file in (each for node in "ab" for each in Path(node).rglob("*") if each.is_file()):
+        assert seaweed.SECRET.encode() not in file.read_bytes(), file
+
+
+def test_an_outage_stalls_nothing_and_sync_sends_the_rest_once(port, capsys):
+    store = Store(seaweed.url(port, "outage"))
+    with Relay(port) as relay:
+        run = init(lake=(url := seaweed.url(relay.port, "outage")), id="r")
+        run.log({"x": 0})
+        eventually(lambda: logged(store))
+        relay.mode = "down"
+        run.log({"x": 1})
+        eventually(lambda: "Nothing is lost" in capsys.readouterr().err)
+        relay.mode = "up"
+        eventually(lambda: len(logged(store)) == 2)
+        relay.mode = "down"
+        run.log({"x": 2})
+        run.finish()
+        assert "has yet to send 1 row" in (said := capsys.readouterr().err)
+        assert seaweed.SECRET not in said + json.dumps(waiting())
+        relay.mode = "up"
+        stepwell.sync("p", dir="a", lake=url)
+    assert logged(store, files=globbed) == [(0, 0), (1, 1), (2, 2)]
+    assert (run_in(store, "r").status, waiting()) == ("finished", [])

@@ -86,7 +86,7 @@ class Store:
 
     def get(self, name: str) -> bytes:
         self._count("get")
-        with self.files.open_input_file(self.path(name)) as file:
+        with _noticing_loss(), self.files.open_input_file(self.path(name)) as file:
             content: bytes = file.read()
         self._count("bytes_read", len(content))
         return content
@@ -152,7 +152,8 @@ class Store:
         if self.is_local:
             self._rename(name, to)
         else:
-            self.files.move(self.path(name), self.path(to))
+            with _noticing_loss():
+                self.files.move(self.path(name), self.path(to))
 
     def delete(self, name: str) -> None:
         """Remove a file, if it is there."""
@@ -166,6 +167,17 @@ class Store:
     def _count(self, what: str, amount: int = 1) -> None:
         with self._counting:
             self.counts[what] += amount
+
+
+@contextmanager
+def _noticing_loss() -> Iterator[None]:
+    """Arrow raises a plain `OSError` for an object that goes after it was opened."""
+    try:
+        yield
+    except OSError as error:
+        if "NO_SUCH_KEY" in str(error):
+            raise FileNotFoundError(str(error)) from None
+        raise
 
 
 class _CountedFile(io.RawIOBase):
@@ -182,7 +194,8 @@ class _CountedFile(io.RawIOBase):
         return int(self._file.seek(offset, whence))
 
     def read(self, size: int = -1) -> bytes:
-        content: bytes = self._file.read(None if size < 0 else size)
+        with _noticing_loss():
+            content: bytes = self._file.read(None if size < 0 else size)
         self._store._count("get")
         self._store._count("bytes_read", len(content))
         return content
