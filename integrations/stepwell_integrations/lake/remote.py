@@ -85,6 +85,8 @@ def sync(
             by_place.setdefault(place, []).append(outbox)
     if lake is not None:
         wanted = address.destination(address.checked(str(lake)))
+        if by_place and wanted not in by_place:
+            raise stepwell.UsageError(f"Runs wait for {', '.join(by_place)}, not for {wanted}.")
         by_place = {str(lake): by_place[wanted]} if wanted in by_place else {}
     faults = []
     for place, outboxes in by_place.items():  # one store that is down must not stop the rest

@@ -175,7 +175,7 @@ def _noticing_loss() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if "NO_SUCH_KEY" in str(error):
+        if "NO_SUCH_KEY" in str(error) or "RESOURCE_NOT_FOUND" in str(error):
             raise FileNotFoundError(str(error)) from None
         raise
 
