@@ -94,7 +94,7 @@ _IMPORTED_ON_USE = {
     "sync": "api.syncing",
 }
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Alert",
