@@ -104,7 +104,7 @@ def test_a_query_writes_nothing_and_reads_only_the_lake(tmp_path):
         f"SELECT * FROM csv.`{tmp_path}/other.csv`",
         "SELECT reflect('java.lang.Math', 'abs', 1)",
         "SELECT try_reflect('java.lang.Math', 'abs', 1)",
-        "SELECT rank() OVER w FROM runs WINDOW w AS (ORDER BY java_method('java.lang.Math', 'random'))",
+        "SELECT rank() OVER w WINDOW w AS (ORDER BY java_method('java.lang.Math', 'random'))",
     ]:
         with pytest.raises(stepwell.QueryError, match=r"read-only|SYNTAX|NOT_FOUND"):
             ask(sql)

@@ -226,17 +226,18 @@ def test_a_running_runs_files_may_go_once_a_query_has_begun(monkeypatch):
 
     def list_and_remove(*arguments):
         tables = listed(*arguments)
-        for file in Path("lake/metrics").rglob("*.parquet"):
+        for file in Path("lake/metrics").glob("*/run_id=live/*.parquet"):
             file.unlink()
         return tables
 
-    with stepwell.init("p", **QUIET) as run:
+    log([{"a": 2}])
+    with stepwell.init("p", id="live", **QUIET) as run:
         run.log({"a": 1})
         run.flush()
         export(stepwell.Project("p"))
         monkeypatch.setattr(answers, "tables_for", list_and_remove)
         found = ask("SELECT status, value FROM last_values JOIN runs USING (project, run_id)")
-    assert rows(found) == [("running", 1)]
+    assert sorted(rows(found)) == [("finished", 2), ("running", 1)]
 
 
 def test_a_bucket_answers_as_a_folder_does(bucket):

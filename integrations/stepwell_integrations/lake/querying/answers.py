@@ -18,6 +18,8 @@ from stepwell_integrations.lake.store import Store
 Result = TypeVar("Result")
 
 _TRIES = 4
+# Spark gets the rows of running runs decoded, which takes ten times their stored bytes.
+_LIVE_BYTES = {"duckdb": 1 << 30, "spark": 16 << 20}
 _PACKAGES = {"duckdb": "'duckdb>=2'", "spark": "'pyspark>=4'"}
 
 
@@ -45,7 +47,7 @@ class Question(NamedTuple):
         answer, store = self._engine(), Store(self.place)
         for tries in count(1):
             with store.explained("read"):
-                tables = tables_for(store, self.sql, self.projects)
+                tables = tables_for(store, self.sql, self.projects, _LIVE_BYTES[self.engine])
             try:
                 return take(answer(store, tables, self.sql))
             except FileNotFoundError as error:

@@ -10,21 +10,18 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.store import Store
+from stepwell_integrations.lake.writer import FULL
 
-_BUDGET = 16 << 20  # stored bytes, which take about ten times that in memory
 _THREADS = 16
 _TRIES = 3
 
 
 class Found(NamedTuple):
     file: DataFile
-    rows: pa.Table | None = None  # if it has been fetched
+    content: bytes | None = None  # if it has been fetched
 
     @property
     def owner(self) -> tuple[str, str]:
@@ -32,16 +29,16 @@ class Found(NamedTuple):
 
 
 def fetch_live(
-    store: Store, files: list[DataFile], live: Collection[tuple[str, str]]
+    store: Store, files: list[DataFile], live: Collection[tuple[str, str]], budget: int
 ) -> list[Found]:
-    """Fetch the smallest files of the `live` runs, since those are merged soonest."""
+    """Fetch up to `budget` bytes of the `live` runs, the smallest files of each first."""
     found, by_run = [], defaultdict(list)
     for each in map(Found, files):
         if each.owner in live:
             by_run[each.owner].append(each.file)
         else:
             found.append(each)
-    fetch = partial(_fetch_run, store, _BUDGET // max(len(by_run), 1))
+    fetch = partial(_fetch_run, store, budget // max(len(by_run), 1))
     with ThreadPoolExecutor(_THREADS) as pool:
         return found + [each for own in pool.map(fetch, by_run.values()) for each in own]
 
@@ -58,9 +55,7 @@ def _fetch_run(store: Store, budget: int, files: list[DataFile]) -> list[Found]:
 def _fetch(store: Store, budget: int, files: list[DataFile]) -> list[Found]:
     found = []
     for file in sorted(files, key=lambda file: file.size):
-        if (budget := budget - file.size) < 0:
-            found.append(Found(file))
-        else:
-            content = pq.ParquetFile(pa.BufferReader(store.get(file.name)))
-            found.append(Found(file, content.read(use_threads=False)))
+        budget -= file.size
+        is_left = budget < 0 or file.values > FULL // 2  # such a one is not merged again
+        found.append(Found(file, None if is_left else store.get(file.name)))
     return found

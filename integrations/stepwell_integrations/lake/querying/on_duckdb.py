@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import compute, dataset
 
 import stepwell
+from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.querying.tables import REFUSAL, TABLES, Batches, Stored, Tables
 from stepwell_integrations.lake.store import Store
 
@@ -92,10 +93,14 @@ def _define(db: duckdb.DuckDBPyConnection, store: Store, tables: Tables) -> None
         db.unregister("_arriving")
     for name, stored in tables.stored.items():
         if stored.files and _reads_by_itself(store):
-            paths = [store.path(file.name) for file in stored.files]
+            paths = (store.path(file.name).replace("'", "''") for file in stored.files)
+            listed = ", ".join(f"'{path}'" for path in paths)
             options = "hive_partitioning = true, hive_types_autocast = false"
-            listed = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
-            db.execute(f"CREATE VIEW {name} AS FROM read_parquet([{listed}], {options})")
+            db.register(f"{name}_live", _dataset(store, stored._replace(files=[])))
+            db.execute(
+                f"""CREATE TEMP VIEW {name} AS FROM {name}_live
+                UNION ALL BY NAME FROM read_parquet([{listed}], {options})"""
+            )
         else:
             db.register(name, _dataset(store, stored))
     for name, view in tables.views.items():
@@ -104,20 +109,20 @@ def _define(db: duckdb.DuckDBPyConnection, store: Store, tables: Tables) -> None
 
 def _dataset(store: Store, stored: Stored) -> dataset.Dataset:
     """DuckDB hands its filters and columns to Arrow, which skips files, row groups and columns."""
-    parquet, project, run_id = (
-        dataset.ParquetFileFormat(),
-        *map(compute.field, ("project", "run_id")),
-    )
+    parquet = dataset.ParquetFileFormat()
     fragments = [
-        parquet.make_fragment(
-            store.path(file.name),
-            store.files,
-            (project == file.project) & (run_id == file.run_id),
-            file_size=file.size,  # which saves a request
-        )
-        for file in stored.files
+        # With its size, a file costs one request less.
+        parquet.make_fragment(store.path(f.name), store.files, _owner(f), file_size=f.size)
+        for f in stored.files
+    ] + [
+        parquet.make_fragment(pa.py_buffer(content), partition_expression=_owner(file))
+        for file, content in stored.fetched
     ]
     return dataset.FileSystemDataset(fragments, stored.schema, parquet, store.files)
+
+
+def _owner(file: DataFile) -> compute.Expression:
+    return (compute.field("project") == file.project) & (compute.field("run_id") == file.run_id)
 
 
 def _explained(error: Exception, store: Store) -> BaseException:

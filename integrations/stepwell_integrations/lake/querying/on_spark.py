@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from py4j.protocol import Py4JError
 from pyspark.errors import ParseException, PySparkException
 from pyspark.sql import SparkSession
@@ -97,12 +98,23 @@ def _define(spark: Any, store: Store, tables: Tables) -> None:
         spark.createDataFrame(table).createTempView(name)
     for name, stored in tables.stored.items():
         frames = [
-            spark.createDataFrame(stored.schema.empty_table()),
+            spark.createDataFrame(_decoded(stored)),
             *_frames(spark, store, stored),
         ]
         reduce(lambda one, other: one.unionByName(other), frames).createTempView(name)
     for name, view in tables.views.items():
         spark.sql(view).createTempView(name)
+
+
+def _decoded(stored: Stored) -> pa.Table:
+    """Give the rows of the files that were fetched here, which executors cannot see."""
+    parts = [stored.schema.empty_table()]
+    for file, content in stored.fetched:
+        rows = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+        owner = [pa.repeat(text, len(rows)) for text in (file.project, file.run_id)]
+        own = (rows[name] for name in stored.schema.names[2:])
+        parts.append(pa.table([*owner, *own], schema=stored.schema))
+    return pa.concat_tables(parts).combine_chunks()
 
 
 def _frames(spark: Any, store: Store, stored: Stored) -> Iterator[Any]:

@@ -51,6 +51,7 @@ class Stored(NamedTuple):
 
     schema: pa.Schema
     files: list[DataFile]
+    fetched: list[tuple[DataFile, bytes]]
 
 
 class Tables(NamedTuple):
@@ -59,8 +60,8 @@ class Tables(NamedTuple):
     views: dict[str, str]  # each uses only those before it
 
 
-def tables_for(store: Store, sql: str, projects: Sequence[str] | None) -> Tables:
-    """List only the tables that the SQL has the name of."""
+def tables_for(store: Store, sql: str, projects: Sequence[str] | None, budget: int) -> Tables:
+    """List the tables that the SQL names. `budget` is the bytes that may be fetched beforehand."""
     words, tables = set(re.findall(r"\w+", sql.lower())), Tables({}, {}, {})
     projects = _chosen(store, projects)
     runs = [each for project in projects for each in catalog.runs(store, project)]
@@ -74,7 +75,7 @@ def tables_for(store: Store, sql: str, projects: Sequence[str] | None) -> Tables
         if name not in words and not (resolves and name == "metrics"):
             continue
         files = [file for p in projects for file in layout.data_files(store, name, p)]
-        found = fetch_live(store, files, live)
+        found = fetch_live(store, files, live, budget)
         if name in words:
             _add(tables, f"_{name}", name, found)
             tables.views[name] = views.with_current_names(f"_{name}", layout.SCHEMAS[name].names)
@@ -113,19 +114,9 @@ def _table(schema: pa.Schema, rows: Iterable[Sequence[Any]]) -> pa.Table:
 
 
 def _add(tables: Tables, name: str, table: str, found: Sequence[Found]) -> None:
-    """Define a view over the files that the engine reads, and those that were fetched for it."""
-    schema = _owned(layout.SCHEMAS[table])
-    tables.stored[f"{name}_files"] = Stored(schema, [file for file, rows in found if rows is None])
-    columns = ", ".join(schema.names)
-    tables.views[name] = f"SELECT {columns} FROM {name}_files"
-    if fetched := [_with_owner(file, rows, schema) for file, rows in found if rows is not None]:
-        tables.small[f"{name}_live"] = pa.concat_tables(fetched).combine_chunks()
-        tables.views[name] += f" UNION ALL SELECT {columns} FROM {name}_live"
-
-
-def _with_owner(file: DataFile, rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    owner = [pa.repeat(text, len(rows)) for text in (file.project, file.run_id)]
-    return pa.table([*owner, *(rows[name] for name in schema.names[2:])], schema)
+    files = [file for file, content in found if content is None]
+    fetched = [(file, content) for file, content in found if content is not None]
+    tables.stored[name] = Stored(_owned(layout.SCHEMAS[table]), files, fetched)
 
 
 def _add_curves(tables: Tables, runs: list[LakeRun], found: list[Found]) -> None:
