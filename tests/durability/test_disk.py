@@ -170,3 +170,24 @@ def test_a_folder_that_is_removed_under_a_run_comes_back(folder):
         log(run, [2])
     assert indices(folder) == [0, 1, 2]
     assert sql(folder / "p.db", "SELECT status FROM stepwell_attempts") == [("finished",)]
+
+
+@pytest.mark.parametrize("what", ["run", "version"])
+def test_a_full_disk_gives_up_its_cache_for_a_deletion(fill_disk, what):
+    with stepwell.init("p", "long") as run:
+        for index in range(10_000):
+            run.log({"i": index, "x": index / 7})
+    with stepwell.init("p", "short") as run:
+        Path("model.bin").write_bytes(b"weights")
+        run.log_artifact("model.bin", "model")
+    project = stepwell.Project("p")
+    assert cli("top", "-p", "p", "-m", "x").stdout
+    fill_disk()
+    cli(
+        "delete",
+        "-p",
+        "p",
+        "-y",
+        *(["-r", "short"] if what == "run" else ["--artifact", "model:*"]),
+    )
+    assert (len(project.runs()), len(project.artifacts())) == ((1, 1) if what == "run" else (2, 0))

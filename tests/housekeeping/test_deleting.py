@@ -1,6 +1,7 @@
 import hashlib
 import os
 import pty
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -127,7 +128,8 @@ def answering(reply, *arguments, status):
 
 def test_the_command_says_what_will_go_and_asks(folder):
     full_run("a")
-    assert "Pass --yes" in cli("delete", "-p", "p", status=1).stderr
+    assert "Pass --yes" in cli("delete", "-p", "p", "--all", status=1).stderr
+    assert "--all for the whole project" in cli("delete", "-p", "p", "--yes", status=1).stderr
     assert "No run ''" in cli("delete", "-p", "p", "-r", "", "--yes", status=1).stderr
     assert "would delete the project" in cli("delete", "-p", "p", "--dry-run", "-y").stderr
     asked = answering(b"", "-r", "a", status=130)
@@ -136,3 +138,18 @@ def test_the_command_says_what_will_go_and_asks(folder):
     assert pages(folder) == pages_of("a")
     assert "Deleted the project 'p' with 1 run" in answering(b"y", status=0)
     assert [name for _, _, names in os.walk(folder) for name in names] == []
+
+
+def test_a_filter_deletes_no_run_that_trackio_has_just_logged_to(folder):
+    write_tree(".", {"imported.csv": b"step,loss\n0,1\n"})
+    stepwell.import_runs("imported.csv", "p")
+    for name, age in (("live", 5), ("over", 200)):
+        time = (datetime.now(UTC) - timedelta(seconds=age)).isoformat()
+        insert = "INSERT INTO metrics (run_id, run_name, timestamp, step, metrics) VALUES "
+        sql(folder / "p.db", insert + "(?, ?, ?, 0, '{}')", name, name, time)
+    command = ("delete", "-p", "p", "--status", "finished", "--yes")
+    assert "'live' may still be running" in cli(*command, status=1).stderr
+    assert len(Project("p").runs()) == 3
+    Project("p").delete_run("live")
+    cli(*command)
+    assert Project("p").runs() == []

@@ -7,7 +7,14 @@ from stepwell.cli.options import Filters, filters_option, folder_option, json_op
 from stepwell.cli.output import print_json
 from stepwell.features.housekeeping import bin, projects
 from stepwell.features.housekeeping.gc import GRACE_HOURS, collect_deleted_projects
-from stepwell.features.housekeeping.removals import Removal, ask, counted, listed, readable_size
+from stepwell.features.housekeeping.removals import (
+    Removal,
+    ask,
+    counted,
+    is_interactive,
+    listed,
+    readable_size,
+)
 from stepwell.features.housekeeping.runs import delete_runs
 from stepwell.features.housekeeping.versions import delete_versions
 from stepwell.kernel.errors import StoreError, UsageError
@@ -59,25 +66,35 @@ def _chosen(project: Project, runs: Names, filters: Filters) -> Names:
 @click.option("--run", "-r", "runs", multiple=True, help="A run's name or id.")
 @filters_option
 @click.option("--artifact", "specs", multiple=True, help="NAME:vN, NAME:ALIAS, or NAME:* for all.")
+@click.option("--all", "everything", is_flag=True, help="The whole project.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @_dry_run_option
 def delete(
-    project: Project, runs: Names, filters: Filters, specs: Names, yes: bool, dry_run: bool
+    project: Project,
+    runs: Names,
+    filters: Filters,
+    specs: Names,
+    everything: bool,
+    yes: bool,
+    dry_run: bool,
 ) -> None:
-    """Delete runs, artifact versions, or with neither the whole project."""
+    """Delete runs, artifact versions, or the whole project."""
 
     def approve(removals: list[Removal]) -> bool:
         if not (dry_run or yes or ask(removals, "--yes")):
             raise click.Abort
         return not dry_run
 
-    if (runs or filters.are_given) and specs:
-        raise UsageError("Delete runs and artifact versions in separate commands.")
+    kinds = bool(runs or filters.are_given) + bool(specs) + everything
+    if kinds > 1:
+        raise UsageError("Delete runs, artifact versions and a project in separate commands.")
+    if not (kinds or dry_run) and (yes or not is_interactive()):  # a script's list may be empty
+        raise UsageError("Say what to delete: --run, --artifact, or --all for the whole project.")
     runs = _chosen(project, runs, filters)
     if filters.are_given and not runs:  # which must not be taken for the whole project
         return
     if runs:
-        removals = delete_runs(project._source, runs, approve)
+        removals = delete_runs(project._source, runs, approve, are_named=not filters.are_given)
     elif specs:
         removals = delete_versions(project._source, list(specs), approve)
     else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stepwell.kernel.errors import BusyError
+from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Location, list_folder
 
 _DOOMED = ".deleted-"  # no project's name starts with a dot
@@ -23,6 +24,14 @@ def remove_files(paths: Iterable[str | Path]) -> None:
     for path in paths:
         with suppress(FileNotFoundError):
             os.unlink(path)
+
+
+def make_room(location: Location) -> None:
+    """Drop the cache if the disk may be too full for a deletion, which writes before it frees."""
+    import shutil
+
+    if shutil.disk_usage(location.folder).free < database.size_on_disk(location):
+        remove_folder(location.cache)
 
 
 def remove_folder(folder: Path) -> None:

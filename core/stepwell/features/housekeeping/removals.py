@@ -38,10 +38,14 @@ def of_files(kind: str, paths: Iterable[str | os.PathLike[str]]) -> list[Removal
     return [Removal(kind, counted(len(sizes), _FILE_NOUNS[kind]), sum(sizes))] if sizes else []
 
 
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def ask(removals: list[Removal], skip_with: str) -> bool:
     import click
 
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not is_interactive():
         raise UsageError(f"This would delete {listed(removals)}. Pass {skip_with} to go ahead.")
     lines = "".join(f"\n  {removal}" for removal in removals)
     return click.confirm(f"This deletes, for good:{lines}\nGo ahead?", err=True)

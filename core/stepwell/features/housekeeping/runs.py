@@ -6,8 +6,8 @@ from typing import Any
 
 from stepwell.features.console.trackio_files import console_files
 from stepwell.features.housekeeping import edits, inheritance, media
-from stepwell.features.housekeeping.activity import live_runs, refuse_live
-from stepwell.features.housekeeping.project_files import remove_folder
+from stepwell.features.housekeeping.activity import live_runs, refuse_live, refuse_recent
+from stepwell.features.housekeeping.project_files import make_room, remove_folder
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.state import replay
@@ -28,8 +28,17 @@ def find_exactly(reading: Reading, wanted: Iterable[Any]) -> list[StoredRun]:
     return runs
 
 
-def delete_runs(source: Source, wanted: Iterable[Any], approve: Approve) -> list[Removal]:
-    return remove_runs(source, lambda reading: find_exactly(reading, wanted), approve)
+def delete_runs(
+    source: Source, wanted: Iterable[Any], approve: Approve, are_named: bool = True
+) -> list[Removal]:
+    """Remove runs. A filter may have taken one of Trackio's for finished, so that needs a name."""
+
+    def choose(reading: Reading) -> list[StoredRun]:
+        runs = find_exactly(reading, wanted)
+        refuse_recent(reading.db, [] if are_named else runs)
+        return runs
+
+    return remove_runs(source, choose, approve)
 
 
 def remove_runs(
@@ -50,6 +59,7 @@ def remove_runs(
     removals += of_files("media", files)
     if not approve(removals):
         return removals
+    make_room(location)
     with database.writing(location) as target:
         replay.replay_into(target, replay.abandoned_journals(location))
         refuse_live(live_runs(location), runs)  # it may have resumed while the user was asked

@@ -9,6 +9,7 @@ from stepwell.features.artifacts.manifests import SHA256
 from stepwell.features.artifacts.records import REMOVAL
 from stepwell.features.artifacts.shapes import Version
 from stepwell.features.housekeeping.activity import drop_dead_claims, live_runs, refuse_live
+from stepwell.features.housekeeping.project_files import make_room
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.stream import Records
@@ -34,6 +35,7 @@ def delete_versions(source: Source, specs: list[str], approve: Approve) -> list[
         freed = set(filter(SHA256.fullmatch, stored_blobs(db) - stored_blobs(db, without=versions)))
     removals += of_files("blobs", map(partial(blobs.blob_path, location), freed))
     if versions and approve(removals):
+        make_room(location)
         with database.writing(location) as target, target.transaction() as db:
             removal = Records.one(REMOVAL, {"version_ids": list(versions)})
             apply(Target(db, location, NO_RUN, ""), removal)
