@@ -156,3 +156,23 @@ def test_a_uri_with_a_credential_is_refused_without_showing_it(uri):
     with pytest.raises(UsageError, match="credential") as caught:
         Artifact("data").add_reference(uri)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("address", ["file", "http://127.0.0.1:1/private"])
+def test_a_strangers_unchecked_reference_is_not_followed(tmp_path, monkeypatch, address):
+    (secret := tmp_path / "key").write_text("private")
+    with monkeypatch.context() as patch:
+        patch.setattr("platform.node", lambda: "elsewhere")
+        with stepwell.init("p", dir="theirs") as run:
+            log_reference(run, secret.as_uri() if address == "file" else address, checksum=False)
+        if address == "file":
+            assert read_tree(Project("p", "theirs").artifact("data").download()) == {
+                "key": b"private"
+            }
+    stepwell.import_runs("theirs", "p")
+    artifact = Project("p").artifact("data")
+    with pytest.raises(UsageError, match="another machine"):
+        artifact.download("here")
+    assert read_tree(artifact.download("here", skip_references=True)) == {}
+    if address == "file":
+        assert read_tree(artifact.download("here", trust_references=True)) == {"key": b"private"}

@@ -38,14 +38,21 @@ def _spec(name: str, version: str | None) -> str:
 @any_project_option
 @_version_options
 @click.option("--download", metavar="FOLDER", help="Also put verified copies of its files there.")
+@click.option("--trust-references", is_flag=True, help="Also fetch those without a checksum.")
 @json_option
 def get_artifact(
-    project: Project, name: str, version: str | None, download: str | None, as_json: bool
+    project: Project,
+    name: str,
+    version: str | None,
+    download: str | None,
+    trust_references: bool,
+    as_json: bool,
 ) -> None:
     """One version of an artifact, and its files."""
     artifact = project.artifact(_spec(name, version))
     if download:
-        notify(f"{artifact.name}:{artifact.version} is in {artifact.download(download)}.")
+        folder = artifact.download(download, trust_references=trust_references)
+        notify(f"{artifact.name}:{artifact.version} is in {folder}.")
     facts = artifact.facts
     if as_json:
         print_json(facts)

@@ -7,11 +7,13 @@ from typing import IO, Any, Self, cast
 
 from stepwell.features.artifacts import copying, references
 from stepwell.features.artifacts.folders import files_under
+from stepwell.features.artifacts.lookup import hosts_of
 from stepwell.features.artifacts.manifests import MAX_FILES, Entry, check_name, check_path
 from stepwell.features.artifacts.shapes import Version
 from stepwell.features.artifacts.snapshots import Snapshots
 from stepwell.kernel.errors import UsageError, not_found
 from stepwell.kernel.hooks.hookspecs import Remote
+from stepwell.kernel.storage import database
 from stepwell.kernel.storage.location import Folder, Location, data_folder
 
 FilePath = str | os.PathLike[str]
@@ -41,6 +43,7 @@ class Artifact:
         self._stored: Version | None = None
         self._remote: Remote | None = None  # has the files that are not here
         self._digest: str | None = None
+        self._is_sent = False  # to a server or a lake, from here
 
     @classmethod
     def _from_store(cls, location: Location, stored: Version) -> Self:
@@ -154,7 +157,9 @@ class Artifact:
 
     @property
     def qualified_name(self) -> str | None:
-        return self.project and f"{self.project}/{self.name}:{self.version}"
+        """Its name on any machine. A server may give a new version another number."""
+        label = self.digest if self._is_sent else self.version
+        return self.project and f"{self.project}/{self.name}:{label}"
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -188,18 +193,39 @@ class Artifact:
         *,
         path_prefix: str = "",
         skip_references: bool = False,
+        trust_references: bool = False,
     ) -> str:
-        """Put verified copies of the files into a folder, and return the folder."""
+        """Put verified copies of the files into a folder, and return the folder.
+
+        Another machine's references without a checksum are followed only with `trust_references`.
+        """
         entries = {entry["path"]: entry for entry in self.wait().manifest}
         assert self._location
         chosen = [entry for path, entry in entries.items() if path.startswith(path_prefix)]
         if not chosen:
             raise not_found("file", path_prefix, entries, f"artifact {self.name!r}")
         wanted = [entry for entry in chosen if not (skip_references and "ref" in entry)]
+        if not trust_references:
+            self._refuse_unchecked([entry for entry in wanted if "ref" in entry])
         folder = _absolute(root or f"artifacts/{self.project}/{self.name}-{self.version}")
         os.makedirs(folder, exist_ok=True)
         copying.copy_out(self._location, wanted, folder, self.name, self._remote)
         return folder
+
+    def _refuse_unchecked(self, entries: list[Entry]) -> None:
+        if self._references or not (unchecked := list(filter(references.is_unchecked, entries))):
+            return
+        import platform
+
+        assert self._location
+        with database.reading(self._location) as db:
+            if platform.node() in hosts_of(db, cast(Version, self._stored)):
+                return
+        raise UsageError(
+            f"{self.name!r} was logged on another machine, and points to {unchecked[0]['ref']} "
+            "without a checksum. Look at its `references`, then pass trust_references=True "
+            "(--trust-references) or skip_references=True."
+        )
 
     def __repr__(self) -> str:
         return f"<Artifact {self.name}{f':{self.version}' if self._stored else ''}, {self.type}>"

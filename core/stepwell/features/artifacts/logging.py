@@ -69,6 +69,7 @@ class RunArtifacts:
         self._released |= replaced
         artifact._snapshots = snapshots.Snapshots()
         artifact._location, artifact._digest = self._location, digest
+        artifact._is_sent = bool(self._run._attempt.destination)
         artifact._look_up = partial(self._look_up, f"{artifact.name}:{digest}")
         if self.settle(_PATIENCE):
             with suppress(RuntimeError, OSError):  # another run may have overwritten it already

@@ -53,6 +53,14 @@ def versions_of(db: sqlite3.Connection, name: str | None = None) -> list[Version
     return cast(list[Version], versions)
 
 
+def hosts_of(db: sqlite3.Connection, version: Version) -> set[str]:
+    """Find the machines of the run that made a version with this name and manifest."""
+    query = f"""SELECT CAST(manifest AS BLOB), json_extract(provenance, '$.host') FROM {_VERSIONS}
+        JOIN stepwell_attempts ON run_id = producer_run_id WHERE name = ? AND manifest_digest = ?"""
+    found = db.execute(query, [version["name"], version["manifest_digest"]])
+    return {host for manifest, host in found if parse(manifest) == version["manifest"]}
+
+
 def find_version(db: sqlite3.Connection, spec: str) -> Version:
     """Find the version that `name`, `name:v3`, `name:alias` or `name:digest` stands for."""
     name, colon, label = spec.partition(":")

@@ -18,7 +18,8 @@ def find(remote: Remote, here: Location, project: str, spec: str) -> Artifact:
         raise UsageError(f"The project name {project!r} {fault}.")
     location = Location(here.folder, project)
     if unsent := _on_its_way(location, remote.destination, spec):
-        return Artifact._from_store(location, unsent)
+        (artifact := Artifact._from_store(location, unsent))._is_sent = True
+        return artifact
     return Artifact.on_server(remote, project, remote.find_artifact(project, spec), here.folder)
 
 

@@ -77,6 +77,14 @@ def opened(entry: Entry) -> Iterator[BinaryIO]:
         )
 
 
+def is_unchecked(entry: Entry) -> bool:
+    """Whether following it would bring whatever is at its address, such as a private key."""
+    scheme = urlsplit(entry["ref"]).scheme
+    if scheme in _WEB:
+        return not entry["digest"] or entry["digest"] == entry["ref"]
+    return scheme == "file" and not known_sha256(entry)
+
+
 def known_sha256(entry: Entry) -> str | None:
     """An ETag may look like a SHA-256 and be none."""
     is_hashed = entry["ref"].lower().startswith("file:") and SHA256.fullmatch(entry["digest"])
