@@ -7,7 +7,7 @@ from stepwell.api.wandb_stubs import RunCalls
 from stepwell.features.artifacts.run_calls import ArtifactCalls
 from stepwell.features.definitions.run_calls import DefinitionCalls
 from stepwell.features.media.run_calls import MediaCalls
-from stepwell.kernel.errors import StepwellError
+from stepwell.kernel.errors import StepwellError, StoreError
 from stepwell.kernel.hooks.hookspecs import Remote
 from stepwell.kernel.hooks.host import Plugin
 from stepwell.kernel.tracking.endings import Ending
@@ -43,9 +43,27 @@ class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
             return {}
         from stepwell.api.project import Project
 
+        summary: Mapping[str, Any] = {}
         try:
             self.flush(1.0)  # a fork is not known until its first commit
-            return Project(self.project, self.data_dir).run(self.id).summary
+            stored = Project(self.project, self.data_dir).run(self.id)
+            summary = stored.summary
+            if self.resumed and self._remote:
+                here = {attempt.id for attempt in stored.attempts}
+                summary = self._with_values_there(summary, here)
         except (StepwellError, OSError) as error:
             self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
-            return {}
+        return summary
+
+    def _with_values_there(self, summary: Mapping[str, Any], here: set[str]) -> Mapping[str, Any]:
+        """Add what was logged on other machines, given the ids of the attempts that ran here."""
+        has_moved = len(here) < 2 or not here.issuperset(self._attempt.resumed_from or ())
+        try:
+            if not (ask := getattr(self._remote, "summary_of", None)):
+                raise StoreError(f"their rows are only at {self._attempt.destination}.")
+            there = ask(self.project, self.id)
+        except StepwellError:
+            if has_moved:
+                raise
+            return summary
+        return {**summary, **there} if has_moved else {**there, **summary}

@@ -59,6 +59,10 @@ class RemoteServer:
             fields = ("id", "name", "group", "tags", "config", "last_step")
             return {field: getattr(run, field) for field in fields}
 
+    def summary_of(self, project: str, id: str) -> Mapping[str, Any]:
+        with self.open_project(project, LOOKUP_TIMEOUT) as there:
+            return dict(there.ask("values", run=id)["summary"])
+
     def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
         with self.open_project(project) as there:
             return dict(patiently(lambda: there.ask("artifact", spec=spec)))

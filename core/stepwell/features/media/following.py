@@ -1,12 +1,9 @@
 """Saves files again as they change, for `save(policy="live")` and `"end"`."""
 
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
-from stepwell.features.media.saving import Copy, planned_copies
+from stepwell.features.media.saving import Copy, file_state, planned_copies
 from stepwell.kernel.storage.location import Location
 
 LIVE_SECONDS = 10.0
@@ -51,14 +48,7 @@ class FollowedFiles:
     def _changed(self, copies: list[Copy]) -> list[Copy]:
         changed = []
         for copy in copies:
-            with suppress(OSError):
-                state = _state(copy.source)
-                if self._copied.get(copy) != state:
-                    self._copied[copy] = state
-                    changed.append(copy)
+            if (state := file_state(copy.source)) and self._copied.get(copy) != state:
+                self._copied[copy] = state
+                changed.append(copy)
         return changed
-
-
-def _state(file: Path) -> tuple[int, int]:
-    status = os.stat(file)
-    return status.st_mtime_ns, status.st_size

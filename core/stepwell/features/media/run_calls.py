@@ -16,11 +16,13 @@ from stepwell.features.media.records import SAVED
 from stepwell.features.media.saving import (
     PathLike,
     absolute_pattern,
+    file_state,
     make_copies,
     own_folder,
     restore_file,
     run_at,
     save_files,
+    saved_files,
 )
 from stepwell.features.media.table import Table
 from stepwell.kernel.errors import UsageError
@@ -70,8 +72,20 @@ class MediaCalls(LiveRun):
         if self._attempt.destination:
             root = media_folder(self._location)
             names = [Path(copy).relative_to(root).as_posix() for copy in copies]
+            self._noted.update((copy, file_state(copy)) for copy in copies)
             self._record(SAVED, json.dumps({"names": names}).encode())
         return copies
+
+    @cached_property
+    def _noted(self) -> dict[str, tuple[int, int] | None]:
+        """How each saved file stood when it was handed to the server."""
+        return {}
+
+    def _send_own_folder(self) -> None:
+        """Send what the program wrote into `dir` itself."""
+        files = map(str, saved_files(self._location, self.id))
+        if new := [file for file in files if self._noted.get(file) != file_state(file)]:
+            self._note_saved(new)
 
     @cached_property
     def _followed(self) -> "FollowedFiles":
@@ -85,6 +99,8 @@ class MediaCalls(LiveRun):
     def _before_end(self, timeout: float) -> None:
         if followed := vars(self).pop("_followed", None):
             followed.end()
+        if self._remote and self._recorder and not self._recorder.is_guest:
+            self._send_own_folder()
         super()._before_end(timeout)
 
     def _after_fork(self) -> None:

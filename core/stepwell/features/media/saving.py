@@ -29,6 +29,21 @@ def own_folder(location: Location, run_id: str) -> Path:
     return folder
 
 
+def saved_files(location: Location, run_id: str | None = None) -> list[Path]:
+    """List the files in a run's own folder, or else all that the project has saved."""
+    folder = media_folder(location) / SAVED_FILES / (run_folder_name(run_id) if run_id else "")
+    return [Path(within, name) for within, _, names in os.walk(folder) for name in sorted(names)]
+
+
+def file_state(file: PathLike) -> tuple[int, int] | None:
+    """Give what changes when a file does. None if it is gone."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
 def save_files(
     location: Location, pattern: PathLike, base_path: PathLike | None, run_id: str | None = None
 ) -> list[str]:
