@@ -3,13 +3,15 @@
 Its base classes are unrelated to those of the other Lightning package, and LightningCLI checks.
 """
 
-from stepwell_integrations.frameworks.lightning_callback import LightningCallback
-from stepwell_integrations.frameworks.lightning_logger import LightningLogger
 from stepwell_integrations.frameworks.missing import needing
 
 with needing("pytorch_lightning"):
     from pytorch_lightning.callbacks import Callback
     from pytorch_lightning.loggers import Logger
+
+    # Second, since they import a package that comes with Lightning.
+    from stepwell_integrations.frameworks.lightning_callback import LightningCallback
+    from stepwell_integrations.frameworks.lightning_logger import LightningLogger
 
 __all__ = ["StepwellCallback", "StepwellLogger"]
 

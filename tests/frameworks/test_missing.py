@@ -6,7 +6,7 @@ HIDE = """
 import sys
 class Hidden:
     def find_spec(self, name, *rest):
-        if name == sys.argv[1]:
+        if name in (sys.argv[1], "lightning_utilities"):
             raise ModuleNotFoundError(name=name)
 sys.meta_path.insert(0, Hidden())
 __import__("stepwell_integrations." + sys.argv[1])
