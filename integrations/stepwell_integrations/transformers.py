@@ -215,6 +215,9 @@ class StepwellCallback(TrainerCallback):
         self._described_id = self.link.id
         settings = args.to_dict()  # masks every `*_token`, including those of the vocabulary
         settings |= {key: getattr(args, key) for key in _VOCABULARY if key in settings}
+        settings |= {
+            k: None for k in settings if k.endswith("_token") and getattr(args, k, 0) is None
+        }
         self.link.configure(settings | (state.trial_params or {}))
         if model is not None:
             self.link.configure(_model_settings(model))

@@ -62,6 +62,12 @@ def test_the_config_describes_the_training_and_holds_no_token(folder):
     assert not [f for f in folder.rglob("*") if f.is_file() and b"plain-secret" in f.read_bytes()]
 
 
+def test_a_token_that_was_never_given_is_not_taken_for_a_credential(capfd):
+    trainer(StepwellCallback("p")).evaluate()
+    assert only_run().config["hub_token"] is None
+    assert "credential" not in capfd.readouterr().err
+
+
 def test_report_to_takes_the_labels_from_the_arguments():
     trainer(report_to="stepwell", project="p", run_name="a").train()
     assert (only_run().name, steps("a", "train/loss")) == ("a", [1, 2, 3, 4])
