@@ -6,7 +6,7 @@ import pytest
 
 import stepwell
 from stepwell_integrations.hub import limits
-from tests.programs import python
+from tests.programs import cli, python
 
 
 def log_pages(count):
@@ -83,3 +83,9 @@ def test_nothing_goes_into_a_new_repository_that_came_out_public(hub, monkeypatc
     with pytest.raises(stepwell.UsageError, match="open to everyone"):
         stepwell.sync("p", dataset_id="me/runs")
     assert len(hub.repos["dataset", "me/runs"].commits) == 1
+
+
+def test_an_import_in_offline_mode_names_the_switch(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = cli("import", "hf://datasets/me/p", "-p", "p", status=1)
+    assert done.stderr == "Error: HF_HUB_OFFLINE is set. Unset it to use the Hub.\n"

@@ -29,9 +29,9 @@ def explained() -> Iterator[None]:
         yield
     except stepwell.StepwellError:
         raise
-    except errors.OfflineModeIsEnabled:
-        raise stepwell.UsageError("HF_HUB_OFFLINE is set. Unset it to use the Hub.") from None
     except Exception as error:
+        if any(isinstance(each, errors.OfflineModeIsEnabled) for each in (error, error.__cause__)):
+            raise stepwell.UsageError("HF_HUB_OFFLINE is set. Unset it to use the Hub.") from None
         if message := _explanation(error):
             raise stepwell.StepwellError(message) from None
         raise
