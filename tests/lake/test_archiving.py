@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,16 @@ def test_the_file_shrinks_and_a_value_takes_under_12_bytes(folder):
     assert sum(map(len, files("lake").values())) < 12 * 50_000
     assert "Archived 1 run" in command(*options[:-2], "--group", "best").stderr
     assert names() == []
+
+
+def test_the_command_that_archive_prints_brings_the_runs_back():
+    log("a", [{"loss": 1.0}])
+    stepwell.init("other", "b").finish()
+    command("archive", "-p", "other", "--to", "cold runs")
+    said = command("archive", "-p", "p", "--to", "cold runs").stderr
+    assert names() == []
+    command(*shlex.split(said.partition("back: stepwell ")[2]))
+    assert names() == ["a"]
 
 
 def test_only_files_that_nothing_else_uses_go(folder):

@@ -1,5 +1,7 @@
 """`stepwell archive`."""
 
+import shlex
+
 import click
 
 from stepwell.api.project import Project
@@ -49,4 +51,7 @@ def archive(
     moved = f"{counted(len(done.runs), 'run')} with {counted(done.rows, 'row')}"
     freed = f", and {'free' if dry_run else 'freed'} {listed(done.removals)}" * bool(done.removals)
     notify(f"{'This would archive' if dry_run else 'Archived'} {moved}{freed}.")
+    if done.runs and not dry_run:
+        back = shlex.join(["stepwell", "import", to, "--project", project.name])
+        notify(f"To bring {'it' if len(done.runs) == 1 else 'them'} back: {back}")
     return bool(done.faults)
