@@ -88,6 +88,7 @@ def test_getting(run):
         ("export --project mnist --to out --format parket", "Did you mean 'parquet'?"),
         ("list alerts --project mnist --since yesterday", "--since"),
         ("list runs", "--project"),
+        ("query --project mnist --sql x", "First choose one of lake, project."),
         ("list runs --project mnist --dir nowhere", "There are no projects yet."),
     ],
 )

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import stepwell
@@ -41,3 +42,37 @@ def test_a_traceback_is_shown_in_lines():
     terminal = Terminal(STEPWELL, "list", "alerts", "-p", "p")
     drawn = terminal.read_until()
     assert (terminal.process.wait(), b"Traceback" in drawn, b"\\" in drawn) == (0, True, False)
+
+
+def test_rich_values_are_named_by_their_kind_and_json_has_their_fields():
+    for name in "ab":
+        with stepwell.init("p", name) as run:
+            table = stepwell.Table(columns=["x"], data=[[n] for n in range(50)])
+            sound = stepwell.Audio(np.zeros(80), sample_rate=8000)
+            run.log({"t": table, "h": stepwell.Histogram([1, 2]), "s": sound})
+            run.log({"own": {"_type": "mine", "values": 3}})
+    lines = cli("get", "run", "-p", "p", "-r", "a").stdout.splitlines()
+    assert {line.removeprefix("summary/") for line in lines if line.startswith("summary/")} == {
+        *("t\t(table)", "h\t(histogram)", "s\t(audio)", "own/_type\tmine", "own/values\t3")
+    }
+    compared = cli("compare", "a", "b", "-p", "p").stdout
+    assert ("metric\tt\t(table)\t(table)" in compared, "trackio" in compared) == (True, False)
+    found = json.loads(cli("compare", "a", "b", "-p", "p", "--json").stdout)
+    assert found["metrics"]["t/_type"] == ["trackio.table"] * 2
+
+
+def test_compare_says_which_values_are_not_the_last():
+    for name in "ab":
+        with stepwell.init("p", name) as run:
+            run.define_metric("val/*", summary="max")
+            for value in (0.9, 0.5):
+                run.log({"val/acc": value, "val/f1": value, "loss": value})
+            run.summary["val/f1"] = 0.7
+    done = cli("compare", "a", "b", "-p", "p")
+    assert "metric\tval/acc\t0.9\t0.9" in done.stdout
+    assert done.stderr.endswith("in place of the last value: max 'val/acc'.\n")
+
+
+def test_an_error_of_one_line_is_shown_once():
+    stepwell.init("p", "r").finish(stopped="pruned")
+    assert cli("get", "run", "-p", "p", "-r", "r").stdout.count("pruned") == 1

@@ -10,7 +10,7 @@ from stepwell.api.project import Project
 from stepwell.cli import listing
 from stepwell.cli.options import Command, any_project_option, json_option, run_option
 from stepwell.cli.output import print_json
-from stepwell.features.media.rich_values import whole_keys, whole_points
+from stepwell.features.media.rich_values import named_by_kind, whole_keys, whole_points
 from stepwell.kernel.errors import NotFoundError, not_found
 from stepwell.kernel.records.decoding import leaves
 from stepwell.kernel.records.model import parse_time
@@ -44,7 +44,7 @@ def get_project(project: Project, as_json: bool) -> None:
 @run_option()
 @json_option
 def get_run(project: Project, run: RunView, as_json: bool) -> None:
-    """A run's status, notes, parent, config and last values."""
+    """A run's status, notes, parent, config and summary."""
     summary = run.summary  # first, since the counts then come with it
     facts = {
         "project": project.name,
@@ -71,6 +71,9 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         more = {"metrics": sorted(whole_keys(project.keys(run))), "provenance": run.provenance}
         print_json({**facts, "diverged": run.diverged, **more})
     else:
+        facts["summary"] = named_by_kind(summary)
+        if facts["cause"] == run.error:
+            del facts["error"]
         given = {name: value for name, value in facts.items() if value not in (None, (), {})}
         if last_row := given.get("last_row_at"):
             given["last_row_at"] = f"{last_row} ({ago(str(last_row))})"

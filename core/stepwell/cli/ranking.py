@@ -9,13 +9,14 @@ from stepwell.api.project import Project
 from stepwell.cli import options
 from stepwell.cli.output import print_json
 from stepwell.cli.paper_tables import Format, paper_table
+from stepwell.features.media.rich_values import named_by_kind
 from stepwell.kernel.notices import notify
 from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import is_non_finite
 from stepwell.reading.goals import unknown_goal
 from stepwell.reading.ranking import Standing, Which, doubt_on_leader, leaderboard, measure_of
 from stepwell.reading.settings import differing, setting, side_by_side
-from stepwell.reading.views import RunView
+from stepwell.reading.views import RunView, summary_kind
 from stepwell.terminal import columns_that_fit, print_table, rounded
 
 _MAX_SETTING_COLUMNS = 6
@@ -141,7 +142,8 @@ def compare(project: Project, names: tuple[str, ...], everything: bool, as_json:
     runs = [options.named_run(project, name) for name in names]
     config = side_by_side(settings := [run.settings for run in runs])
     config = config if everything else {key: config[key] for key in differing(settings)}
-    metrics = {key: [each.summary.get(key) for each in runs] for run in runs for key in run.summary}
+    summaries = [run.summary if as_json else named_by_kind(run.summary) for run in runs]
+    metrics = {key: [each.get(key) for each in summaries] for own in summaries for key in own}
     about = [
         {"run": r.name, "run_id": r.id, "status": shown_status(r), "last_step": r.last_step}
         for r in runs
@@ -156,6 +158,14 @@ def compare(project: Project, names: tuple[str, ...], everything: bool, as_json:
     if len(runs) == 2:
         rows = [[*row, _change(*metrics[row[1]]) if row[0] == "metric" else None] for row in rows]
     print_table(["", "key", *names, *["change"] * (len(runs) == 2)], rows)
+    _name_declared_summaries(runs)
+
+
+def _name_declared_summaries(runs: Sequence[RunView]) -> None:
+    kinds = dict.fromkeys((summary_kind(run, key), key) for run in runs for key in run.summary)
+    if declared := [f"{kind} {key!r}" for kind, key in kinds if kind != "last"]:
+        more = f" and {len(declared) - 8:,} more" if len(declared) > 8 else ""
+        notify(f"As declared, in place of the last value: {', '.join(declared[:8])}{more}.")
 
 
 def shown_status(run: RunView) -> str:

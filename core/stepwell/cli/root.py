@@ -92,7 +92,8 @@ def main() -> NoReturn:
             click.echo(error.format_message())
             sys.exit(0)
         path = error.ctx.command_path if error.ctx else "stepwell"
-        _fail(f"{error.format_message()}{_projects_to_choose(error)} See `{path} --help`.", 2)
+        hint = _projects_to_choose(error) or _commands_to_choose(error)
+        _fail(f"{error.format_message()}{hint} See `{path} --help`.", 2)
     except (click.ClickException, StepwellError, OSError) as error:
         _fail(str(error), 1)
     except ImportError as error:
@@ -110,6 +111,16 @@ def _projects_to_choose(error: click.UsageError) -> str:
     names = project_names(data_folder())
     more = " and more" if len(names) > 8 else ""
     return f" The data folder has {', '.join(map(repr, names[:8]))}{more}." if names else ""
+
+
+def _commands_to_choose(error: click.UsageError) -> str:
+    """Name the word that `stepwell query --project p` lacks."""
+    context = error.ctx
+    if not (isinstance(error, click.NoSuchOption) and context and context.parent):
+        return ""
+    if not isinstance(context.command, click.Group):
+        return ""
+    return f" First choose one of {', '.join(context.command.list_commands(context))}."
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -109,6 +109,12 @@ def summary_value(run: "RunView", key: str) -> Any:
     return run._summarised(key, run._declared.of(key).summary or "last").value
 
 
+def summary_kind(run: "RunView", key: str) -> Summary:
+    """Tell which of a key's values `summary` has."""
+    declared = run._declared.of(key).summary
+    return declared if declared and key not in run._assigned else "last"
+
+
 def views_of(source: Source, stored: Sequence[StoredRun]) -> list["RunView"]:
     listing = _Listing(source, stored)
     return [RunView(listing, run) for run in stored]

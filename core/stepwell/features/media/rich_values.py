@@ -1,12 +1,13 @@
 """Curves hold a rich value field by field: `photo/_type`, `photo/file_path`. This joins them."""
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 Points = list[dict[str, Any]]
 
 _MARK = "/_type"
+_RICH = "trackio."
 _FIELDS = ("_type", "_value", "file_path", "caption", "bins", "values")
 
 
@@ -22,6 +23,18 @@ def whole_points(found: dict[str, Points]) -> dict[str, Points]:
         key: [*parts.pop("", ()), *(_joined(parts) if parts else ())]
         for key, parts in fields.items()
     }
+
+
+def named_by_kind(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Put a word such as `(table)` in place of each rich value's fields, which fill screens."""
+    named: dict[str, Any] = {}
+    for key, owner in _owners(summary).items():
+        kind = summary.get(owner + _MARK)
+        if key != owner and isinstance(kind, str) and kind.startswith(_RICH):
+            named.setdefault(owner, f"({kind.removeprefix(_RICH)})")
+        else:
+            named[key] = summary[key]
+    return named
 
 
 def _owners(keys: Collection[str]) -> dict[str, str]:
