@@ -14,7 +14,7 @@ import stepwell
 from stepwell import Outbox
 from stepwell_integrations.lake import address
 from stepwell_integrations.remote.import_lock import import_lock
-from stepwell_integrations.remote.sending.sender import tell_what_waits
+from stepwell_integrations.remote.sending.sender import await_threads, tell_what_waits
 
 if TYPE_CHECKING:
     from stepwell_integrations.lake.sending import Sender
@@ -36,7 +36,8 @@ class Background:
     def __init__(self, outbox: Outbox, place: str) -> None:
         self._outbox, self._place = outbox, place
         self._finishing, self._stopped = threading.Event(), threading.Event()
-        self._has_warned, self._deadline = False, 0.0
+        self._has_warned = False
+        self._deadline: Callable[[], float] = lambda: 0
         self._sender: Sender | None = None
         self._threads = [self._start(self._send_rows), self._start(self._send_files)]
         _active.add(self)
@@ -49,16 +50,24 @@ class Background:
         return thread
 
     def finish(self, deadline: float) -> None:
+        self._end(lambda: deadline)
+
+    def drain(self, stall: float) -> None:
+        """Finish, unless nothing moves for `stall` seconds."""
+        began = time.monotonic()
+        self._end(lambda: max(began, self._sender.store.moved_at if self._sender else 0) + stall)
+
+    def _end(self, deadline: Callable[[], float]) -> None:
         self._deadline = deadline
         self._finishing.set()
-        for thread in self._threads:
-            if thread.is_alive():
-                thread.join(max(deadline - time.monotonic(), 0))
-        self._stopped.set()
-        tell_what_waits(self._outbox)
-        _active.discard(self)
-        if not _active:
-            _release_s3()
+        try:
+            await_threads(self._threads, deadline, self._outbox)
+        finally:
+            self._stopped.set()
+            tell_what_waits(self._outbox)
+            _active.discard(self)
+            if not _active:
+                _release_s3()
 
     def _send_rows(self, sender: Sender, is_last: bool) -> float:
         """Return the seconds until it is due again."""
@@ -73,8 +82,9 @@ class Background:
 
     def _await_files(self) -> None:
         """Have a run end after its files are there, unless they take all the time there is."""
-        if (files := self._threads[1]).is_alive():
-            files.join(max(self._deadline - time.monotonic() - _FOR_THE_STATE, 0))
+        files = self._threads[1]
+        while files.is_alive() and time.monotonic() < self._deadline() - _FOR_THE_STATE:
+            files.join(0.25)
 
     def _send_files(self, sender: Sender, is_last: bool) -> float:
         sender.send_files()

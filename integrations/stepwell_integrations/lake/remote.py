@@ -34,6 +34,10 @@ class RemoteLake:
         if self._background:
             self._background.finish(deadline)
 
+    def drain(self, stall: float) -> None:
+        if self._background:
+            self._background.drain(stall)
+
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         from stepwell_integrations.lake.resuming import find_run
         from stepwell_integrations.lake.store import Store

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -40,13 +41,20 @@ class Store:
 
     def __init__(self, place: str, patience: float = 15.0, attempts: int = 3) -> None:
         self.shown = shown(place)
-        self.counts: Counter[str] = Counter()  # calls by kind, `bytes_read` and `bytes_written`
+        self.counts: Counter[str] = Counter()  # calls by kind, bytes, and files `uploading`
         self._place = place
         self._counting = threading.Lock()
+        self._counted_at = 0.0
         with self.explained("use"):
             self.files, root = _file_system(place, patience, attempts)
         self.root = root.rstrip("/")
         self.is_local = isinstance(self.files, fs.LocalFileSystem)
+
+    @property
+    def moved_at(self) -> float:
+        """When it last got on. Arrow hides how far an upload is, but S3's fails if it stalls."""
+        is_uploading = self.counts["uploading"] and self._place.startswith("s3://")
+        return time.monotonic() if is_uploading else self._counted_at
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -116,21 +124,29 @@ class Store:
 
     def _put_object(self, name: str, source: Any) -> None:
         file = self.files.open_output_stream(self.path(name), compression=None)
+        self._count("uploading")
         try:
             with file:
-                shutil.copyfileobj(source, file, _PIECE)
+                self._copy(source, file)
         except BaseException:  # Arrow cannot abort an upload: closing it stores what it has
             with suppress(OSError):
                 if (stored := self.find(name)) and stored.size < source.seek(0, io.SEEK_END):
                     self.delete(name)
             raise
+        finally:
+            self._count("uploading", -1)
+
+    def _copy(self, source: Any, file: Any) -> None:
+        while piece := source.read(_PIECE):
+            file.write(piece)
+            self._counted_at = time.monotonic()
 
     def _put_local(self, name: str, source: Any) -> None:
         draft = f"{_DRAFTS}/{os.urandom(8).hex()}"
         os.makedirs(self.path(_DRAFTS), exist_ok=True)
         try:
             with open(self.path(draft), "xb") as file:
-                shutil.copyfileobj(source, file, _PIECE)
+                self._copy(source, file)
                 file.flush()
                 os.fsync(file.fileno())
             self._rename(draft, name)
@@ -167,6 +183,7 @@ class Store:
     def _count(self, what: str, amount: int = 1) -> None:
         with self._counting:
             self.counts[what] += amount
+            self._counted_at = time.monotonic()
 
 
 @contextmanager

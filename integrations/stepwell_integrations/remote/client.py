@@ -1,10 +1,12 @@
 """Calls in Trackio's protocol, and what their failures mean."""
 
+import io
 import json
 import re
 import ssl
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -52,6 +54,10 @@ class Client:
         self._is_stepwell: bool | None = None
         self._was_found = was_found or threading.Event()
         self.lives: set[str] = set()  # of the server, in its replies since this was last emptied
+        self.busy_until = 0.0  # when it last got on, or when a slow step is due to end
+
+    def got_on(self, more_seconds: float = 0) -> None:
+        self.busy_until = time.monotonic() + more_seconds
 
     @property
     def is_stepwell(self) -> bool:
@@ -75,13 +81,17 @@ class Client:
         if self.is_stepwell and len(body) >= _COMPRESSED_FROM:
             body, headers["content-encoding"] = zstandard.compress(body, 1), "zstd"
         timeout = self._timeouts(more_seconds)
+        if more_seconds:
+            self.got_on(more_seconds)
         reply = self._send("POST", f"api/{name}", content=body, headers=headers, timeout=timeout)
+        self.got_on()
         return self._field(reply, "data")
 
     def upload(self, files: Sequence[Path]) -> list[dict[str, Any]]:
         """Stream files to the server. Returns how a call then refers to each."""
         with ExitStack() as stack:
-            parts = [("files", ("file", stack.enter_context(path.open("rb")))) for path in files]
+            opened = (stack.enter_context(_WatchedFile(path, self.got_on)) for path in files)
+            parts = [("files", ("file", file)) for file in opened]
             places = self._field(self._send("POST", "api/upload", files=parts), "paths")
         return [
             {"path": place, "orig_name": file.name, "meta": {"_type": "gradio.FileData"}}
@@ -183,6 +193,16 @@ class Client:
     def _timeouts(self, more_seconds: float) -> httpx.Timeout:
         connect = min(_CONNECT_TIMEOUT, self._timeout)
         return httpx.Timeout(self._timeout + more_seconds, connect=connect)
+
+
+class _WatchedFile(io.FileIO):
+    def __init__(self, path: Path, on_read: Callable[[], None]) -> None:
+        super().__init__(path)
+        self._on_read = on_read
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._on_read()
+        return super().read(size)
 
 
 def literal(text: str) -> str:

@@ -44,6 +44,10 @@ class RemoteServer:
         if self._sender:
             self._sender.finish(deadline)
 
+    def drain(self, stall: float) -> None:
+        if self._sender:
+            self._sender.drain(stall)
+
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         with self._client(LOOKUP_TIMEOUT) as client:
             if client.is_stepwell:

@@ -72,7 +72,11 @@ class Remote(Protocol):
         """Begin to send, in the background, whatever comes into a run's outbox."""
 
     def finish(self, deadline: float) -> None:
-        """Send the rest, until `time.monotonic()` reaches `deadline`, and say what is left."""
+        """Send the rest, until `time.monotonic()` reaches `deadline`, and say what is left.
+
+        Where the user set no timeout, a method `drain(seconds)` is called instead, if there is
+        one. It goes on until nothing has moved for that long.
+        """
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`, and

@@ -248,12 +248,13 @@ class LiveRun:
         *,
         error: BaseException | str | None = None,
         stopped: str | None = None,
-        timeout: float = FINISH_TIMEOUT,
+        timeout: float | None = None,
     ) -> None:
         """End the run.
 
         It has failed if there is an `error`, an `exit_code` other than 0, or an exception on its
         way out, as in a `finally`. `stopped` is the reason for ending early on purpose.
+        Without `timeout`, it takes up to 30 seconds, and longer only while data is being sent.
         """
         if error is None and exit_code is not None:
             error = f"Exit code {exit_code}" if exit_code else None
@@ -357,7 +358,7 @@ class LiveRun:
         self.status = ending.status
         self._report(status=ending.status, error=ending.reason, finished_at=finished_at)
 
-    def _end(self, ending: Ending, timeout: float = FINISH_TIMEOUT) -> None:
+    def _end(self, ending: Ending, timeout: float | None = None) -> None:
         recorder = self._recorder
         if recorder is None and self._held is not None:  # it had nothing to keep
             self.status = ending.status
@@ -368,8 +369,9 @@ class LiveRun:
                 self._report_ending(ending, now := timestamp())
                 endings.note_ended(self._inner, now)
             self.status = self.status if self.status is not Status.RUNNING else ending.status
-            self._before_end(timeout / 30)
-            recorder.close(timeout)
+            limit = FINISH_TIMEOUT if timeout is None else timeout
+            self._before_end(limit / 30)
+            recorder.close(limit, may_overrun=timeout is None)
         finally:
             with self._lock:
                 if self._recorder is recorder:

@@ -46,9 +46,10 @@ class Recorder:
         """True for the first caller only."""
         return self._closing.acquire(blocking=False)
 
-    def close(self, timeout: float) -> None:
+    def close(self, timeout: float, may_overrun: bool) -> None:
         """Return within `timeout`: a sixth of it for plugins' last samples, a sixth at least for
-        their last events, and the rest for the database, then for the server."""
+        their last events, and the rest for the database, then for the server. Only that
+        may overrun, since a temporary disk would take what is unsent with it."""
         start = time.monotonic()
         try:
             if self._events and not self.is_guest:
@@ -59,5 +60,12 @@ class Recorder:
             self._events.finish(start + timeout)
             if (late := self._run._recorder) and late is not self:  # the last hooks recorded
                 late.writer.flush(start + timeout - time.monotonic())
-        if self._run._remote and not self.is_guest:
-            self._run._remote.finish(start + timeout)
+        if (remote := self._run._remote) and not self.is_guest:
+            try:
+                if may_overrun and (drain := getattr(remote, "drain", None)):
+                    drain(timeout)
+                else:
+                    remote.finish(start + timeout)
+            except KeyboardInterrupt:
+                if threading.main_thread().is_alive():  # at exit, other runs have yet to end
+                    raise

@@ -23,7 +23,7 @@ class FileChannel(Channel):
         self, call: str, files: Sequence[Named], entries: list[Fields], **more: Any
     ) -> None:
         paths = [path for _, path in files]
-        seconds = sum(path.stat().st_size for path in paths) / _SLOWEST_DISK
+        seconds = _seconds_for(files)
         uploads = [
             {**entry, "project": self.outbox.project, "uploaded_file": uploaded}
             for entry, uploaded in zip(entries, self.client.upload(paths), strict=True)
@@ -71,8 +71,13 @@ class MediaChannel(FileChannel):
         if None in files.values():
             self._say_once(f"Some media of run {self.outbox.run_name!r} is gone, and is not sent.")
         for batch in self._batches([(name, path) for name, path in files.items() if path]):
+            self.client.got_on(_seconds_for(batch))  # to hash them
             self._upload("bulk_upload_media", batch, [_media_entry(*each) for each in batch])
             self._sent.update(name for name, _ in batch if not name.startswith("files/"))
+
+
+def _seconds_for(files: Sequence[Named]) -> float:
+    return sum(path.stat().st_size for _, path in files) / _SLOWEST_DISK
 
 
 def _is_code(name: str) -> bool:

@@ -1,9 +1,12 @@
 """Keeps channels going through faults, beside a live run."""
 
+import math
 import shlex
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import stepwell
 from stepwell import Outbox
@@ -12,7 +15,11 @@ from stepwell_integrations.remote import retries
 from stepwell_integrations.remote.errors import BarredError
 from stepwell_integrations.remote.sending import startup
 
+if TYPE_CHECKING:
+    from stepwell_integrations.remote.client import Client
+
 _FAILURES_TO_WARN = 4
+_QUIET_WAIT = 12.0  # seconds, by which a server that is down has been given up
 _FIRST_LOOK = 0.25  # nothing is committed sooner
 
 
@@ -28,6 +35,7 @@ class Sender:
         self._reporting = threading.Lock()
         self._address = address
         self._was_found = threading.Event()
+        self._clients: list[Client] = []
         names = [name for name in startup.NAMES if name != "ancestors" or outbox.is_fork]
         self._threads = list(map(self._start, names))
 
@@ -40,16 +48,25 @@ class Sender:
         return thread
 
     def finish(self, deadline: float) -> None:
+        self._end(lambda: deadline)
+
+    def drain(self, stall: float) -> None:
+        """Finish, unless nothing moves for `stall` seconds."""
+        began = time.monotonic()
+        self._end(lambda: max([began, *(each.busy_until for each in self._clients)]) + stall)
+
+    def _end(self, deadline: Callable[[], float]) -> None:
         self._finishing.set()
-        for thread in self._threads:
-            if thread.is_alive():
-                thread.join(max(deadline - time.monotonic(), 0))
-        self._stopped.set()
-        tell_what_waits(self._outbox)
+        try:
+            await_threads(self._threads, deadline, self._outbox)
+        finally:
+            self._stopped.set()
+            tell_what_waits(self._outbox)
 
     def _work(self, name: str) -> None:
         self._finishing.wait(_FIRST_LOOK)
         channel = startup.channel(name, self._outbox, self._address, self._was_found, self._refused)
+        self._clients.append(channel.client)
         failures, failing_since = 0, None
         with channel.client:
             while not self._stopped.is_set():
@@ -97,6 +114,22 @@ class Sender:
             stepwell.notify(f"{refusal} What it refuses stays on this machine.")
             with suppress(stepwell.StoreError, OSError):
                 self._outbox.note_refusal(refusal)
+
+
+def await_threads(
+    threads: Sequence[threading.Thread], deadline: Callable[[], float], outbox: Outbox
+) -> None:
+    """Wait for a run's senders until a deadline, which may move. A long wait is announced."""
+    quiet_until = time.monotonic() + _QUIET_WAIT
+    for thread in threads:
+        while thread.is_alive() and (left := deadline() - time.monotonic()) > 0:
+            thread.join(min(left, 0.25))
+            if time.monotonic() > quiet_until:
+                quiet_until = math.inf
+                stepwell.notify(
+                    f"Waiting to send {describe(outbox) or 'the rest'} to {outbox.destination}. "
+                    "Ctrl-C leaves that to `stepwell sync`."
+                )
 
 
 def tell_what_waits(outbox: Outbox) -> None:
