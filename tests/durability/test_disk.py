@@ -191,3 +191,11 @@ def test_a_full_disk_gives_up_its_cache_for_a_deletion(fill_disk, what):
         *(["-r", "short"] if what == "run" else ["--artifact", "model:*"]),
     )
     assert (len(project.runs()), len(project.artifacts())) == ((1, 1) if what == "run" else (2, 0))
+
+
+@pytest.mark.parametrize(("file_system", "count"), [("fuse.s3fs", 1), ("nfs4", 0)])
+def test_logging_to_a_mounted_bucket_is_warned_of_once(monkeypatch, capsys, file_system, count):
+    monkeypatch.setattr("stepwell.kernel.storage.mounts.file_system_of", lambda _: file_system)
+    for _ in range(2):
+        stepwell.init("p").finish()
+    assert capsys.readouterr().err.count("If that is a bucket") == count

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from stepwell.kernel.errors import NotFoundError, StepwellError, UsageError
 from stepwell.kernel.hooks.hookspecs import Remote
 from stepwell.kernel.hooks.host import Plugin
-from stepwell.kernel.notices import notify
+from stepwell.kernel.notices import Warnings, notify
 from stepwell.kernel.records.model import Attempt, timestamp
 from stepwell.kernel.state import clock, sections
-from stepwell.kernel.storage import database
+from stepwell.kernel.storage import database, mounts
 from stepwell.kernel.storage.location import Location, user_folder
 from stepwell.kernel.tracking import current, endings
 from stepwell.kernel.tracking.live_run import LiveRun, Progress
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from stepwell.kernel.tracking.resuming import EarlierRun
 
 SomeRun = TypeVar("SomeRun", bound=LiveRun)
+
+_warnings = Warnings()
 
 
 class Request(NamedTuple):
@@ -137,6 +139,12 @@ def _set_up(run: LiveRun, request: Request, earlier: "EarlierRun | None") -> Non
 
 
 def _announce(run: LiveRun, request: Request) -> None:
+    if mounts.may_write_behind(request.location.file_system) and not request.remote:
+        _warnings.once(
+            run.data_dir,
+            f"{run.data_dir} is on a FUSE mount. If that is a bucket, a crash can lose rows and "
+            "two hosts can damage the project: use a disk, with lake= or server_url=.",
+        )
     if not request.is_quiet:
         verb = "Resumed" if run.resumed else "Started"
         sent = f", to be sent to {request.remote.destination}" if request.remote else ""
