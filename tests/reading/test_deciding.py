@@ -97,3 +97,16 @@ def test_a_setting_that_makes_runs_diverge_matters(command):
 def test_too_few_runs_are_not_taken_for_no_effect():
     sweep({"a": [1.0], "b": [9.0]})
     assert "Nothing can be judged" in CliRunner().invoke(root, "importance -p p -m loss").stderr
+
+
+def test_a_leader_that_ended_early_is_pointed_out(command, capsys):
+    for name, loss, stopped in (("cut", 0.1, "pruned"), ("whole", 0.2, None), ("poor", 0.3, None)):
+        run = stepwell.init("p", name, {"arm": name == "poor"})
+        run.log({"loss": loss})
+        run.finish(stopped=stopped)
+    assert "'cut' ended early (stopped)" in command("top -p p -m loss --json")["doubt"]
+    assert "group, 'cut' ended early" in command("top -p p -m loss --group-by arm --json")["doubt"]
+    assert command("top -p p -m loss --status finished --json")["doubt"] is None
+    assert command("top -p p -m loss --goal max --json")["doubt"] is None
+    assert stepwell.Project("p").top("loss")[0].runs[0].name == "cut"
+    assert "'cut' ended early" in capsys.readouterr().err

@@ -78,6 +78,8 @@ class Answers:
         standings = ranking.leaderboard(views, measure, listed(group_by) or ())
         if standings and measure.direction.goal is None:
             notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
+        if doubt := ranking.early_leader(standings):
+            notify(doubt)
         return standings
 
     def importance(

@@ -14,7 +14,14 @@ from stepwell.kernel.notices import notify
 from stepwell.reading.definitions import Goal
 from stepwell.reading.divergence import is_non_finite
 from stepwell.reading.goals import unknown_goal
-from stepwell.reading.ranking import Standing, Which, doubt_on_leader, leaderboard, measure_of
+from stepwell.reading.ranking import (
+    Standing,
+    Which,
+    doubt_on_leader,
+    early_leader,
+    leaderboard,
+    measure_of,
+)
 from stepwell.reading.settings import differing, setting, side_by_side
 from stepwell.reading.views import RunView, summary_kind
 from stepwell.terminal import columns_that_fit, print_table, rounded
@@ -55,7 +62,10 @@ def top(
         notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
     elif direction.source == "name" or measure.declared:
         notify(str(measure))
-    shown, doubt = standings[: limit or None], doubt_on_leader(standings) if keys else None
+    shown, doubt = (
+        standings[: limit or None],
+        (doubt_on_leader if keys else early_leader)(standings),
+    )
     lines = list(map(_group_line, shown)) if keys else _run_lines(shown, list(runs), metric)
     # A run without the metric is often another kind of job, whose every setting differs.
     settings = keys or differing([s.runs[0].settings for s in shown if s.value is not None])
@@ -68,7 +78,7 @@ def top(
     if as_json:
         asked = {**options.named(list(runs)), "metric": metric, "value": measure.which}
         asked |= {"goal": direction.goal, "goal_from": direction.source, "total": len(standings)}
-        print_json({**asked, **({"groups": lines, "doubt": doubt} if keys else {"runs": lines})})
+        print_json({**asked, "groups" if keys else "runs": lines, "doubt": doubt})
     elif format:
         click.echo(paper_table(shown, metric, format), nl=False)
     else:

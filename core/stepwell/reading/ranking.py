@@ -16,6 +16,8 @@ from stepwell.reading.views import RunView, Value, definitions_for, value_of
 
 Which = Literal["last", "best", "min", "max", "mean", "first"]
 
+_EARLY_ENDS = (Status.STOPPED, Status.FAILED, Status.CRASHED)
+
 
 class Measure(NamedTuple):
     """What runs are compared by."""
@@ -155,8 +157,26 @@ def missing_metric(runs: Sequence[RunView], metric: str) -> NotFoundError:
     return not_found("metric", next(absent, metric), known)
 
 
+def early_leader(standings: Sequence[Standing]) -> str | None:
+    """Say so if a run that ended early leads, alone or in its group."""
+    if len(standings) < 2 or (leader := standings[0]).rank is None:
+        return None
+    if not (early := [run for run in leader.runs if run.status in _EARLY_ENDS]):
+        return None
+    who = "The leader" if len(leader.runs) == 1 else "In the leading group,"
+    others = f", as did {len(early) - 1:,} more" * (len(early) > 1)
+    return (
+        f"{who} {early[0].name!r} ended early ({early[0].status}){others}, so it counts with what "
+        "it had reached. The status 'finished' leaves such runs out."
+    )
+
+
 def doubt_on_leader(standings: Sequence[Standing]) -> str | None:
     """Say why the first group of a leaderboard may not be the best, if it may not."""
+    return " ".join(filter(None, [early_leader(standings), _close_rival(standings)])) or None
+
+
+def _close_rival(standings: Sequence[Standing]) -> str | None:
     if len(standings) < 2 or standings[1].rank is None or standings[0].differs_from(standings[1]):
         return None
     has_seeds = min(standings[0].counted, standings[1].counted) > 1

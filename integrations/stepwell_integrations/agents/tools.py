@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 import stepwell
+from stepwell.deciding import early_leader
 from stepwell_integrations.server.limited_sql import limited_query
 
 Answer = dict[str, Any]
@@ -88,7 +89,9 @@ class Tools:
         ]
         has_rival = group_by and len(board) > 1 and board[1].rank is not None
         is_clear = board[0].differs_from(board[1]) if has_rival else None
-        return {"total": len(board), "leader_is_clear": is_clear, "lines": lines}
+        return {"total": len(board), "leader_is_clear": is_clear, "lines": lines} | (
+            {"doubt": doubt} if (doubt := early_leader(board)) else {}
+        )
 
     def importance(self, project: str, metric: str, goal: Goal | None = None) -> Answer:
         """Tell which settings go with a metric by more than chance."""
