@@ -264,14 +264,16 @@ def test_a_value_that_is_nested_too_deeply_does_not_stop_the_import(section):
     assert getattr(Project("p").run("r"), section) == {"b": 1}
 
 
-def test_saved_files_are_named_as_skipped():
+def test_saved_files_come_along_unless_they_are_links():
     for name in ("checkpoints/best.pt", "config.yaml", "wandb-summary.json", "media/images/a.png"):
         Path("files", name).parent.mkdir(parents=True, exist_ok=True)
         Path("files", name).touch()
     Path("files/checkpoints/gone.pt").symlink_to("elsewhere.pt")  # as `save` leaves it
     assert imported(log_of()).notes == [
-        "Skipped 2 saved file(s) in run-r.wandb, such as 'checkpoints/best.pt'."
+        "Skipped 1 saved file(s) that are only links in run-r.wandb, such as 'checkpoints/gone.pt'."
     ]
+    saved = stepwell.data_folder() / "media/p/files/r"
+    assert [file for file in saved.rglob("*") if file.is_file()] == [saved / "checkpoints/best.pt"]
 
 
 def test_a_first_attempt_that_was_allowed_to_resume_is_not_called_resumed(client):

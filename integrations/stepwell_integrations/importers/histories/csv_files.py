@@ -103,6 +103,7 @@ class _Table:
                     [None] * len(rows) if stamps is None else stamps.take(rows).to_pylist(),
                     payloads.take(rows).to_pylist(),
                     self._ending(label, states[-1]) if states else None,
+                    next(iter(self._values(batch, self.layout.fork_from, rows[:1])), None),
                 )
 
     def _ending(self, label: Label, state: object) -> tuple[str, str | None] | None:

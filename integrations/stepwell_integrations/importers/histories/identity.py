@@ -6,6 +6,7 @@ the run's rows so far, so one comparison tells. Within one import, different nam
 runs: two with the same seed can agree for as long as the shorter lasts.
 """
 
+import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -16,6 +17,8 @@ from zlib import crc32
 
 import stepwell
 from stepwell_integrations.importers.clock import iso_times
+
+_FORK = re.compile(r"(.+)\?_step=(-?\d{1,18})")
 
 
 class Label(NamedTuple):
@@ -33,6 +36,7 @@ class Stretch(NamedTuple):
     times: list[str | None]
     payloads: list[str]
     ending: tuple[str, str | None] | None = None  # the run's status and its reason, if given
+    fork_from: object = None  # "RUN_ID?_step=N", by the ids in the file
 
 
 class Origin(NamedTuple):
@@ -73,13 +77,20 @@ class Histories:
     def add(self, origin: Origin, read: Reader) -> None:
         trails = cache(lambda: _trails(read(False)))
         runs: dict[Label, _Run] = {}
+        forks: dict[Label, tuple[str, int]] = {}
         (saved_at,) = iso_times([origin.file.stat().st_mtime])
         for stretch in filter(lambda each: each.payloads, read(True)):
             if (label := stretch.label) not in runs:
                 runs[label] = self._begin(origin, stretch, trails)
             runs[label].add(stretch, saved_at)
+            if fork := _FORK.fullmatch(str(stretch.fork_from)):
+                forks[label] = fork[1], int(fork[2])
         if not runs:
             raise stepwell.UsageError(f"{origin.file} has no rows with values.")
+        new_ids = {label.id: run.incoming.id for label, run in runs.items()}
+        for label, (parent, step) in forks.items():
+            link = {"parent_id": new_ids.get(parent, parent), "fork_step": step}
+            runs[label].incoming.add_section("labels", link, "{}")
         for run in runs.values():
             run.incoming.close()
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from stepwell_integrations.exporters.tables import FORK_FROM
 from stepwell_integrations.importers.histories import roles, times, tools
 from stepwell_integrations.importers.histories.cells import CellReader
 from stepwell_integrations.importers.histories.identity import Label
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
     status: int | None = None
     key: int | None = None  # names each row's metric, in a file with one value a row
     value: int | None = None  # and holds it
+    fork_from: int | None = None
 
 
 class Columns:
@@ -68,6 +70,7 @@ class Columns:
         run_name = self._take_first([tool.run] if tool.run else roles.RUN_NAMES)
         run_id = self._take_first([tool.run_id] if tool.run_id else roles.RUN_IDS)
         status = left.get(roles.first_named(left, [tool.status or ""]) or "") if tool.run else None
+        fork_from = left.pop(FORK_FROM, None)
         for name in roles.BOOKKEEPING if "log_id" in left else ():
             left.pop(name, None)
         key = value = None
@@ -77,7 +80,7 @@ class Columns:
         if part := tools.part_of(self._sheet.file):
             own = roles.first_named(values, [roles.folded(part.column)])
             values = {part.key if name == own else name: place for name, place in values.items()}
-        roles_left = (run_name, run_id, status, key, None if key is None else value)
+        roles_left = (run_name, run_id, status, key, None if key is None else value, fork_from)
         return Layout._make([*layout[:4], {Label(): values}, *roles_left])
 
     def _take_key(self, value: str) -> int | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import stepwell
+from stepwell_integrations.exporters.tables import FORK_FROM
 from stepwell_integrations.importers.histories import roles, times, tools
 from stepwell_integrations.importers.histories.identity import Label, Stretch
 from stepwell_integrations.importers.histories.steps import Steps, axis_of
@@ -81,15 +82,18 @@ class _Splitter:
 
     def split(self, records: list[Record]) -> Iterator[Stretch]:
         found: dict[Label, list[_Row]] = defaultdict(list)
-        label = Label()
+        label, forks = Label(), {}
         for record in records:
             if any(self._run_keys):
                 label = Label(*(_text(record.pop(key or "\0", None)) for key in self._run_keys))
+            if FORK_FROM in record:
+                forks[label] = record.pop(FORK_FROM)
             if row := self._row(record):
                 found[label].append(row)
         for label, rows in found.items():
             given, epochs, stamps, payloads = map(list, zip(*rows, strict=True))
-            yield Stretch(label, self._steps.of(label, given, epochs), stamps, payloads)
+            steps = self._steps.of(label, given, epochs)
+            yield Stretch(label, steps, stamps, payloads, fork_from=forks.get(label))
 
     def _row(self, record: Record) -> _Row | None:
         axis, step = self._axis, self._take_step(record)

@@ -86,7 +86,7 @@ class Attempt:
                 flushed_at = self._end
                 self._intake.progress(self._file.name, min(flushed_at / size, 1))
         self._flush()
-        self._media.report_saved_files()
+        self._media.add_saved_files(replace=follows_another)
         self._finish(follows_another)
 
     def _on_row(self, message: Any, data: bytes) -> None:

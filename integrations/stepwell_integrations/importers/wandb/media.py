@@ -23,6 +23,7 @@ _CLIENTS_FILES = (
     r"(media|code)/.*|config\.yaml|output\.log|requirements\.txt|conda-environment\.yaml"
     r"|wandb-[a-z]+\.jsonl?|(upstream_)?diff(_\w+)?\.patch"
 )
+_ABSENT = "value(s) whose file is not in the run's folder"
 _LEFT_OUT: Any = object()
 
 
@@ -39,13 +40,18 @@ class Media:
         self._room = _MAX_TABLE_BYTES
         return self._members(values, step)
 
-    def report_saved_files(self) -> None:
+    def add_saved_files(self, replace: bool) -> None:
         """Go by the folder: a file that the program wrote into `run.dir` has no record."""
         for folder, _, names in os.walk(self._folder):
             within = Path(folder).relative_to(self._folder)
             for name in sorted(names):
-                if not re.fullmatch(_CLIENTS_FILES, path := (within / name).as_posix()):
-                    self._skipped.add("saved file(s)", repr(path))
+                if re.fullmatch(_CLIENTS_FILES, path := (within / name).as_posix()):
+                    continue
+                if file := self._file(path, "saved file(s) that are only links"):
+                    try:
+                        self._intake.add_media(f"files/{self._run_id}/{path}", file, replace)
+                    except stepwell.UsageError:
+                        self._skipped.add("saved file(s) whose names cannot be stored", repr(path))
 
     def _members(self, values: dict[str, Any], step: int) -> dict[str, Any]:
         pairs = ((key, self._value(value, step)) for key, value in values.items())
@@ -105,12 +111,12 @@ class Media:
             raise ValueError
         self._room -= size
 
-    def _file(self, name: str) -> Path | None:
+    def _file(self, name: str, otherwise: str = _ABSENT) -> Path | None:
         """Find a file, unless its path or a link leads out of the run's folder."""
         given = self._folder / name.replace("\\", "/")
         if os.path.isfile(given) and os.access(given, os.R_OK):
             file = Path(os.path.realpath(given))
             if file.is_relative_to(self._folder):
                 return file
-        self._skipped.add("value(s) whose file is not in the run's folder", repr(name))
+        self._skipped.add(otherwise, repr(name))
         return None
