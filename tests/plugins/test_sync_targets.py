@@ -42,7 +42,7 @@ def places(monkeypatch):
 
 def test_an_option_chooses_its_target_on_the_command_line_and_in_python(places):
     result = CliRunner().invoke(sync.sync, ["-p", "a", "--shelf", "top"], catch_exceptions=False)
-    assert result.stdout == "top\n"
+    assert result.stdout == "Sent to top\n"
     assert stepwell.sync(project="b", shelf="low", loud=True, run_in_background=True) == "low"
     assert places.sent == [("a", "top", None), ("b", "low", True)]
 

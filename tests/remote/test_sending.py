@@ -109,7 +109,7 @@ def test_rows_and_files_wait_under_their_markers(url, proxy, folder, served, imp
 
     proxy.fault = lambda request: None
     moved = folder.rename(folder.with_name("moved"))
-    assert command("sync", "--dir", moved).stdout.strip() == url
+    assert command("sync", "--dir", moved).stdout == f"Sent to {url}\n"
     assert contents(served) == contents(moved)
     assert pending() == []
     assert "Nothing is waiting" in command("sync").stderr

@@ -34,4 +34,4 @@ def sync(context: click.Context, /, project: str | None, **options: Any) -> None
     if (place := syncing.sync(project, **given)) is None:
         click.echo("Nothing is waiting to be sent.", err=True)
     else:
-        click.echo(printable(place))
+        click.echo(f"Sent to {printable(place)}")
