@@ -50,9 +50,9 @@ def visit(browser, mode, complaints, folder, tmp_path):
             server = stack.enter_context(serve(folder))
             return server.url, server
         if mode == "html":
-            stepwell.Project(project).export(tmp_path / "mailed.html")
+            stepwell.Project(project).export(tmp_path / "mailed.html", include="launch")
             return (tmp_path / "mailed.html").as_uri(), None
-        stepwell.Project(project).export(tmp_path / "host/some/path", "static")
+        stepwell.Project(project).export(tmp_path / "host/some/path", "static", include="launch")
         return stack.enter_context(static_host(tmp_path / "host")) + "some/path/", None
 
     def refuse(route):

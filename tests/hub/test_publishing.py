@@ -23,7 +23,7 @@ def log_more(**options):
 
 def test_the_command_publishes_the_static_export_as_a_private_space(hub, project):
     done = cli("sync", "--project", "p", "--space-id", "me/site")
-    assert done.stdout == "me/site\n"
+    assert done.stdout == "Sent to me/site\n"
     assert f"to {hub.url}/spaces/me/site" in done.stderr
     assert "Warning" not in done.stderr
     space = hub.repos[SPACE]
@@ -51,6 +51,7 @@ def test_a_dataset_has_the_layout_and_a_card(hub):
 @TARGETS
 @pytest.mark.usefixtures("project")
 def test_a_second_sync_uploads_only_what_changed(hub, key, where):
+    where = {**where, "include": ["files"]}
     stepwell.sync("p", **where)
     repo = hub.repos[key]
     repo.files["README.md"] = b"edited on the Hub"

@@ -169,7 +169,7 @@ def test_paths_in_a_source_reach_nothing_outside_it(cluster, folder, tmp_path, l
     sql(cluster / "p.db", "UPDATE artifacts SET name = '../data' WHERE name = 'data'")
     source, media = cluster, cluster / "media/p"
     if layout == "static":
-        Project("p", cluster).export("site", "static")
+        Project("p", cluster).export("site", "static", include="files")
         source, media = tmp_path / "site", tmp_path / "site/media"
     (media / "files/link").symlink_to(tmp_path / "secret")
     (media / "files/up").symlink_to(tmp_path)
@@ -186,7 +186,7 @@ def test_paths_in_a_source_reach_nothing_outside_it(cluster, folder, tmp_path, l
 
 
 def test_a_static_export_comes_back_with_its_files(cluster, folder):
-    Project("p", cluster).export("site", "static")
+    Project("p", cluster).export("site", "static", include="files,launch")
     assert imported("site").notes == []
     assert strategies.same(contents(folder), contents(cluster))
     assert files(folder, *FILES) == files(cluster, *FILES)
@@ -242,7 +242,7 @@ def test_export_then_import_gives_the_same_project(attempts, layout):
         with start(first, "name", id=run_id, resume="allow", tags=[run_id], config=config) as run:
             for call in made:
                 perform(run, *call)
-    Project("p", first).export(export, layout)
+    Project("p", first).export(export, layout, include="files,launch")
     import_runs(export, "p", dir=second)
     assert strategies.same(contents(second), contents(first))
     if layout == "static":

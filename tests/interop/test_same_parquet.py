@@ -27,7 +27,7 @@ def columns(table, without=()):
 @pytest.mark.usefixtures("trackio_folder")
 @pytest.mark.parametrize("format", ["parquet", "static"])
 def test_one_database_gives_the_same_files_columns_and_values(by_trackio, format):
-    stepwell.Project("p").export("out", format)
+    stepwell.Project("p").export("out", format, include="launch")
     theirs, ours = tables(by_trackio.parent / format), tables("out")
     assert len(theirs) == 8
     for name, table in theirs.items():

@@ -18,7 +18,7 @@ def files(folder="site"):
 
 
 def test_the_layout_holds_tables_documents_media_and_blobs(project):
-    project.export("site", "static")
+    project.export("site", "static", include="files")
     tables = "system_metrics configs traces alerts artifacts artifact_versions artifact_aliases"
     for table in [*tables.split(), "run_artifact_links"]:
         assert pq.read_metadata(f"site/aux/{table}.parquet").num_rows

@@ -13,7 +13,7 @@ def test_two_runs_keep_a_file_of_one_name_apart_wherever_they_go(folder, tmp_pat
                 Path("model.pt").write_text(name)
                 run.log({"loss": 1})
                 assert run.save("model.pt") == [str(Path(run.dir, "model.pt"))]
-    cli("export", "-p", "p", "--format", "static", "--to", "site")
+    cli("export", "-p", "p", "--format", "static", "--to", "site", "--include", "files")
     cli("import", "site", "-p", "exported")
     cli("import", str(folder / "p.db"), "-p", "merged")
     places = [folder / "media" / project for project in ("p", "exported", "merged")]

@@ -265,7 +265,7 @@ class Project(LoggedTables, Evidence):
         """Write the project as it stands now, or some runs and keys, and return what was written.
 
         Without `format`, it is the one that `to` ends in, such as `.csv`, or else Parquet.
-        A static or HTML export holds "console" and "code" only if they are in `include`.
+        A static or HTML export holds "console", "code", "files" and "launch" only by `include`.
         """
         exporters = provided(installed_plugins(), "exporters")
         if format is None:

@@ -14,6 +14,7 @@ from stepwell.api.answers import THRESHOLD
 from stepwell.features.artifacts import alias_moves, descriptions
 from stepwell.features.traces.search import list_traces
 from stepwell.kernel.errors import not_found
+from stepwell.kernel.notices import notify
 from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state.runs import StoredRun, row_count_and_last_step
@@ -83,10 +84,19 @@ class ProjectSnapshot:
         self.included: Sequence[str] = ()  # what is published though private, as was asked
 
     def published(self) -> "ProjectSnapshot":
-        """Give the same snapshot for anyone to see: without records whose kind is not public."""
+        """Give the same snapshot for anyone to see: without what is private and not `included`."""
         narrower = copy.copy(self)
         narrower._is_published = True
+        if narrower._withholds("launch"):
+            hide = disclosure.hide_launches(self._db)
+            narrower.runs = [
+                run._replace(attempts=[a._replace(error=hide(a.error)) for a in run.attempts])
+                for run in self.runs
+            ]
         return narrower
+
+    def _withholds(self, what: str) -> bool:
+        return self._is_published and what not in self.included
 
     def table(self, name: str) -> "pa.RecordBatchReader":
         """Every row of a table, in batches. Metrics and configs get one column per key."""
@@ -105,7 +115,13 @@ class ProjectSnapshot:
         from stepwell.reading.exported import wide_table
 
         if table := scan.JSON_TABLES.get(name):
-            return wide_table(self._reading, table, self._choice, partial(self.on_progress, name))
+            report = partial(self.on_progress, name)
+            schema, parts = wide_table(self._reading, table, self._choice, report)
+            if name == "configs" and self._withholds("launch"):
+                kept = [field for field in schema if field.name not in disclosure.TRACKIO_LAUNCH]
+                schema = pa.schema(kept, schema.metadata)
+                return schema, (part.select(schema.names) for part in parts)
+            return schema, parts
         reader = sql_rows.declared_reader(*self._select(name))
         return reader.schema, (pa.Table.from_batches([batch]) for batch in reader)
 
@@ -210,9 +226,13 @@ class ProjectSnapshot:
     def media_files(self) -> dict[str, Path]:
         """The files that rows refer to, by their path in the project's media folder.
 
-        Unless runs or keys were chosen, the files from `save()` too.
+        Unless keys were chosen, the saved files too: the chosen runs', or else all.
         """
-        return snapshot_files.media(self._location, self.rows, saved=not self._choice.is_narrowed)
+        saved = snapshot_files.saved(self._location, self._choice)
+        if saved and self._withholds("files"):
+            notify(f"Left out {len(saved):,} saved file(s). `--include files` publishes them.")
+            saved = []
+        return snapshot_files.media(self._location, self.rows, saved)
 
     def artifact_blobs(self) -> dict[str, Path]:
         """The files of artifacts, by their SHA-256."""

@@ -23,7 +23,7 @@ from stepwell.terminal import print_table
 @click.option(
     "--include",
     multiple=True,
-    metavar="console,code",
+    metavar="console,code,files,launch",
     help="Also these, in a static or HTML export.",
 )
 @json_option

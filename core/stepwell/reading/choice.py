@@ -32,11 +32,6 @@ class Choice(NamedTuple):
     keys: Sequence[str] | None = None
     left_out: frozenset[str] = frozenset()  # runs that "all" does not take in
 
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether runs or keys were chosen."""
-        return self.run_ids is not None or self.keys is not None
-
     def condition(self, table: str) -> tuple[str, dict[str, str]]:
         """SQL for the chosen rows of a table, and its arguments."""
         if table == "stepwell_writers":

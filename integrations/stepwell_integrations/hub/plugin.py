@@ -18,7 +18,9 @@ def stepwell_sync_targets() -> list[stepwell.SyncTarget]:
     shared = [
         Option(["--private/--public"], help="Who can see it on the Hub. [default: private]"),
         Option(["--force"], is_flag=True, help="Replace what someone else put in the repository."),
-        Option(["--include"], multiple=True, metavar="console,code", help="Publish these too."),
+        Option(
+            ["--include"], multiple=True, metavar="NAMES", help="Also console,code,files,launch."
+        ),
     ]
     space = [
         Option(["--space-id"], metavar="USER/NAME", help="Publish the dashboard as this Space."),
