@@ -6,6 +6,7 @@ import stepwell
 from stepwell_integrations.redirects.wandb.api import Api
 from tests.frameworks.stored import only_run, points, runs
 from tests.redirects.redirected import redirected
+from tests.servers import serve
 
 
 def test_the_variables_are_followed_and_arguments_come_first():
@@ -177,3 +178,50 @@ def test_the_api_gives_a_row_for_each_step():
     assert history["_runtime"].between(0, 60).all()
     assert run.history(keys=["step"], pandas=False) == [{"_step": 3, "step": 1}]
     assert list(run.scan_history(["loss"], min_step=2, max_step=4)) == [{"loss": 1}, {"loss": 1.5}]
+
+
+PROMOTE = """
+    from pathlib import Path
+    import wandb
+
+    with wandb.init(project="p") as run:
+        for text in "abc":
+            Path("w").write_text(text)
+            model = wandb.Artifact("model", "model")
+            model.add_file("w")
+            if text == "c":
+                model.save()
+            else:
+                run.log_artifact(model, aliases=["production"]).wait()
+        model.aliases += ["newest"]
+        model.save()
+    with wandb.init(project="p") as run:
+        first = wandb.Api().artifact("team/p/model:v0")
+        first.aliases.append("production")
+        first.save()
+"""
+
+
+def test_saving_an_artifact_moves_the_aliases_that_were_added():
+    done = redirected(PROMOTE)
+    assert [line for line in done.stderr.splitlines() if "Started" not in line] == []
+    project = stepwell.Project("p")
+    found = [project.artifact(f"model:{alias}").version for alias in ("production", "newest")]
+    assert found == ["v0", "v2"]
+
+
+def test_saving_an_artifact_of_a_server_moves_the_alias_there(tmp_path):
+    Path("w").write_text("first")
+    with stepwell.init("p", dir=tmp_path / "team") as run:
+        run.log_artifact("w", "model")
+    script = """
+        import wandb
+        model = wandb.init(project="p").use_artifact("model:v0")
+        model.aliases.append("production")
+        model.metadata["approved"] = True
+        model.save()
+    """
+    with serve(tmp_path / "team") as server:
+        done = redirected(script, STEPWELL_SERVER_URL=server.url)
+    assert stepwell.Project("p", tmp_path / "team").artifact("model:production").version == "v0"
+    assert "leaves a version's metadata" in done.stderr

@@ -1,13 +1,19 @@
 """Rich values and artifacts that take the other trackers' further options."""
 
+import getpass
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import stepwell
-from stepwell_integrations.redirects.stand_ins import Unsupported, forgiving, known_options
+from stepwell_integrations.redirects.stand_ins import (
+    Unsupported,
+    forgiving,
+    known_options,
+    warn_once,
+)
 
 Value = TypeVar("Value")
 
@@ -79,6 +85,10 @@ class Table(stepwell.Table):
 class Artifact(stepwell.Artifact):
     """An artifact whose faults are warnings."""
 
+    _aliases: list[str] | None = None  # as the script has edited them
+    _saved_aliases: tuple[str, ...] | None = None
+    _adopted_with = ""
+
     def __init__(
         self,
         name: str,
@@ -95,15 +105,55 @@ class Artifact(stepwell.Artifact):
         """Give the same habits to an artifact that Stepwell made."""
         if type(artifact) is stepwell.Artifact:
             artifact.__class__ = cls
+        if isinstance(artifact, cls):
+            artifact._adopted_with = artifact._labels()
         return artifact
 
     def download(self, root: Any = None, **options: Any) -> str:
         given = {name: value for name, value in options.items() if value is not None}
         return super().download(root, **known_options(stepwell.Artifact.download, given))
 
-    @property
-    def aliases(self) -> list[str]:  # type: ignore[override]
-        return list(super().aliases)
+    @property  # type: ignore[override]
+    def aliases(self) -> list[str]:
+        if self._aliases is None and self.project:
+            self._aliases = list(super().aliases)
+        return [] if self._aliases is None else self._aliases
+
+    @aliases.setter
+    def aliases(self, aliases: Iterable[str]) -> None:
+        self._aliases = list(aliases)
+
+    @forgiving
+    def save(self) -> None:
+        """Log a new artifact, and move the aliases that were added to this version."""
+        if not self.project:
+            self.adopt(stepwell.log_artifact(self))
+            self._aliases = [*super().aliases, *self._aliases] if self._aliases else None
+        if self._labels() != self._adopted_with:
+            warn_once("Artifact.save() leaves a version's metadata and description as they are.")
+        if self._aliases is None:
+            return
+        wanted = tuple(map(artifact_name, self._aliases))
+        saved = self._saved_aliases or super().aliases
+        for alias in wanted:
+            if alias not in (*saved, "latest"):
+                self._move_here(alias)
+        if set(saved) - {*wanted, "latest"}:
+            warn_once("Artifact.save() removes no alias. Move it to another version.")
+        self._saved_aliases = wanted
+
+    def _move_here(self, alias: str) -> None:
+        assert self._location
+        version = f"{self.name}:{self.digest}"  # a server may number it otherwise
+        if self._remote:
+            with self._remote.open_project(self._location.project) as project:
+                project.alias_artifact(version, alias, getpass.getuser())
+        else:
+            project = stepwell.Project(self._location.project, self._location.folder)
+            project.alias_artifact(version, alias)
+
+    def _labels(self) -> str:
+        return repr((self.metadata, self.description))
 
     def get_entry(self, name: str) -> SimpleNamespace:
         """Find one file, which has a `download()` of its own."""
