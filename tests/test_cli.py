@@ -143,6 +143,23 @@ def test_tables_fit_a_narrow_terminal():
     assert re.search(line, on_a_terminal("list", "runs", "-p", "p", width=80))
 
 
+def test_a_narrow_terminal_keeps_names_whole_and_ids_that_tell_runs_apart():
+    with pytest.raises(KeyError), stepwell.init("p", "lively-cascade-8242") as first:
+        raise KeyError("lr")
+    shown = on_a_terminal("list", "runs", "-p", "p", width=80)
+    assert re.search("lively-cascade-8242 +failed .* KeyError: 'lr'", shown)
+    assert first.id[:8] not in shown
+    assert first.id in on_a_terminal("list", "runs", "-p", "p")
+    stepwell.init("p", first.name).finish()
+    assert first.id[:8] in on_a_terminal("list", "runs", "-p", "p", width=80)
+
+
+def test_run_takes_a_data_folder_like_the_other_commands():
+    job = "import os, stepwell; os.chdir('/'); stepwell.init('p', 'r'); os._exit(3)"
+    cli("run", "--dir", "elsewhere", "--", sys.executable, "-c", job, status=3)
+    assert "3" in stepwell.Project("p", "elsewhere").run("r").error
+
+
 def test_a_mistake_is_never_an_empty_answer(folder):
     stepwell.init("p", config={"lr": 1}).finish()
     assert (

@@ -25,11 +25,12 @@ from stepwell.kernel.records.model import AlertLevel, Status, parse_time
 from stepwell.kernel.storage.location import data_folder, project_names, trackio_hint
 from stepwell.reading.causes import ago, cause_of
 from stepwell.reading.views import RunView
-from stepwell.terminal import local_time, print_table
+from stepwell.terminal import columns_that_fit, local_time, print_table
 
 group = click.Group("list", help="List projects, runs, metrics, artifacts and more.")
 
 RUN_FIELDS = ("name", "status", "created_at", "group", "id")
+_RUN_COLUMNS = (*RUN_FIELDS, "last_row", "cause")
 
 
 @group.command()
@@ -56,13 +57,31 @@ def projects(as_json: bool) -> None:
 def runs(runs: dict[Project, list[RunView]], as_json: bool) -> None:
     """A project's runs, oldest first."""
     found = {project: _of_runs(project, own) for project, own in runs.items()}
-    if sys.stdout.isatty() and all(
-        r.status == Status.FINISHED for own in runs.values() for r in own
-    ):
-        for project, listing in found.items():  # empty columns would only fold the others
-            rows = (row[: len(RUN_FIELDS)] for row in listing.rows)
-            found[project] = listing._replace(columns=RUN_FIELDS, rows=rows)
+    if sys.stdout.isatty() and not as_json:
+        found = _narrowed(found, needs_ids=any(map(_has_namesakes, runs.values())))
     print_listings(list(runs), found, as_json)
+
+
+def _has_namesakes(runs: list[RunView]) -> bool:
+    return len({run.name for run in runs}) < len(runs)
+
+
+def _narrowed(found: dict[Project, Listing], needs_ids: bool) -> dict[Project, Listing]:
+    """Drop empty columns, and then ids that do not fit: a name that folds cannot be copied."""
+    tables = {project: list(listing.rows) for project, listing in found.items()}
+    rows = [row for table in tables.values() for row in table]
+    shown = [n for n in range(len(_RUN_COLUMNS)) if not rows or any(row[n] for row in rows)]
+
+    def cells(row: Sequence[Any]) -> list[Any]:
+        return [row[n] for n in shown]
+
+    fitting = columns_that_fit(cells(_RUN_COLUMNS), list(map(cells, rows)))
+    if fitting < len(shown) and not needs_ids:
+        shown.remove(_RUN_COLUMNS.index("id"))
+    return {
+        project: listing._replace(columns=cells(_RUN_COLUMNS), rows=map(cells, tables[project]))
+        for project, listing in found.items()
+    }
 
 
 def _of_runs(project: Project, runs: list[RunView]) -> Listing:
@@ -75,7 +94,7 @@ def _of_runs(project: Project, runs: list[RunView]) -> Listing:
     ]
     fields = {"runs": [run.name for run in runs], "details": details}
     rows = ([*row, ago(last_row), cause] for *row, last_row, cause in run_rows(details))
-    return Listing(fields, (*RUN_FIELDS, "last_row", "cause"), rows)
+    return Listing(fields, _RUN_COLUMNS, rows)
 
 
 def run_rows(runs: list[dict[str, Any]]) -> Iterator[list[Any]]:

@@ -18,6 +18,7 @@ def stepwell_commands() -> list[click.Command]:
     import click
 
     @click.command("run", context_settings={"allow_interspersed_args": False})
+    @click.option("--dir", "folder", metavar="FOLDER", help="The data folder.")
     @click.option("--redirect", metavar="NAMES", help="Any of wandb,trackio,tensorboard.")
     @click.option(
         "--stall",
@@ -26,12 +27,16 @@ def stepwell_commands() -> list[click.Command]:
         help="Alert after this long without a row. [default: by the run's own rhythm]",
     )
     @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-    def run_command(redirect: str | None, stall: float | None, command: tuple[str, ...]) -> None:
+    def run_command(
+        folder: str | None, redirect: str | None, stall: float | None, command: tuple[str, ...]
+    ) -> None:
         """Run a job, keep all its output, and tell why it died."""
         if os.name != "posix":
             raise stepwell.UsageError("`stepwell run` needs Linux or macOS.")
         from stepwell_integrations.supervisor.job import run_job
 
+        if folder:  # absolute, since the job may change its working folder
+            os.environ["STEPWELL_DIR"] = os.path.abspath(os.path.expanduser(folder))
         run_job(command, _redirecting(redirect), stall)
 
     return [run_command]
