@@ -1,6 +1,7 @@
 """Overlaps the stages of a read. SQLite and Arrow release the GIL, so threads are enough."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,9 @@ def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = _WORKERS
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, in order, working on at most `ahead` items beyond it."""
+    if not threading.main_thread().is_alive():  # at exit, no pool takes work
+        yield from ((item, function(item)) for item in items)
+        return
     running: deque[tuple[Item, Future[Result]]] = deque()
     with ThreadPoolExecutor(ahead, "stepwell-read") as pool:
         for item in items:
