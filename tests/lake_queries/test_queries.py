@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
+from stepwell import editing
 from stepwell.cli.root import root
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.querying import answers, query
@@ -68,6 +69,19 @@ def test_the_views_show_what_projects_do():
     assert rows(ask(own)) < min(
         rows(ask(f"SELECT count(*) FROM {t}")) for t in ("curves", "metrics")
     )
+
+
+def test_a_run_in_the_bin_is_left_out_but_its_fork_keeps_what_it_inherits():
+    log([{"a": 1}, {"a": 2}], id="parent", lake="lake")
+    log([{"a": 3}], id="fork", fork_from=("parent", 0), lake="lake")
+    with stepwell.init("p", id="mistake", lake="lake", **QUIET) as run:
+        run.log({"a": -1})
+        run.summary["b"] = 1
+    editing.bin_runs(stepwell.Project("p"), ["parent", "mistake"])
+    stepwell.sync("p")
+    for table in ("runs", "last_values", "metrics"):
+        assert rows(ask(f"SELECT run_id FROM {table}")) == [("fork",)]
+    assert rows(ask("SELECT run_id, value FROM curves ORDER BY step")) == [("fork", 1), ("fork", 3)]
 
 
 def test_an_evaluation_replaces_nothing_but_going_over_steps_again_does():

@@ -64,10 +64,13 @@ def tables_for(store: Store, sql: str, projects: Sequence[str] | None, budget: i
     """List the tables that the SQL names. `budget` is the bytes that may be fetched beforehand."""
     words, tables = set(re.findall(r"\w+", sql.lower())), Tables({}, {}, {})
     projects = _chosen(store, projects)
-    runs = [each for project in projects for each in catalog.runs(store, project)]
+    every = [each for project in projects for each in catalog.runs(store, project)]
+    runs = [each for each in every if not each.run.binned_at]
+    binned = {_key(each) for each in every if each.run.binned_at}
     tables.small["runs"] = _table(_RUNS, ((*_key(each), *_facts(each)) for each in runs))
     if "artifacts" in words:
         links = [{"project": p, **row} for p in projects for row in artifacts.links(store, p)]
+        links = [each for each in links if (each["project"], each["run_id"]) not in binned]
         tables.small["artifacts"] = pa.Table.from_pylist(links, _owned(layout.SCHEMAS["artifacts"]))
     resolves = not words.isdisjoint(("curves", "last_values"))
     live = {_key(each) for each in runs if each.run.status is stepwell.Status.RUNNING}
@@ -77,10 +80,10 @@ def tables_for(store: Store, sql: str, projects: Sequence[str] | None, budget: i
         files = [file for p in projects for file in layout.data_files(store, name, p)]
         found = fetch_live(store, files, live, budget)
         if name in words:
-            _add(tables, f"_{name}", name, found)
+            _add(tables, f"_{name}", name, [each for each in found if each.owner not in binned])
             tables.views[name] = views.with_current_names(f"_{name}", layout.SCHEMAS[name].names)
         if resolves and name == "metrics":
-            _add_curves(tables, runs, found)
+            _add_curves(tables, every, found)
     return tables
 
 
@@ -119,14 +122,15 @@ def _add(tables: Tables, name: str, table: str, found: Sequence[Found]) -> None:
     tables.stored[name] = Stored(_owned(layout.SCHEMAS[table]), files, fetched)
 
 
-def _add_curves(tables: Tables, runs: list[LakeRun], found: list[Found]) -> None:
+def _add_curves(tables: Tables, every: list[LakeRun], found: list[Found]) -> None:
     """Keep the files of runs that were never resumed or forked away from the costly joins."""
-    shares = list(_shares(runs))
+    runs, shares = [each for each in every if not each.run.binned_at], list(_shares(every))
     tables.small["_shares"] = _table(_SHARES, ((*key, *share) for key, share in shares))
     assigned = ((*_key(each), *value) for each in runs for value in assigned_values(each.run))
     tables.small["_assigned"] = _table(_ASSIGNED, assigned)
     ruled, sources = {key for key, _ in shares}, {(key[0], s.logged_by) for key, s in shares}
-    _add(tables, "_plain_metrics", "metrics", [f for f in found if f.owner not in ruled])
+    apart = ruled | {_key(each) for each in every if each.run.binned_at}
+    _add(tables, "_plain_metrics", "metrics", [f for f in found if f.owner not in apart])
     _add(tables, "_ruled_metrics", "metrics", [f for f in found if f.owner in sources])
     tables.views.update(views.RESOLVING)
     _warn_of_unknown_attempts(runs, found)
@@ -151,6 +155,6 @@ def _shares(runs: list[LakeRun]) -> Iterator[tuple[tuple[str, str], Share]]:
     for each in runs:
         stored[each.project][each.run.id] = each.run
         writers[each.project][each.run.id] = each.writers
-    for each in runs:
+    for each in (each for each in runs if not each.run.binned_at):  # a fork may inherit from one
         found = shares_of(each.run, stored[each.project].get, writers[each.project].__getitem__)
         yield from ((_key(each), share) for share in found)
