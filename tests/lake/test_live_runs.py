@@ -14,6 +14,7 @@ import stepwell
 from stepwell.cli.root import root
 from stepwell_integrations.lake import background, catalog, encoding, layout, writer
 from stepwell_integrations.lake.exporting import export
+from stepwell_integrations.lake.sending import Sender
 from stepwell_integrations.lake.store import Store
 from tests import programs
 from tests.lake import nodes
@@ -207,6 +208,52 @@ def test_a_damaged_file_is_noticed_and_can_be_sent_again(lake):
     with stepwell.Project("p", "a").snapshot() as snapshot:
         export(snapshot, "lake", force=True)
     assert logged(lake) == [(n, n / 7) for n in range(500)]
+
+
+def test_a_url_that_lost_a_slash_is_not_taken_for_a_folder():
+    with pytest.raises(stepwell.UsageError, match="starts with s3://"):
+        init(lake=Path("s3://bucket/runs"))
+    log([1])
+    with pytest.raises(stepwell.UsageError, match="starts with s3://"):
+        stepwell.Project("p", "a").export("s3:/bucket/runs", "partitioned")
+    assert not Path("s3:").exists()
+
+
+def test_an_id_that_another_node_has_used_is_pointed_out(lake, capsys):
+    log([1], id="r")
+    log([2], "b", id="r", resume="must")
+    stepwell.Project("p", "a").rename_run("r", "renamed")
+    stepwell.sync("p", dir="a")
+    assert "already has" not in capsys.readouterr().err
+    with init("c", id="r") as run:
+        run.log({"x": 3})
+        eventually(lambda: len(logged(lake)) == 3)
+    assert capsys.readouterr().err.count("already has a run with the id 'r'") == 1
+
+
+def test_a_run_that_ends_at_exit_sends_its_summaries(lake):
+    programs.python(nodes.PRELUDE + "init(id='r').log({'x': 1})", "lake", "a", "20")
+    assert catalog.run(lake, "p", "r").summaries
+
+
+def test_an_export_of_a_copy_leaves_a_live_nodes_rows_to_it(lake, monkeypatch):
+    monkeypatch.setattr(background, "INTERVAL", 600)
+    with init(id="r") as run:
+        eventually(lambda: run_in(lake, "r"))
+        run.log({"x": 0})
+        run.flush()
+        [outbox] = stepwell.Outbox.waiting(stepwell.Project("p", "a"))
+        (sender := Sender(outbox, lake)).send_rows()
+        run.log({"x": 1})
+        run.flush()
+        result = CliRunner().invoke(root, ["import", "a/p.db", "-p", "p", "--dir", "copy"])
+        assert result.exit_code == 0, result.output
+        stepwell.Project("p", "copy").export("lake", "partitioned")
+        run.log({"x": 2})
+        run.flush()
+        sender.send_rows()
+        assert logged(lake, "r", files=globbed) == [(0, 0), (1, 1), (2, 2)]
+    assert run_in(lake, "r").status == "finished"
 
 
 def test_a_run_goes_to_one_place(monkeypatch):

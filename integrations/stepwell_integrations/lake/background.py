@@ -71,13 +71,15 @@ class Background:
 
     def _send_rows(self, sender: Sender, is_last: bool) -> float:
         """Return the seconds until it is due again."""
-        began = time.monotonic()
+        began, was_announced = time.monotonic(), sender.is_announced
         if is_last:
             sender.finish(self._await_files)
         elif sender.is_announced:
             sender.send_rows()
         else:
             sender.announce()
+        if not was_announced:
+            sender.warn_of_taken_id()
         return began + (INTERVAL if sender.is_announced else _FIRST_LOOK) - time.monotonic()
 
     def _await_files(self) -> None:

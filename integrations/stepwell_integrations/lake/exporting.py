@@ -30,7 +30,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str, force: bool = False) -
     """Return what was written. `force` reads the runs' files back, and replaces damaged ones."""
     if snapshot.keys is not None:
         raise stepwell.UsageError("A partitioned export holds every key. Choose only runs.")
-    address.refuse_data_folder(to, snapshot.dir)
+    address.refuse_data_folder(address.checked(to), snapshot.dir)
     try:
         store = Store(to)
     except stepwell.StoreError as error:
@@ -140,6 +140,9 @@ class _Export:
             if is_sent_live := contents.has_destination():
                 stack.enter_context(contents.turn(self.destination, self.sender, _TURN))
             found = states.of_run(self._store, self._project, run_id)
+            if not is_sent_live and sealer.is_live_elsewhere(found, state):
+                stepwell.notify(f"Run {local.name!r} is left out: its own node is sending it.")
+                return []
             standing = sealer.standing(found, state)
             writer = RunWriter(self._store, self._project, run_id, standing.run.name)
             if self._files is not None and not is_sent_live:

@@ -50,6 +50,18 @@ class Sender:
             self._renew(local)
             self.is_announced = True
 
+    def warn_of_taken_id(self) -> None:
+        """`init` refuses an id that is taken here, but asks no lake unless it resumes."""
+        if not (self._standing and len(attempts := self._standing.run.attempts) > 1):
+            return
+        here = states.attempts_in(local.records if (local := self._contents.state()) else ())
+        has_ended = any(each.id not in here and each.status != "running" for each in attempts)
+        if has_ended and not any(here.values()):
+            stepwell.notify(
+                f"{self.store.shown} already has a run with the id {self._outbox.run_id!r}, and "
+                "this one's rows join it. Pass resume='allow' to continue a run, or a new id."
+            )
+
     def send_rows(self) -> None:
         """Send what waits now. The run is still going on."""
         with self._turn() as local:

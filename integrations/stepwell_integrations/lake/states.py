@@ -83,7 +83,8 @@ def fetched(store: Store, entries: Sequence[Entry]) -> Found:
     """Read state files. One that is damaged is left out, with a warning."""
     found = {}
     for entry in entries:
-        for _ in range(3):  # S3 is asked for a file's size first, and it may be replaced in between
+        for pause in (0, 0.05, 0.25):  # S3 is asked for the size first, and a write may intervene
+            time.sleep(pause)
             with suppress(ValueError, LookupError, TypeError):
                 found[entry] = parse(store.get(entry.name))
                 break
@@ -115,6 +116,12 @@ def latest_summaries(found: Found) -> str | None:
 def gist(records: Sequence[Records]) -> list[Any]:
     """What records say, but for when they were made."""
     return sorted((r.kind, id or "", text) for r in records for id, text in zip(r.ids, r.payloads))  # noqa: B905
+
+
+def attempts_in(records: Sequence[Records]) -> dict[str, Any]:
+    """Give, by each attempt's id, those that it knew it was resuming."""
+    news = (json.loads(text) for r in records if r.kind == "attempt" for text in r.payloads)
+    return {each["id"]: each.get("resumed_from") for each in news}
 
 
 class Standing(NamedTuple):
@@ -190,6 +197,12 @@ class StateWriter:
         if not is_open(entry) or entry.name == self._open_name:
             return True
         return self.standing(found, own).running().isdisjoint(found[entry].alive)
+
+    def is_live_elsewhere(self, found: Found, own: State) -> bool:
+        """Tell whether `own` is a copy of a run that a node is sending, which would not notice."""
+        if not (live := {id for at, each in found.items() if is_open(at) for id in each.alive}):
+            return False
+        return bool(live & self.standing(found).running() & attempts_in(own.records).keys())
 
     def _of_old_export(self, found: Found) -> Sequence[Records]:
         if found or self._run_id == PROJECT:
