@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
+from stepwell import editing
 from stepwell.cli.root import root
 from stepwell_integrations.lake import background, catalog, encoding, layout, writer
 from stepwell_integrations.lake.exporting import export
@@ -254,6 +255,17 @@ def test_an_export_of_a_copy_leaves_a_live_nodes_rows_to_it(lake, monkeypatch):
         sender.send_rows()
         assert logged(lake, "r", files=globbed) == [(0, 0), (1, 1), (2, 2)]
     assert run_in(lake, "r").status == "finished"
+
+
+def test_a_view_saved_later_is_sent_to_the_lake_that_sync_names():
+    log([1])
+    view = editing.Revision(None, {"page": "runs"})
+    editing.revise_section(project := stepwell.Project("p", "a"), "views", {"view:mine": view})
+    for place in ("typo", "lake"):
+        stepwell.sync("p", dir="a", lake=place)
+    assert CliRunner().invoke(root, ["import", "lake", "-p", "p", "--dir", "b"]).exit_code == 0
+    assert stepwell.Project("p", "b").section("views") == project.section("views") != {}
+    assert not Path("typo").exists()
 
 
 def test_a_run_goes_to_one_place(monkeypatch):

@@ -47,14 +47,18 @@ def checked(place: str) -> str:
         raise stepwell.UsageError(
             f"A lake is a folder or s3://BUCKET/PREFIX, not {shown(place)}.{hint}"
         )
+    refuse_broken_url(place)
+    if "://" in place and not split(place).path:
+        raise stepwell.UsageError(f"{shown(place)} names no bucket or folder.")
+    return place
+
+
+def refuse_broken_url(place: str) -> None:
     scheme, colon, rest = place.partition(":")
     if colon and scheme.lower() in _SCHEMES and not rest.startswith("//"):
         raise stepwell.UsageError(  # or a spot node would keep its lake on its own disk
             f"A lake's URL starts with {scheme}://. Pass it as text: a Path drops a slash."
         )
-    if "://" in place and not split(place).path:
-        raise stepwell.UsageError(f"{shown(place)} names no bucket or folder.")
-    return place
 
 
 def refuse_data_folder(place: str, folder: Path) -> None:

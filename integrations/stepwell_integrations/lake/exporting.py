@@ -30,7 +30,8 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str, force: bool = False) -
     """Return what was written. `force` reads the runs' files back, and replaces damaged ones."""
     if snapshot.keys is not None:
         raise stepwell.UsageError("A partitioned export holds every key. Choose only runs.")
-    address.refuse_data_folder(address.checked(to), snapshot.dir)
+    address.refuse_broken_url(to)
+    address.refuse_data_folder(to, snapshot.dir)
     try:
         store = Store(to)
     except stepwell.StoreError as error:

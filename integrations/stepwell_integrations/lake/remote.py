@@ -102,4 +102,9 @@ def sync(
             faults.append(str(error))
     if faults:
         raise stepwell.StepwellError(" ".join(faults))
+    if lake is not None and not chosen:
+        from stepwell_integrations.lake.sending import send_sections
+
+        if send_sections(project, _with_credentials(str(lake))):
+            return address.shown(str(lake))
     return ", ".join(map(address.shown, by_place)) or None

@@ -225,6 +225,20 @@ def _without_heartbeat(records: Records) -> Records:
     return records._replace(payloads=list(map(json.dumps, news)))
 
 
+def send_sections(project: stepwell.Project, place: str) -> bool:
+    """Send saved views and the like, which wait in no run's outbox. Tell if they were news."""
+    with project.snapshot() as snapshot:
+        local = snapshot.contents(snapshot.runs[0].id).state() if snapshot.runs else None
+    if not (local and local.of_project):
+        return False
+    with (store := Store(place)).explained("send to"):
+        if project.name not in catalog.projects(store):  # a mistyped place must not become a lake
+            return False
+        shared = StateWriter(store, project.name, PROJECT)
+        shared.seal(State(PROJECT, "", "", local.of_project))
+    return bool(shared.written)
+
+
 def send_all(outboxes: Sequence[Outbox], place: str) -> None:
     """Send all that these runs have waiting, and what they inherit."""
     store = Store(place)
