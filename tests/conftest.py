@@ -15,6 +15,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# Idle threads of these libraries spin, on the cores that the other tests need.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
 # A background job ignores Ctrl-C, and the tests' child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -12,7 +12,8 @@ import hatch_build
 def chromium():
     """A browser that can reach only this machine, and a bundle as new as its sources."""
     with sync_playwright() as playwright:
-        program = shutil.which("chromium") or playwright.chromium.executable_path
+        found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        program = found or playwright.chromium.executable_path
         if not os.path.exists(program) and not os.environ.get("CI"):
             pytest.skip("No Chromium. Run scripts/install-chromium.")
         hatch_build.refresh()
