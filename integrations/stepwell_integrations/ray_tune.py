@@ -31,7 +31,7 @@ class StepwellCallback(Callback):  # type: ignore[misc,unused-ignore]
     @guarded
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         if scheduler := _scheduler():
-            _watch(type(scheduler))
+            _watch(scheduler.__class__)
         self._run_of(trial).config.update(trial.config)  # a scheduler may have changed it
 
     @guarded

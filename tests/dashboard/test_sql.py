@@ -59,6 +59,6 @@ def test_an_export_says_that_sql_needs_the_server(page):
 
 def test_a_query_that_needs_too_much_memory_is_refused():
     stepwell.init("hungry").finish()
-    values = ", ".join(f"printf('%.*c', 100000000, '{letter}')" for letter in "abcdefgh")
+    values = ", ".join(f"zeroblob(100000000) || '{letter}'" for letter in "abcdefgh")
     with pytest.raises(stepwell.QueryError, match="needs over 512 MB"):
         limited_sql.limited_query(stepwell.Project("hungry"), f"SELECT max({values})", 1, 100)

@@ -112,7 +112,7 @@ def test_a_terminal_gets_whole_links_but_never_a_token_from_the_environment(fold
     monkeypatch.setattr(sys, "stderr", terminal)
     monkeypatch.setenv("STEPWELL_WRITE_TOKEN", TOKENS.write)
     chosen = team.tokens_of(folder)
-    team.announce("http://lab:7860/", folder, chosen)
+    team.announce("http://lab:7860/", Settings(folder), chosen)
     assert chosen.write == TOKENS.write
     assert f"http://lab:7860/?token={chosen.read}" in terminal.getvalue()
     assert TOKENS.write not in terminal.getvalue()

@@ -99,7 +99,7 @@ def test_where_owners_are_unknown_the_browser_and_clients_are_given_a_token(monk
     with shown(project="private", open_browser=True) as server:
         assert call(server, "/data/projects").status == 401
         [link] = opened
-        path, token = re.fullmatch(r".*(/\?token=(\w+))#/charts\?project=private", link).groups()
+        path, token = re.fullmatch(r".*(/\?token=(\w+))#/\?project=private", link).groups()
         cookie = {"Cookie": call(server, path).headers["set-cookie"].partition(";")[0]}
         assert call(server, "/data/projects", headers=cookie).json() == ["private"]
         with stepwell.init("sent", dir="elsewhere", server_url=server.url) as run:
