@@ -186,13 +186,19 @@ class Store:
             self._counted_at = time.monotonic()
 
 
+def tells_of_loss(message: str) -> bool:
+    """Whether an error of Arrow, S3 or DuckDB says that a file is not there."""
+    signs = ("No such file", "No files found", "Path does not exist")
+    return any(sign in message for sign in (*signs, "NO_SUCH_KEY", "RESOURCE_NOT_FOUND"))
+
+
 @contextmanager
 def _noticing_loss() -> Iterator[None]:
     """Arrow raises a plain `OSError` for an object that goes after it was opened."""
     try:
         yield
     except OSError as error:
-        if "NO_SUCH_KEY" in str(error) or "RESOURCE_NOT_FOUND" in str(error):
+        if tells_of_loss(str(error)):
             raise FileNotFoundError(str(error)) from None
         raise
 

@@ -14,7 +14,7 @@ from pyarrow import compute, dataset
 import stepwell
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.querying.tables import REFUSAL, TABLES, Batches, Stored, Tables
-from stepwell_integrations.lake.store import Store
+from stepwell_integrations.lake.store import Store, tells_of_loss
 
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # What Spark does, so that one query gives one answer.
@@ -129,9 +129,7 @@ def _explained(error: Exception, store: Store) -> BaseException:
     text = str(error).partition("\n\nLINE ")[0].strip()
     if isinstance(error, duckdb.InterruptException):
         return KeyboardInterrupt()
-    if store.root in text and re.search(
-        "No such file|No files found|Path does not exist|NO_SUCH_KEY", text
-    ):
+    if store.root in text and tells_of_loss(text):
         return FileNotFoundError(text)
     if isinstance(error, duckdb.PermissionException):
         return stepwell.QueryError(REFUSAL)
