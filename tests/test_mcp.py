@@ -14,9 +14,10 @@ from tests.programs import python
 SCRIPT = """
 import math, sys, stepwell
 with stepwell.init("p", "r{seed}", config={{"seed": {seed}}}) as run:
+    run.log({{"said": stepwell.Table(["answer"], [["word " * 99]] * 99)}}, step=0)
     print("epoch 1 of seed {seed}")
     for step in range(3000):
-        run.log({{"loss": math.nan if ({seed}, step) == (1, 2999) else 1 + {seed}}})
+        run.log({{"loss": math.nan if ({seed}, step) == (1, 2999) else 1 + {seed}}}, step=step)
 """
 
 
@@ -27,7 +28,9 @@ def ask(folder, **calls):
             tools = (await client.list_tools()).tools
             assert all(tool.annotations.read_only_hint for tool in tools)
             return {
-                name: await client.call_tool(name.split("_")[0], {"project": "p", **arguments})
+                name: await client.call_tool(
+                    name.split("_")[0], {} if name == "projects" else {"project": "p", **arguments}
+                )
                 for name, arguments in calls.items()
             }
 
@@ -54,6 +57,9 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
         runs={"limit": 1, "offset": 1},
         runs_too_many={"limit": 10**6},
         run={"run": "wide"},
+        run_with_table={"run": "r0"},
+        sql_table={"query": 'SELECT count(*) FROM "tables/said"'},
+        leaderboard_misspelt={"metric": "loss", "groupby": ["seed"]},
         run_unknown={"run": "r9"},
         leaderboard={"metric": "loss", "limit": 2},
         leaderboard_failed={"metric": "loss", "status": "failed"},
@@ -82,8 +88,12 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
     assert got["anomalies"]["anomalies"][0]["step"] == 2999
     assert "epoch 1 of seed 0" in got["output"]["lines"]
     assert got["diff"]["config"] == [{"key": "seed", "a": 0, "b": 1}]
-    assert got["sql"]["rows"] == [[6001]]
+    assert got["sql"]["rows"] == [[6003]]
     assert (len(got["sql_long"]["rows"]), got["sql_long"]["cut"]) == (3, True)
+    assert list(got["run_with_table"]["summary"]) == ["loss", "said"]
+    assert '"tables/said"' in got["run_with_table"]["summary"]["said"]
+    assert got["sql_table"]["rows"] == [[198]]
+    assert "no argument 'groupby'" in got["leaderboard_misspelt"]
     assert "No run" in got["run_unknown"]
     assert "1000" in got["runs_too_many"]
     assert "Only one SELECT" in got["sql_write"]

@@ -21,8 +21,22 @@ _INSTRUCTIONS = (
 )
 
 
+class _StrictServer(MCPServer):
+    """Refuses unknown arguments. The SDK drops them, and so answers another question."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema.get("properties", {})
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                takes = ", ".join(known) or "none"
+                raise ToolError(f"`{name}` has no argument {unknown[0]!r:.100}. It takes {takes}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def server_for(folder: Path) -> MCPServer:
-    server = MCPServer("stepwell", instructions=_INSTRUCTIONS, version=stepwell.__version__)
+    server = _StrictServer(
+        "stepwell", instructions=_INSTRUCTIONS, version=stepwell.__version__, log_level="WARNING"
+    )
     hints = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for name, tool in inspect.getmembers(Tools(folder), inspect.ismethod):
         if not name.startswith("_"):

@@ -1,6 +1,6 @@
 """What an agent can ask. The signatures and docstrings are what it reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -47,12 +47,12 @@ class Tools:
         """Give a run's config, each metric's summary value, its alerts, and why it failed."""
         opened = self._open(project)
         found = opened.run(run)
-        more = "error notes parent_id fork_step last_step diverged config summary"
+        more = "error notes parent_id fork_step last_step diverged config"
         alerts = [alert._asdict() for _, alert in opened.alerts(found)]
         return (
             _about(found)
             | {name: getattr(found, name) for name in more.split()}
-            | {"alerts": alerts}
+            | {"summary": _without_contents(found.summary), "alerts": alerts}
         )
 
     def leaderboard(
@@ -138,12 +138,25 @@ class Tools:
         """Run one read-only SQLite statement. `cut` says that there are more rows.
 
         The view `scalars(run_id, run_name, key, step, timestamp, value)` has a row per logged
-        number, and `configs(run_id, run_name, config)` each run's config as JSON.
+        number, and `configs(run_id, run_name, config)` each run's config as JSON. A logged table
+        is the view `"tables/KEY"`, with `run_id`, `run_name`, `step` and its own columns.
         """
         return limited_query(self._open(project), query, limit, _SQL_BYTES)
 
     def _open(self, project: str) -> stepwell.Project:
         return stepwell.Project(project, self._folder)
+
+
+def _without_contents(summary: Mapping[str, Any]) -> Answer:
+    """Say where a table is to be read. Its rows would crowd out the metrics."""
+    tables = {
+        key.removesuffix("/_type")
+        for key, value in summary.items()
+        if key.endswith("/_type") and value == "trackio.table"
+    }
+    plain = {key: value for key, value in summary.items() if key.rpartition("/")[0] not in tables}
+    hints = {key: f'A table. Read the view "tables/{key}" with `sql`.' for key in sorted(tables)}
+    return plain | hints
 
 
 def _about(run: stepwell.RunView) -> Answer:
