@@ -65,6 +65,9 @@ def undelete_runs(project: Project, runs: Iterable[str] | None = None) -> list[S
     return bin.take_out(project._source, runs)
 
 
-def bin_of(snapshot: ProjectSnapshot) -> list[StoredRun]:
+def bin_of(project: Project | ProjectSnapshot) -> list[StoredRun]:
     """List the runs in the bin, oldest first. Each has an `id`, a `name` and `binned_at`."""
-    return snapshot._reading.binned
+    if isinstance(project, ProjectSnapshot):
+        return project._reading.binned
+    with project._source.open() as reading:
+        return reading.binned

@@ -1,8 +1,11 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 import stepwell
+from stepwell_integrations.dashboard import documents, feed
 from stepwell_integrations.protocol.tokens import Tokens
 from tests.servers import call, serve
 
@@ -37,6 +40,44 @@ def test_keys_of_a_section_change_together_and_reach_the_catalog(server):
     assert save_view(server, "a", {"x": [1]}, None).status == 200
     later = call(server, f"/data/catalog?project=p&cursor={changes['cursor']}").json()
     assert later["views"] == {"a": None}
+
+
+def test_a_large_catalog_takes_small_edits_without_a_reading_of_all_runs(server, monkeypatch):
+    monkeypatch.setattr(feed, "_LARGE", 1)
+    monkeypatch.setattr(feed, "_TRUSTED_SECONDS", 600)
+    monkeypatch.setattr(documents, "catalog", readings := Mock(wraps=documents.catalog))
+    held = call(server, "/data/catalog?project=p").json()
+
+    def poll():
+        changes = call(server, f"/data/catalog?project=p&cursor={held['cursor']}").json()
+        held["cursor"] = changes.pop("cursor")
+        assert not changes.pop("whole")
+        for name, entries in changes.items():
+            held[name] = {k: v for k, v in (held.get(name, {}) | entries).items() if v is not None}
+
+    for name, args in [
+        ("tags", {"runs": ["a", "b"], "add": ["new"], "remove": ["old"]}),
+        ("labels", {"run": "a", "keys": {"name": {"seen": "a", "value": "z"}}}),
+        ("labels", {"run": "a", "keys": {"notes": {"seen": None, "value": "kept"}}}),
+        ("labels", {"run": "b", "keys": {"notes": {"seen": None, "value": "brief"}}}),
+        ("labels", {"run": "b", "keys": {"notes": {"seen": "brief", "value": ""}}}),
+        ("section", {"section": "views", "keys": {"v": {"seen": None, "value": 1}}}),
+        ("delete", {"runs": ["c"]}),
+    ]:
+        assert edit(server, name, **args).status == 200
+        poll()
+    assert readings.call_count == 1
+    fresh = json.loads(documents.encode(feed.Feed().since(stepwell.Project("p"), "")))
+    assert held | {"cursor": ""} == fresh | {"cursor": ""}
+
+    stepwell.Project("p").tag_run("b", add=["theirs"])
+    edit(server, "tags", runs=["a"], add=["mine"])
+    poll()
+    poll()
+    assert held["runs"]["b"]["tags"] == ["new", "theirs"]
+    edit(server, "undelete", runs=["c"])
+    poll()
+    assert held["runs"]["c"]["name"] == "c"
 
 
 def at_once(action, count=8):

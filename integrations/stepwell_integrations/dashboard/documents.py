@@ -47,7 +47,6 @@ def catalog(
     system = snapshot.summaries(system=True)
     counts = {table: snapshot.count(table) for table in _COUNTED}
     key_sections, key_set_of = keys.read(snapshot, metrics, system)
-    binned = bin_of(snapshot)
     numbers = snapshot.run_numbers()
     runs = [run for run in snapshot.runs if run.binned_at is None]  # it may hold a fork's ancestor
     return {
@@ -71,13 +70,17 @@ def catalog(
         "counts": {
             **counts,
             "aliasChecksum": _alias_checksum(snapshot),
-            "binChecksum": zlib.crc32(encode(binned)) if binned else 0,
+            "binChecksum": bin_checksum(snapshot),
         },
     }
 
 
-def bin_of(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, str | None]]:
-    return [{"id": r.id, "name": r.name, "at": r.binned_at} for r in editing.bin_of(snapshot)]
+def bin_of(project: stepwell.Project | stepwell.ProjectSnapshot) -> list[dict[str, str | None]]:
+    return [{"id": r.id, "name": r.name, "at": r.binned_at} for r in editing.bin_of(project)]
+
+
+def bin_checksum(project: stepwell.Project | stepwell.ProjectSnapshot) -> int:
+    return zlib.crc32(encode(binned)) if (binned := bin_of(project)) else 0
 
 
 def _alias_checksum(snapshot: stepwell.ProjectSnapshot) -> int:

@@ -58,6 +58,13 @@ def _texts(values: object) -> list[str]:
     return list(map(_text, values))
 
 
+def touched_runs(name: str, args: dict[str, Any]) -> list[str] | None:
+    """List the runs that an edit relabels or deletes. None if it may do more, views aside."""
+    if name in ("tags", "delete"):
+        return _texts(args.get("runs"))
+    return {"labels": [str(args.get("run"))], "section": []}.get(name)
+
+
 EDITS: dict[str, Callable[..., Any]] = {
     "section": _section,
     "labels": _labels,

@@ -5,7 +5,9 @@ import math
 import os
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import stepwell
@@ -17,6 +19,7 @@ from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 _TRUSTED_SECONDS = 5.0
 _LARGE = 20_000  # entries, of which a run has three
 _RECENT_SECONDS = 60.0
+_FEW_RUNS = 100  # of an edit, that are quicker to read singly
 
 
 class _Opening(NamedTuple):
@@ -36,22 +39,35 @@ class _Listing(NamedTuple):
     files: object
 
 
+class _Edit(NamedTuple):
+    runs: list[str] | None  # those that it touched, if that is known
+    before: object  # the files
+    after: object
+
+
 class _Section:
     """Remembers in which edition each entry last changed. A removed entry stays, as None."""
 
     def __init__(self) -> None:
         self.edition = 0
-        self._latest: documents.Fields = {}
+        self.latest: documents.Fields = {}
         self._entries: dict[str, tuple[int, Any]] = {}
 
     def update(self, entries: documents.Fields, edition: int) -> None:
-        if entries is self._latest:
-            return
-        for key, entry in (dict.fromkeys(self._latest) | entries).items():
+        if entries is not self.latest:
+            self._note(dict.fromkeys(self.latest) | entries, edition)
+            self.latest = entries
+
+    def amend(self, entries: documents.Fields, edition: int) -> None:
+        """Change only these entries."""
+        self._note(entries, edition)
+        self.latest = self.latest | entries
+
+    def _note(self, entries: documents.Fields, edition: int) -> None:
+        for key, entry in entries.items():
             # As text, because NaN differs from itself and True does not differ from 1.
             if key not in self._entries or repr(self._entries[key][1]) != repr(entry):
                 self._entries[key], self.edition = (edition, entry), edition
-        self._latest = entries
 
     def since(self, known: int) -> documents.Fields:
         entries = self._entries.items() if self.edition > known else ()
@@ -67,6 +83,7 @@ class Feed:
         self._sections: dict[str, _Section] = defaultdict(_Section)
         self._files: object = None
         self._last_edit = object()
+        self._edits: deque[_Edit] = deque(maxlen=_FEW_RUNS)  # since the last poll
         self._trusted_until = 0.0
         self._is_large = False
         self._opening: _Opening | None = None
@@ -96,7 +113,8 @@ class Feed:
         name, _, edition = cursor.partition("-")
         known = int(edition) if name == self._name and edition.isdecimal() else -1
         with self._lock:
-            self._refresh(project)
+            if not self._amend(project) or known < 0:
+                self._refresh(project)
             return None if known == self._edition else self._changes(known)
 
     def results(
@@ -117,9 +135,48 @@ class Feed:
         with project.snapshot(None if many else runs) as snapshot:
             return run_facts.results(snapshot, keys)
 
-    def expire(self) -> None:
-        """See to it that whoever has just edited the project is not sent what it held before."""
-        self._last_edit, self._opening = object(), None  # without the lock, which a reading holds
+    @contextmanager
+    def editing(self, project: stepwell.Project, runs: list[str] | None) -> Iterator[None]:
+        """See to it that whoever edits the project is not then sent what it held before.
+
+        `runs` are those whose labels or place in the bin change, if nothing else does but views.
+        """
+        before = self._state_of(project)
+        try:
+            yield
+        finally:  # without the lock, which a reading holds
+            self._last_edit, self._opening = object(), None
+            self._edits.append(_Edit(runs, before, self._state_of(project)))
+
+    def _amend(self, project: stepwell.Project) -> bool:
+        """Put small edits into a large catalog without reading every run. False if none was."""
+        edits = [self._edits.popleft() for _ in range(len(self._edits))]
+        ids = {run for edit in edits for run in edit.runs or ()}
+        is_small = len(ids) <= _FEW_RUNS and all(edit.runs is not None for edit in edits)
+        if not (edits and is_small and self._is_large):
+            return False
+        listed = self._sections["runs"].latest
+        if not all(listed.get(run) for run in ids):
+            return False
+        edition = self._edition + 1
+        gone = dict.fromkeys(ids & {run["id"] for run in documents.bin_of(project)})
+        try:
+            runs = {i: run_facts.relabelled(listed[i], project.run(i)) for i in ids - gone.keys()}
+        except stepwell.NotFoundError:
+            return False
+        counts = {"binChecksum": documents.bin_checksum(project)}
+        amended: dict[str, documents.Fields] = {"runs": runs | gone, "counts": counts}
+        amended |= {"progress": gone, "numbers": gone}
+        for name, entries in amended.items():
+            self._sections[name].amend(entries, edition)
+        for name in documents.SECTIONS:
+            self._sections[name].update(project.section(name), edition)
+        self._edition = max(section.edition for section in self._sections.values())
+        for edit in edits:
+            if edit.before == self._files:  # a write during the edit waits for the next reading
+                self._files = edit.after
+        self._trusted_until = min(self._trusted_until, time.monotonic() + _TRUSTED_SECONDS)
+        return True
 
     def _state_of(self, project: stepwell.Project) -> object:
         files = (f"{project.dir}/{project.name}{end}" for end in (".db", ".db-wal"))

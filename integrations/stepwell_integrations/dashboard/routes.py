@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Route
 import stepwell
 from stepwell import editing
 from stepwell_integrations.dashboard import documents, downloads, run_facts
-from stepwell_integrations.dashboard.edits import EDITS
+from stepwell_integrations.dashboard.edits import EDITS, touched_runs
 from stepwell_integrations.dashboard.feed import Feed
 from stepwell_integrations.dashboard.frames import frame
 from stepwell_integrations.dashboard.histograms import histograms
@@ -51,7 +51,7 @@ def routes() -> list[BaseRoute]:
         "manifest": lambda project, spec: project.artifact(spec).manifest,
         "traces": _traces,
         "aliasMoves": lambda project, artifact: project.alias_moves(artifact),
-        "bin": _bin,
+        "bin": documents.bin_of,
         "sql": partial(limited_query, max_rows=_MAX_SQL_ROWS, max_bytes=_MAX_SQL_BYTES),
         "media": lambda project, name, download="": downloads.media(project, name, bool(download)),
         "blob": downloads.blob,
@@ -113,11 +113,10 @@ async def _edit(feeds: dict[str, Feed], request: Request) -> Response:
         if name not in EDITS:
             raise stepwell.NotFoundError(f"The dashboard makes no edit {name!r}.")
         try:
-            return {"answer": EDITS[name](project, **args)}
+            with feeds[project.name].editing(project, touched_runs(name, args)):
+                return {"answer": EDITS[name](project, **args)}
         except editing.ConflictError as conflict:
             return _reply({"error": str(conflict), "current": conflict.current}, 409)
-        finally:
-            feeds[project.name].expire()
 
     return await _call(edit, request)
 
@@ -158,11 +157,6 @@ def _anomalies(project: stepwell.Project, run: str, keys: list[str]) -> Any:
 def _logged(project: stepwell.Project, run: str, key: str, step: int | None) -> Any:
     read = partial(project.points, run, steps=None if step is None else (step, step))
     return documents.logged(key, project.keys(run), read, whole=step is not None)
-
-
-def _bin(project: stepwell.Project) -> Any:
-    with project.snapshot([]) as snapshot:
-        return documents.bin_of(snapshot)
 
 
 def _table(project: stepwell.Project, name: str, run: str | None = None) -> Any:

@@ -25,6 +25,13 @@ def entry(snapshot: stepwell.ProjectSnapshot, run: Any, summary: Any) -> dict[st
     }
 
 
+def relabelled(entry: dict[str, Any], run: stepwell.RunView) -> dict[str, Any]:
+    """Give an entry the run's present name, tags and notes."""
+    kept = {name: value for name, value in entry.items() if name != "notes"}
+    notes = {} if run.notes is None else {"notes": run.notes}
+    return kept | {"name": run.name, "tags": run.tags} | notes
+
+
 def _idle(run: Any) -> float:
     """Count the seconds, from a run's start to its last attempt's end, in which nothing ran."""
     last = run.attempts[-1]
