@@ -12,6 +12,7 @@ from typing import Any
 
 import stepwell
 from stepwell import IncomingRun, Intake
+from stepwell.records import Records
 from stepwell_integrations.protocol.calls import RecordColumns
 
 Fields = dict[str, Any]
@@ -37,6 +38,23 @@ def stepwell_apply(
             with intake.run(run_id, run, live=True) as incoming:
                 for columns in records:
                     incoming.add_records(**columns)
+            for changes in _of_the_project(records):  # they hold even if the run was deleted here
+                intake.add_changes(changes)
+
+
+def _of_the_project(records: Sequence[RecordColumns]) -> Iterator[Records]:
+    """Find the stamped changes, such as of saved views, that only travel with the run."""
+    for columns in (each for each in records if each["kind"] == "change"):
+        for log_id, step, at, text in zip(
+            columns["ids"],
+            columns["steps"],
+            columns["timestamps"],
+            columns["payloads"],
+            strict=True,
+        ):
+            change = json.loads(text) if isinstance(text, str) else text
+            if log_id and change.get("project_wide") and change.get("clock") is not None:
+                yield Records("change", [log_id], [step], [at], [text])
 
 
 def stepwell_sees(folder: Path, name: str) -> bool:
