@@ -58,12 +58,41 @@ def test_a_run_is_renamed_tagged_and_described_beside_another_editor(visit, proj
     forgive(complaints, 409)
 
 
+def test_typed_notes_outlast_going_back_and_a_deletion_by_another(visit, project, complaints):
+    page = visit("p", "runs")
+    notes = page.get_by_label("Notes", exact=True)
+    page.get_by_role("link", name="run-a").click()
+    button(page, "Add notes").click()
+    notes.fill("an hour's work")
+    page.keyboard.press("Escape")  # Playwright declines to discard it
+    expect(notes).to_be_visible()
+    page.go_back()
+    page.get_by_role("link", name="run-a").click()
+    button(page, "Add notes").click()
+    editing.bin_runs(project, ["a"])
+    expect(page.get_by_text("run-a is in the bin")).to_be_visible()
+    button(page, "Save").click()
+    expect(page.locator("dialog").get_by_role("alert")).to_contain_text("is in the bin")
+    editing.undelete_runs(project, ["a"])
+    button(page, "Save").click()
+    expect(page.locator(".notes")).to_have_text("an hour's work")
+    editing.bin_runs(project, ["a"])
+    page.reload()
+    button(page, "Bring it back").click()
+    expect(page.locator(".notes")).to_have_text("an hour's work")
+    forgive(complaints, 404)
+
+
 def test_ticked_runs_are_hidden_deleted_and_brought_back_after_a_reload(visit, project):
     page = visit("p", "runs")
     listed = page.locator(".ticked-run")
     page.get_by_label("Show run-c").uncheck()
     button(page, "Hide").click()
     expect(listed).to_have_text(["run-c"])
+    page.get_by_label("Filter runs").fill("run-a")
+    button(page, "Show 1 hidden run").click()
+    expect(listed).to_have_text(["run-a"])
+    page.get_by_label("Filter runs").fill("")
     button(page, "Undo").click()
     expect(listed).to_have_count(3)
     button(page, "Delete").click()

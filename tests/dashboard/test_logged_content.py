@@ -47,7 +47,7 @@ def test_every_page_shows_text_as_text_and_fits_a_narrow_window(visit, other_hos
     report = f"{MARKUP}\n\n[link](javascript:window.ran=1) ![picture]({other_host})"
     for number in range(2):
         config = {MARKUP: f"{MARKUP}{number}", "__proto__": number, "constructor": {"a": number}}
-        with stepwell.init("p", MARKUP, config, MARKUP, [MARKUP]) as run:
+        with stepwell.init("p", MARKUP, config, MARKUP, [MARKUP], notes=MARKUP) as run:
             said = [{"role": "user", "content": MARKUP, MARKUP: MARKUP}]
             run.log({MARKUP: number, "said": MARKUP, "report": stepwell.Markdown(report)})
             run.log({"table": stepwell.Table([MARKUP, "toString"], [[MARKUP]])})
@@ -60,7 +60,7 @@ def test_every_page_shows_text_as_text_and_fits_a_narrow_window(visit, other_hos
     page.set_viewport_size({"width": 380, "height": 700})
     for name in ["run", *PAGES]:
         turn_to(page, name)
-        expect(page.locator("main .card").first).to_contain_text("window.ran=1")
+        expect(page.locator("main .card", has_text="window.ran=1").first).to_be_visible()
         expect(page.locator("main :is(#made, script, img, [href^=javascript])")).to_have_count(0)
         spare = page.locator("main").evaluate("main => main.clientWidth - main.scrollWidth")
         assert spare == 0, name

@@ -37,6 +37,7 @@ def test_traces_are_paged_searched_and_opened(visit):
 
     page.get_by_label("Search traces").fill("(50%) ZÜR")
     expect(titles).to_have_text(["Where?"])
+    expect(page.locator(".about")).to_contain_text("model small · chat")
     page.get_by_role("button", name="Where?").press("Enter")
     page.reload()
     expect(page.locator(".messages mark")).to_have_text("(50%) Zür")

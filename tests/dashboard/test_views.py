@@ -103,6 +103,9 @@ def test_the_default_opens_first_and_then_the_place_last_seen(visit, mode):
     expect(page.get_by_role("button", name="Save as a new")).to_have_count(int(mode == "live"))
     page.get_by_role("link", name="odd", exact=True).click()
     expect(page.get_by_text("3 of 3 shown")).to_be_visible()
+    page.goto(f"{page.base}#/?project=p&saved=gone")
+    expect(page.get_by_role("alert")).to_contain_text('no saved view "gone"')
+    expect(page.get_by_text("3 of 3 shown")).to_be_visible()
     expect(column(visit("p", "runs"), "Runs", 1)).to_have_count(3)
 
 
@@ -119,6 +122,22 @@ def test_views_travel_with_an_import_and_to_a_server(folder, tmp_path):
             root(["sync", "--project", "p", "--server-url", server.url], standalone_mode=False)
     sent = stepwell.Project("p", tmp_path / "team").section("views")
     assert sent == stepwell.Project("p").section("views")
+
+
+def test_a_plain_sync_takes_views_along_and_leaves_a_later_change(folder, tmp_path):
+    with serve(tmp_path / "team") as server:
+        for name in "ab":
+            stepwell.init("p", name, server_url=server.url).finish()
+        team = stepwell.Project("p", tmp_path / "team")
+        store("p", mine=1, both="earlier", gone=1)
+        store("p", gone=None)
+        revise_section(team, "views", {"both": Revision(None, "later")})
+        root(["sync"], standalone_mode=False)
+        assert team.section("views") == {"mine": 1, "both": "later"}
+        team.delete_run("b")  # the run with which views travel
+        store("p", mine=2)
+        root(["sync"], standalone_mode=False)
+        assert team.section("views") == {"mine": 2, "both": "later"}
 
 
 @live

@@ -5,18 +5,9 @@ import { ChartGrid } from "../charts/ChartGrid";
 import { library } from "../data/library";
 import type { Json } from "../data/model";
 import { asNumber } from "../data/values";
-import {
-  Card,
-  Dot,
-  Empty,
-  type Fact,
-  Facts,
-  Problem,
-  RunById,
-  RunLink,
-  Tags,
-} from "../parts/blocks";
+import { Card, Dot, type Fact, Facts, Problem, RunById, RunLink, Tags } from "../parts/blocks";
 import { Search, searched } from "../parts/controls";
+import { type OpenDialog, useDialog } from "../parts/Dialog";
 import { exactText, formatCount, formatDuration, formatTime, plural } from "../parts/format";
 import { Clipped, type Column, Grid } from "../parts/Grid";
 import { useResults } from "../parts/hooks";
@@ -26,6 +17,7 @@ import { alertsByRun, byName, keysOf, progress, type Run, runs, runsById } from 
 import { byInterest, exactResultOf, hasKey, type Which } from "../state/results";
 import { AlertList } from "./Alerts";
 import { RunArtifacts } from "./artifacts/RunArtifacts";
+import { MissingRun } from "./editing/Bin";
 import { Notes, RunEdits } from "./editing/RunEdits";
 import { exportedOutputs } from "./logs/output";
 import { Attempts } from "./runs/Attempts";
@@ -37,15 +29,17 @@ import { RunStatus } from "./runs/RunStatus";
 export function RunPage() {
   const id = setting("run");
   const run = runsById.value.get(id);
-  if (run) return <Details key={id} run={run} />;
+  // Here, so that what is being typed stays when someone else deletes the run.
+  const [dialog, open] = useDialog();
   return (
-    <Empty title="There is no such run" icon="warning">
-      It may have been deleted, or left out of this export. <a href={link("runs")}>See all runs</a>
-    </Empty>
+    <>
+      {run ? <Details key={id} run={run} open={open} /> : <MissingRun id={id} />}
+      {dialog}
+    </>
   );
 }
 
-function Details({ run }: { run: Run }) {
+function Details({ run, open }: { run: Run; open: OpenDialog }) {
   useResults([run], null);
   const loaded = useAttempts([run]);
   const attempts = loaded.value?.get(run.id) ?? [];
@@ -54,12 +48,12 @@ function Details({ run }: { run: Run }) {
   const texts = [...run.chosen].filter(([, value]) => asNumber(value) === undefined);
   return (
     <div class="run-page">
-      <Heading run={run} />
+      <Heading run={run} open={open} />
       <Problem message={loaded.error} />
       <Ending run={run} attempts={attempts} />
       <div class="halves">
         <div>
-          <Notes run={run} />
+          <Notes run={run} open={open} />
           <Metrics run={run} />
           {texts.length > 0 && (
             <Card title="Summary">
@@ -99,7 +93,7 @@ function Details({ run }: { run: Run }) {
 
 const PAGES = { media: "Media", table: "Tables", report: "Reports" } as const;
 
-function Heading({ run }: { run: Run }) {
+function Heading({ run, open }: { run: Run; open: OpenDialog }) {
   const { step, rows, ownRows } = progress.value.get(run.id) ?? {};
   const alone = { runs: "none", except: run.id, filter: null };
   const kinds = (["media", "table", "report"] as const).filter((kind) =>
@@ -120,7 +114,7 @@ function Heading({ run }: { run: Run }) {
         <h2>{run.name}</h2>
         <RunStatus run={run} />
         <Tags names={run.tags} />
-        <RunEdits run={run} />
+        <RunEdits run={run} open={open} />
         <span class="spacer" />
         <Search name="keys" label="Search keys" />
         {["Charts", ...kinds.map((kind) => PAGES[kind])].map((label) => (

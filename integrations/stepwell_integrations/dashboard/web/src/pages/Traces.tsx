@@ -16,6 +16,7 @@ import { lastSaid, Marked, Messages } from "./traces/Messages";
 import { Spans } from "./traces/Spans";
 
 const PAGE = 30;
+const SHOWN_FIELDS = 3;
 const EXAMPLE = `messages = [{"role": "user", "content": "Hello"}]
 stepwell.log({"chat": stepwell.Trace(messages)})`;
 
@@ -53,7 +54,12 @@ export function Traces() {
       <div class="toolbar">
         <Search name="search" label="Search traces" />
         {library.live && (
-          <Search name="having" label="Filter by metadata" hint="reward>0.9" icon="filter" />
+          <Search
+            name="having"
+            label="Filter by metadata"
+            hint="Filter: reward>0.9"
+            icon="filter"
+          />
         )}
         <Choice name="traced" label="Run" options={options} />
         {library.live && (
@@ -84,8 +90,8 @@ export function Traces() {
       )}
       {found?.length === 0 && (
         <Empty title="No trace matches" icon="search">
-          The search looks for this exact text, in any letter case, in messages, metadata and the
-          names of spans.
+          {search &&
+            "The search looks for this exact text, in any letter case, in messages, metadata and the names of spans."}
         </Empty>
       )}
       {traces.length > 0 && (
@@ -115,10 +121,13 @@ interface EntryProps {
 
 function Entry({ trace, search, named, open }: EntryProps) {
   const metadata = flatten(fieldsOf(trace.metadata), "metadata/");
-  const chosenBy = named.flatMap((name) => {
-    const value =
-      name === "step" ? undefined : metadata.get(name.replace(/^(metadata\/)?/, "metadata/"));
-    return value === undefined ? [] : [`${name} ${shortText(value).slice(0, 40)}`];
+  const asked = named
+    .filter((name) => name !== "step")
+    .map((name) => name.replace(/^(metadata\/)?/, "metadata/"));
+  const brief = [...metadata.keys()].filter((name) => isTelling(name, metadata.get(name)));
+  const chosenBy = [...new Set([...asked, ...brief.slice(0, SHOWN_FIELDS)])].flatMap((name) => {
+    const [label, value] = [name.slice("metadata/".length), metadata.get(name)];
+    return value === undefined ? [] : [`${label} ${shortText(value).slice(0, 40)}`];
   });
   const failed = /^(error|failed)$/i.test(String(trace.summary?.status));
   const facts = [
@@ -165,6 +174,14 @@ function Entry({ trace, search, named, open }: EntryProps) {
       )}
     </div>
   );
+}
+
+/** Whether a field of the metadata is short enough for the list, and not in the summary already. */
+function isTelling(name: string, value: unknown): boolean {
+  if (/^metadata\/(status|cost_usd|(duration|latency)_ms|usage\/.*|\w+_tokens)$/.test(name)) {
+    return false;
+  }
+  return typeof value !== "object" && name.length + String(value).length <= 45;
 }
 
 function figuresOf({ key, step, summary }: Trace): string[] {

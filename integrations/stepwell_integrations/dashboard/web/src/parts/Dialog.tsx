@@ -15,13 +15,11 @@ interface Props {
   /** Resolves to false if the dialog is to stay open. */
   onSubmit(): Promise<unknown>;
   onClose(): void;
-  /** Asked before Escape throws away what was typed. */
-  isUnsaved?: boolean;
   children?: ComponentChildren;
 }
 
 export function Dialog(props: Props) {
-  const { title, action, isHarmful, disabled, onSubmit, onClose, isUnsaved, children } = props;
+  const { title, action, isHarmful, disabled, onSubmit, onClose, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const [isBusy, setBusy] = useState(false);
   const [fault, setFault] = useState("");
@@ -43,9 +41,6 @@ export function Dialog(props: Props) {
 
   function onKeyDown(event: KeyboardEvent): void {
     event.stopPropagation(); // the page's shortcuts would leave the dialog behind
-    if (event.key === "Escape" && isUnsaved && !confirm("Discard what you have typed?")) {
-      event.preventDefault();
-    }
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit(event);
   }
 
@@ -68,6 +63,23 @@ export function Dialog(props: Props) {
       </form>
     </dialog>
   );
+}
+
+/** Asks before Escape, a reload or closing the tab throws away what was typed in a dialog. */
+export function useDraft(isUnsaved: boolean): void {
+  useLayoutEffect(() => {
+    if (!isUnsaved) return;
+    const listening = new AbortController();
+    const options = { signal: listening.signal, capture: true };
+    const onKey = (event: KeyboardEvent) => {
+      if (event.key !== "Escape" || confirm("Discard what you have typed?")) return;
+      event.preventDefault();
+      event.stopPropagation();
+    };
+    addEventListener("keydown", onKey, options);
+    addEventListener("beforeunload", (event) => event.preventDefault(), options);
+    return () => listening.abort();
+  }, [isUnsaved]);
 }
 
 interface FieldProps {
@@ -100,9 +112,11 @@ export function TextField({ label, value, onInput, hint, lines, isSecret }: Fiel
   );
 }
 
+export type OpenDialog = (make: (close: () => void) => ComponentChildren) => void;
+
 /** Gives the open dialog, and what opens one. `make` is given the function that closes it. */
 export function useDialog() {
   const [shown, show] = useState<ComponentChildren>(null);
-  const open = (make: (close: () => void) => ComponentChildren) => show(make(() => show(null)));
+  const open: OpenDialog = (make) => show(make(() => show(null)));
   return [shown, open] as const;
 }

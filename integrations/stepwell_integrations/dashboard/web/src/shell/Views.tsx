@@ -5,6 +5,7 @@ import { Conflict, mayEdit } from "../data/editing";
 import type { Json } from "../data/model";
 import { Problem } from "../parts/blocks";
 import { Button, IconButton } from "../parts/controls";
+import { useDraft } from "../parts/Dialog";
 import { Icon } from "../parts/Icon";
 import { Markdown } from "../parts/Markdown";
 import { Modal } from "../parts/Modal";
@@ -15,6 +16,7 @@ import {
   deleteView,
   isChanged,
   markSeen,
+  missingView,
   openView,
   saveView,
   settingsOf,
@@ -96,6 +98,7 @@ function SaveDialog({ view, onClose }: { view?: View; onClose(): void }) {
   const [clash, setClash] = useState<Clash>();
   const first = useRef<HTMLInputElement>(null);
   useEffect(() => first.current?.focus(), []);
+  useDraft(note !== (view?.note ?? ""));
 
   function attempt(name: string, act: (over?: Json) => Promise<void>): void {
     const expected = name === view?.name ? undefined : null;
@@ -171,6 +174,10 @@ export function ViewNote() {
   const view = openView.value;
   const [hidden, setHidden] = useState<string>();
   const which = JSON.stringify([view?.name, view?.note]);
+  if (missingView.value) {
+    const message = `There is no saved view "${missingView.value}". It may have been deleted.`;
+    return <Problem message={message} />;
+  }
   if (!view?.note.trim() || view.page !== page.value || hidden === which) return null;
   return (
     <aside class="view-note" aria-label="The view's note">

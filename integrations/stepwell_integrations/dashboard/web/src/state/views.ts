@@ -40,6 +40,8 @@ export const views = computed(() =>
 const named = (name: unknown) => views.value.find((view) => view.name === name);
 export const defaultView = computed(() => named(storedViews.value.get(DEFAULT)));
 export const openView = computed(() => named(setting(SAVED)));
+/** The name that the address gives, if no view has it. */
+export const missingView = computed(() => (openView.value ? "" : setting(SAVED)));
 
 const shownSettings = () =>
   Object.fromEntries(Object.entries(allSettings()).filter(([name]) => isOwn(name)));
@@ -71,8 +73,8 @@ effect(() => {
 // An address without a page opens the view that it names, or else the default.
 effect(() => {
   if (!loaded.value || namesPage.value) return;
-  const view = openView.value ?? defaultView.value;
-  replace(view?.page ?? "charts", { ...settingsOf(view), ...shownSettings() });
+  const view = setting(SAVED) ? openView.value : defaultView.value;
+  replace(view?.page ?? "charts", { ...settingsOf(view), ...allSettings() });
 });
 
 const seenAs = (key: string) => (seen?.key === key ? seen.stored : null);

@@ -1,18 +1,56 @@
 // Deleting runs, and bringing them back.
 
 import { useState } from "preact/hooks";
-import { edit } from "../../data/editing";
+import { edit, mayEdit } from "../../data/editing";
 import type { Binned } from "../../data/model";
 import { seconds } from "../../data/values";
+import { Empty, Problem } from "../../parts/blocks";
 import { Button, useFirst } from "../../parts/controls";
 import { Dialog } from "../../parts/Dialog";
 import { formatCount, formatTime, plural } from "../../parts/format";
+import { useLoaded } from "../../parts/hooks";
 import { distinctName } from "../../parts/RunName";
-import { type Run, source } from "../../state/project";
+import { link } from "../../state/address";
+import { counts, type Run, source } from "../../state/project";
 
 const NAMED = 8;
 
 export const undelete = (runs: string[]) => edit(source.peek(), "undelete", { runs });
+
+export function useBin(): Binned[] | undefined {
+  const mark = counts.value.get("binChecksum");
+  return useLoaded(async () => (mark && (await source.value.bin?.())) || [], [mark]).value;
+}
+
+/** In place of the page of a run that the project does not list. */
+export function MissingRun({ id }: { id: string }) {
+  const binned = useBin()?.find((each) => each.id === id);
+  const [fault, setFault] = useState("");
+  const all = <a href={link("runs", { run: null })}>See all runs</a>;
+  if (!binned) {
+    return (
+      <Empty title="There is no such run" icon="warning">
+        It may have been deleted, or left out of this export. {all}
+      </Empty>
+    );
+  }
+  const bringBack = () => undelete([id]).catch((error: Error) => setFault(error.message));
+  return (
+    <>
+      <Problem message={fault} />
+      <Empty title={`${binned.name} is in the bin`} icon="bin">
+        It was deleted on {formatTime(seconds(binned.at))}.{" "}
+        {mayEdit.value ? (
+          <button type="button" class="inline" onClick={bringBack}>
+            Bring it back
+          </button>
+        ) : (
+          all
+        )}
+      </Empty>
+    </>
+  );
+}
 
 export function DeleteDialog(props: { runs: Run[]; onDone(ids: string[]): void; onClose(): void }) {
   const ended = props.runs.filter((run) => run.status !== "running");

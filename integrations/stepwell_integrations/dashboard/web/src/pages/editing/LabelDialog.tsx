@@ -4,22 +4,38 @@ import { useState } from "preact/hooks";
 import { Conflict, edit } from "../../data/editing";
 import { Problem } from "../../parts/blocks";
 import { Button } from "../../parts/controls";
-import { Dialog, TextField } from "../../parts/Dialog";
+import { Dialog, TextField, useDraft } from "../../parts/Dialog";
 import { Markdown } from "../../parts/Markdown";
-import { type Run, source } from "../../state/project";
+import { project, type Run, source } from "../../state/project";
 
 const WORDS = {
   name: { title: "Rename this run", field: "Name" },
   notes: { title: "Notes on this run", field: "Notes" },
 };
 
+/** What was typed in dialogs that were never closed, as when Back left the page. */
+const drafts = new Map<string, { first: string; value: string }>();
+
 export function LabelDialog(props: { run: Run; label: "name" | "notes"; onClose(): void }) {
   const { run, label, onClose } = props;
-  const first = run[label] ?? "";
-  const [value, setValue] = useState(first);
+  const [key, stored] = [JSON.stringify([project.peek(), run.id, label]), run[label] ?? ""];
+  const [{ first, value }, setDraft] = useState(
+    drafts.get(key) ?? { first: stored, value: stored },
+  );
   const [theirs, setTheirs] = useState<string | null>(null);
   const [isPreviewed, setPreviewed] = useState(false);
   const isNotes = label === "notes";
+  useDraft(isNotes && value !== first);
+
+  function setValue(value: string): void {
+    drafts.set(key, { first, value });
+    setDraft({ first, value });
+  }
+
+  function close(): void {
+    drafts.delete(key);
+    onClose();
+  }
 
   async function save(): Promise<boolean> {
     const keys = { [label]: { seen: theirs ?? first, value: isNotes ? value : value.trim() } };
@@ -37,9 +53,8 @@ export function LabelDialog(props: { run: Run; label: "name" | "notes"; onClose(
     <Dialog
       title={WORDS[label].title}
       action={theirs === null ? "Save" : "Replace theirs"}
-      isUnsaved={isNotes && value !== first}
       onSubmit={save}
-      onClose={onClose}
+      onClose={close}
     >
       {isPreviewed ? (
         <div class="preview">

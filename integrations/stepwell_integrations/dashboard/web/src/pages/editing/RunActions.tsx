@@ -7,11 +7,10 @@ import { Problem } from "../../parts/blocks";
 import { Button } from "../../parts/controls";
 import { useDialog } from "../../parts/Dialog";
 import { formatCount, plural } from "../../parts/format";
-import { useLoaded } from "../../parts/hooks";
 import { change } from "../../state/address";
-import { counts, runs, source } from "../../state/project";
+import { runs, source } from "../../state/project";
 import { filteredRuns, HIDDEN, isHidden, isShown } from "../../state/selection";
-import { BinDialog, DeleteDialog, undelete } from "./Bin";
+import { BinDialog, DeleteDialog, undelete, useBin } from "./Bin";
 import { SignIn } from "./SignIn";
 import { TagDialog } from "./TagDialog";
 
@@ -98,11 +97,7 @@ function Edits() {
 
 function BinButton() {
   const [dialog, open] = useDialog();
-  const mark = counts.value.get("binChecksum");
-  const { value: binned } = useLoaded(
-    async () => (mark && (await source.value.bin?.())) || [],
-    [mark],
-  );
+  const binned = useBin();
   return (
     <>
       {!!binned?.length && (

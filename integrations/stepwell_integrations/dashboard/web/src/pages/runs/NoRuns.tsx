@@ -1,14 +1,29 @@
 import { Empty } from "../../parts/blocks";
+import { plural } from "../../parts/format";
 import { change, setting } from "../../state/address";
-import { nearest, OWN_FIELDS } from "../../state/filter";
+import { matches, nearest, OWN_FIELDS } from "../../state/filter";
 import { keysOf, runs } from "../../state/project";
-import { settingNames, terms } from "../../state/selection";
+import { resultOf } from "../../state/results";
+import { HIDDEN, isHidden, settingNames, terms } from "../../state/selection";
 import { asPath } from "../../state/settings";
 
 /** For a page that lists the filtered runs, when there are none. */
 export function NoRuns() {
   if (!runs.value.length) {
     return <Empty title="No runs yet" code={'stepwell.init("my-project", config={"lr": 3e-4})'} />;
+  }
+  const hidden = runs.value.filter(
+    (run) => isHidden(run) && matches(run, terms.value, (key) => resultOf(run, key)),
+  );
+  if (hidden.length) {
+    const filter = `${setting("filter")} tag=${HIDDEN}`.trim();
+    return (
+      <Empty title="Only hidden runs match" icon="hide">
+        <button type="button" class="inline" onClick={() => change({ filter })}>
+          Show {plural(hidden.length, "hidden run")}
+        </button>
+      </Empty>
+    );
   }
   return (
     <Empty title="No run matches this filter" icon="filter">
