@@ -12,10 +12,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from lake_summaries import summaries_of
 
 from stepwell.records import Records
+from stepwell.remotes.columns import Tag, Values, from_numpy, from_texts
 from stepwell_integrations.lake import catalog, encoding, layout, states
+from stepwell_integrations.lake.pieces import Piece
 from stepwell_integrations.lake.querying import query
 from stepwell_integrations.lake.store import Store
 
@@ -60,6 +63,23 @@ def stamp(micros):
     return datetime.fromtimestamp(micros / 1e6, UTC).isoformat(timespec="microseconds")
 
 
+def numbers_file(run_name, writer, first, steps, micros, numbers):
+    """Make a file of metrics from rows that all have these keys. Its name has no folder."""
+    count, size = len(steps), len(steps) * len(numbers)
+    ids = from_texts([f"{writer}-{number:012d}" for number in range(first, first + count)])
+    rows = pa.table({"id": ids, "step": from_numpy(steps), "time": from_numpy(micros)})
+    values = Values(
+        list(zip(numbers)),
+        np.arange(len(numbers), dtype=np.int32).repeat(count),
+        np.tile(np.arange(count, dtype=np.int32), len(numbers)),
+        np.concatenate(list(numbers.values())),
+        np.full(size, Tag.FLOAT, np.uint8),
+        pa.nulls(size, pa.string()),
+    )
+    file, content = encoding.encode("metrics", "", "", run_name, Piece(rows, values))
+    return layout.file_name(file), content
+
+
 def write_run(store, number):
     """Return how many values it has."""
     project, run_id, name = project_of(number), f"id{number:06x}", f"run-{number}"
@@ -76,7 +96,7 @@ def write_run(store, number):
         writer = chance.bytes(8).hex()
         times = now + chance.normal(10**6, 20_000, len(steps)).astype(np.int64).cumsum()
         numbers = dict(zip(KEYS, values[:, steps], strict=True))
-        file, content = encoding.numbers_file(name, writer, 0, steps, times, numbers)
+        file, content = numbers_file(name, writer, 0, steps, times, numbers)
         store.put(f"{layout.folder_of('metrics', project, run_id)}/{file}", content)
         ended, is_last = stamp(times[-1] + 1), steps is parts[-1]
         attempt = {

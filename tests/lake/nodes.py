@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stepwell_integrations.lake import catalog, layout
+from stepwell_integrations.lake import catalog, encoding, layout
 
 # Its arguments are the lake, the node's data folder and the seconds between sends.
 PRELUDE = """
@@ -46,3 +46,9 @@ def globbed(store, table, project, run_id):
 def run_in(store, run_id):
     found = catalog.run(store, "p", run_id)
     return found and found.run
+
+
+def run_records(store, project, run_id):
+    for table in layout.ROW_TABLES:
+        for file in layout.data_files(store, table, project, run_id):
+            yield from encoding.read_records(store, file)

@@ -15,6 +15,7 @@ from stepwell_integrations.lake.store import Store
 from stepwell_integrations.lake.writer import RunWriter
 from tests import strategies
 from tests.interop.logging_script import log_project
+from tests.lake import nodes
 from tests.programs import sql
 
 WRITER = "0123456789abcdef"
@@ -45,7 +46,7 @@ def round_trip(payloads, cut=0):
         if part.ids:
             writer.add([part])
     writer.tidy()
-    [back] = encoding.run_records(store, "p", "r")
+    [back] = nodes.run_records(store, "p", "r")
     assert back[:4] == whole[:4]
     assert list(map(exactly, back.payloads)) == list(map(exactly, payloads))
     return store
@@ -97,7 +98,7 @@ def test_a_whole_project_comes_back_through_an_intake(folder):
         for each in catalog.runs(store, "p"):
             with intake.run(each.run.id, each.run.name) as run:
                 state = catalog.state_records(store, "p", each.run.id)
-                for records in [*state, *encoding.run_records(store, "p", each.run.id)]:
+                for records in [*state, *nodes.run_records(store, "p", each.run.id)]:
                     encoding.add_to(run, records)
     for query in (
         "SELECT run_id, step, timestamp, log_id FROM metrics",

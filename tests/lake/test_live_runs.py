@@ -306,10 +306,10 @@ def test_an_old_file_gives_way_to_the_exact_rows_when_they_are_exported_again(la
     Path(folder := "lake/metrics/project=p/run_id=r").mkdir(parents=True)
     first_row = f"FROM read_parquet('{new.path(file.name)}', hive_partitioning=false) LIMIT 1"
     duckdb.sql(f"COPY ({first_row}) TO '{folder}/{file.stream}-00000.parquet'")
-    assert [each.payloads for each in encoding.run_records(lake, "p", "r")] == [['{"x":1.0}']]
+    assert [each.payloads for each in nodes.run_records(lake, "p", "r")] == [['{"x":1.0}']]
     stepwell.Project("p", "a").export("lake", "partitioned")
     assert logged(lake, files=globbed) == [(0, 1), (1, 2)]
-    assert next(encoding.run_records(lake, "p", "r")).payloads == ['{"x":1}', '{"x":2}']
+    assert next(nodes.run_records(lake, "p", "r")).payloads == ['{"x":1}', '{"x":2}']
 
 
 def test_a_node_that_vanishes_reads_as_crashed_and_another_continues_its_run(port, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 
 import stepwell
 from stepwell.cli import figure
+from tests.programs import cli
 
 NAME = "_a|b & $x^2$"
 
@@ -154,3 +155,13 @@ def test_an_empty_figure_is_refused_with_its_cause(command):
     for wrong, cause in (causes | {"reward --status failed": "no runs"}).items():
         with pytest.raises(stepwell.UsageError, match=cause):
             command(f"plot -p p --to f.svg -m {wrong}")
+
+
+def test_a_grouped_table_leaves_out_jobs_with_neither_the_metric_nor_the_setting():
+    for config, row in [({"lr": 1}, {"loss": 0.5}), ({"lr": 2}, {"other": 1}), ({}, {"other": 1})]:
+        with stepwell.init("jobs", config=config) as run:
+            run.log(row)
+    table = cli(
+        "top", "-p", "jobs", "-m", "loss", "--group-by", "lr", "--format", "markdown"
+    ).stdout
+    assert [line.split(" | ")[0] for line in table.splitlines()[2:]] == ["| 1", "| 2"]

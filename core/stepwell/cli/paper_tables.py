@@ -33,6 +33,8 @@ def paper_table(standings: Sequence[Standing], metric: str, format: Format) -> s
     keys = list(standings[0].group) if standings else []
     several = not keys and len({each.runs[0].project for each in standings}) > 1
     head = [*keys, metric, "runs"] if keys else [*["project"] * several, "run", metric]
+    # Runs with neither the metric nor the settings are other jobs, and no group.
+    standings = [s for s in standings if not keys or s.value is not None or s.diverged or _named(s)]
     notation = _notation(standings)
     rows = [[_text(name, format) for name in head]]
     for each in standings:
@@ -49,6 +51,10 @@ def paper_table(standings: Sequence[Standing], metric: str, format: Format) -> s
     first, *rest = (" & ".join(row) + r" \\" for row in rows)
     lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", first, r"\midrule", *rest]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _named(standing: Standing) -> bool:
+    return any(value is not None for value in standing.group.values())
 
 
 def _ends(standing: Standing) -> str:

@@ -2,16 +2,13 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 import stepwell
 from stepwell.records import Records
-from stepwell.remotes.columns import Tag, Values, from_numpy, from_texts, to_numpy
+from stepwell.remotes.columns import to_numpy
 from stepwell_integrations.lake import layout, pieces, record_files, value_files
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.pieces import VALUE_TABLES, Piece
@@ -66,24 +63,6 @@ def read_records(store: Store, file: DataFile) -> list[Records]:
     return decode(file, store.get(file.name))
 
 
-def run_records(
-    store: Store, project: str, run_id: str, skip: Callable[[DataFile], bool] = lambda file: False
-) -> Iterator[Records]:
-    """Read all of a run's rows and other records. After a merge meanwhile, some may come again."""
-    for table in layout.ROW_TABLES:
-        done: set[str] = set()
-        for tries_left in reversed(range(5)):
-            try:
-                for file in layout.data_files(store, table, project, run_id):
-                    if file.name not in done and not skip(file):
-                        yield from read_records(store, file)
-                        done.add(file.name)
-                break
-            except FileNotFoundError:
-                if not tries_left:
-                    raise
-
-
 def add_to(run: "IncomingRun", records: Records) -> None:
     if records.kind != "traces":
         run.add_records(records.kind, *records.columns)
@@ -92,27 +71,3 @@ def add_to(run: "IncomingRun", records: Records) -> None:
         trace = json.loads(payload)
         key, index, log_id = map(trace.pop, ("key", "index", "log_id"))
         run.add_trace(id, key, step, time, pieces.dump(trace), index, log_id)
-
-
-def numbers_file(
-    run_name: str,
-    writer: str,
-    first: int,
-    steps: NDArray[Any],
-    micros: NDArray[Any],
-    numbers: Mapping[str, NDArray[np.float64]],
-) -> tuple[str, bytes]:
-    """Make a file of metrics from rows that all have these keys. Its name has no folder."""
-    count, size = len(steps), len(steps) * len(numbers)
-    ids = from_texts([f"{writer}-{number:012d}" for number in range(first, first + count)])
-    rows = pa.table({"id": ids, "step": from_numpy(steps), "time": from_numpy(micros)})
-    values = Values(
-        list(zip(numbers)),
-        np.arange(len(numbers), dtype=np.int32).repeat(count),
-        np.tile(np.arange(count, dtype=np.int32), len(numbers)),
-        np.concatenate(list(numbers.values())),
-        np.full(size, Tag.FLOAT, np.uint8),
-        pa.nulls(size, pa.string()),
-    )
-    file, content = encode("metrics", "", "", run_name, Piece(rows, values))
-    return layout.file_name(file), content

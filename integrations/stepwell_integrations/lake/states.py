@@ -260,16 +260,3 @@ def _row_of(run: StoredRun) -> dict[str, Any]:
         "config": stepwell.Intake.encode(run.config),
         "summary": stepwell.Intake.encode(run.chosen_summary),
     }
-
-
-def put_finished(
-    store: Store,
-    project: str,
-    run_id: str,
-    run_name: str,
-    records: Sequence[Records],
-    summaries: str | None = None,
-) -> None:
-    """Write the state of a run that is new to the lake."""
-    state = State(run_id, run_name, records[0].timestamps[0], records, (), summaries)
-    StateWriter(store, project, run_id).seal(state, {})

@@ -8,7 +8,7 @@ from stepwell.features.housekeeping import edits
 from stepwell.features.housekeeping.activity import live_runs, refuse_live
 from stepwell.features.housekeeping.removals import Removal
 from stepwell.features.housekeeping.runs import find_exactly, remove_runs
-from stepwell.kernel.errors import BusyError, not_found
+from stepwell.kernel.errors import BusyError, NotFoundError, not_found
 from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.model import timestamp
 from stepwell.kernel.state.runs import BIN, BINNED, StoredRun, run_condition
@@ -49,6 +49,8 @@ def _found(reading: Reading, wanted: list[str]) -> list[StoredRun]:
     known = {run.id for run in reading.by_ids(wanted)}
     names = {run.name for run in reading.binned}
     for each in wanted:
+        if each not in known and not names:
+            raise NotFoundError(f"The bin of {reading.location.project!r} is empty.")
         if each not in known and each not in names:
             raise not_found("run", each, names, f"the bin of {reading.location.project!r}")
     by_name = set(wanted) - known
