@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 from lake_summaries import summaries_of
 
-from stepwell.records import Records
-from stepwell.remotes.columns import Tag, Values, from_numpy, from_texts
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes.columns import Tag, Values, from_numpy, from_texts
 from stepwell_integrations.lake import catalog, encoding, layout, states
 from stepwell_integrations.lake.pieces import Piece
 from stepwell_integrations.lake.querying import query

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 from tests.artifacts.files import log_text
 from tests.dashboard.hosting import static_host
 from tests.programs import python

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import stepwell
 from stepwell.cli.root import root
-from stepwell.editing import Revision, revise_section
+from stepwell.plugin_api.editing import Revision, revise_section
 from stepwell_integrations.dashboard import overview
 from tests.dashboard.charts import log_run
 from tests.dashboard.tables import column

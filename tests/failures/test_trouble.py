@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import stepwell
-from stepwell.watching import FolderWatcher
+from stepwell.plugin_api.watching import FolderWatcher
 from stepwell_integrations.alerts import watcher
 from stepwell_integrations.supervisor import causes
 from tests.failures.terminals import Terminal

@@ -1,7 +1,7 @@
 import pytest
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 from tests.housekeeping.stores import contents, full_run, pages, pages_of, tables_with
 from tests.programs import cli, eventually
 from tests.servers import call, serve

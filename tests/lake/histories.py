@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 
 _VALUES = (0, -1, 2**60 + 1, 0.1, 3.0, -0.0, math.nan, math.inf, True, None, "é\n", [1, 2.5], {})
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stepwell
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.lake import catalog, encoding, layout
 from stepwell_integrations.lake.store import Store
 from stepwell_integrations.lake.writer import RunWriter

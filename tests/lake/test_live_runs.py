@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
-from stepwell import editing
 from stepwell.cli.root import root
+from stepwell.plugin_api import editing
 from stepwell_integrations.lake import background, catalog, encoding, layout, writer
 from stepwell_integrations.lake.exporting import export
 from stepwell_integrations.lake.sending import Sender

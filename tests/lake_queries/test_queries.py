@@ -12,8 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 import stepwell
-from stepwell import editing
 from stepwell.cli.root import root
+from stepwell.plugin_api import editing
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.querying import answers, query
 from stepwell_integrations.lake.store import Store

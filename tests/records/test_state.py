@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import stepwell
-from stepwell.records import register_kind
+from stepwell.plugin_api.records import register_kind
 from tests.programs import sql, stored_rows
 from tests.servers import serve
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 import stepwell
-from stepwell.deciding import early_leader
+from stepwell.plugin_api.deciding import early_leader
 from stepwell_integrations.server.limited_sql import limited_query
 
 Answer = dict[str, Any]

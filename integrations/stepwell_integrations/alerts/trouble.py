@@ -45,6 +45,6 @@ def alert_on_exception(run: Run, title: str, exception: BaseException, was_told:
 
 
 def _alert(run: Run, title: str, error: str) -> None:
-    from stepwell.watching import failure_text
+    from stepwell.plugin_api.watching import failure_text
 
     run.alert(title, failure_text(run, error), "error")

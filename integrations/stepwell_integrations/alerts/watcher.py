@@ -15,7 +15,7 @@ def watch_until(stopped: threading.Event, folder: Path) -> None:
 
 
 def _watch(stopped: threading.Event, folder: Path) -> None:
-    from stepwell.watching import FolderWatcher
+    from stepwell.plugin_api.watching import FolderWatcher
 
     watcher, has_failed = FolderWatcher(folder, grace=1.5 * INTERVAL), False
     while not stopped.wait(INTERVAL):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 from stepwell_integrations.dashboard import run_facts
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 

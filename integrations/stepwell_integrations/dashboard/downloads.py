@@ -6,7 +6,7 @@ from pathlib import Path
 from starlette.responses import FileResponse, Response
 
 import stepwell
-from stepwell.remotes.files import blob_file, file_within
+from stepwell.plugin_api.remotes.files import blob_file, file_within
 from stepwell_integrations.dashboard import active_content, plotly
 
 _HEADERS = {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 from stepwell_integrations.dashboard.documents import SECTIONS
 
 Revisions = dict[str, dict[str, Any]]  # by key: what was `seen`, and the new `value`

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import stepwell
-from stepwell import editing
+from stepwell.plugin_api import editing
 from stepwell_integrations.dashboard import documents, downloads, run_facts
 from stepwell_integrations.dashboard.edits import EDITS, touched_runs
 from stepwell_integrations.dashboard.feed import Feed

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import stepwell
-from stepwell import deciding
+from stepwell.plugin_api import deciding
 from stepwell_integrations.dashboard.key_catalog import TYPE
 
 

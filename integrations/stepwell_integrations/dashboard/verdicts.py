@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 import stepwell
-from stepwell import deciding
+from stepwell.plugin_api import deciding
 from stepwell_integrations.dashboard.question import Question
 
 _GROUP, _CONFIG = "group", "config:"  # as the address names a grouping

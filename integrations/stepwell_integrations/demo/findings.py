@@ -3,8 +3,8 @@
 from typing import Any
 
 import stepwell
-from stepwell.deciding import doubt_on_leader
-from stepwell.editing import Revision, revise_section
+from stepwell.plugin_api.deciding import doubt_on_leader
+from stepwell.plugin_api.editing import Revision, revise_section
 
 _REPORT = """\
 # {name} is the best of {count} runs

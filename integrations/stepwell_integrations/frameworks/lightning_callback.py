@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import stepwell
-from stepwell.records import stop_reason
+from stepwell.plugin_api.records import stop_reason
 from stepwell_integrations.alerts.trouble import alert_on_exception
 from stepwell_integrations.frameworks.faults import guarded
 from stepwell_integrations.frameworks.lightning_logger import (

@@ -13,7 +13,7 @@ from weakref import WeakSet
 
 import stepwell
 from stepwell import Run, RunView, Status
-from stepwell.watching import ticket_of
+from stepwell.plugin_api.watching import ticket_of
 from stepwell_integrations.frameworks.restarts import Restarts
 from stepwell_integrations.redirects.imports import package_of_run
 

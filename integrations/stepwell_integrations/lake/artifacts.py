@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import stepwell
-from stepwell.remotes import MergedState
+from stepwell.plugin_api.remotes import MergedState
 from stepwell_integrations.lake import layout, parquet_files, states
 from stepwell_integrations.lake.pieces import dump
 from stepwell_integrations.lake.store import Store, side_by_side

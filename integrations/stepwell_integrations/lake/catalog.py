@@ -15,8 +15,8 @@ from urllib.parse import unquote
 import zstandard
 
 import stepwell
-from stepwell.records import Records
-from stepwell.remotes import MergedState, StoredAttempt, StoredRun
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes import MergedState, StoredAttempt, StoredRun
 from stepwell_integrations.lake import layout, old_exports, states
 from stepwell_integrations.lake.states import PROJECT, Found, State
 from stepwell_integrations.lake.store import Entry, Store, side_by_side

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 import stepwell
-from stepwell.records import Records
-from stepwell.remotes.columns import to_numpy
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes.columns import to_numpy
 from stepwell_integrations.lake import layout, pieces, record_files, value_files
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.pieces import VALUE_TABLES, Piece

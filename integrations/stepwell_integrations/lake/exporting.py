@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import stepwell
-from stepwell.remotes import Contents, RowIndex
-from stepwell.summaries import portable
+from stepwell.plugin_api.remotes import Contents, RowIndex
+from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import address, artifacts, catalog, layout, pieces, states
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.states import PROJECT, State, StateWriter

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.lake import layout, parquet_files
 from stepwell_integrations.lake.pieces import timestamps_of
 from stepwell_integrations.lake.store import Store

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stepwell.records import Records
-from stepwell.remotes import columns
-from stepwell.remotes.columns import Values, from_numpy, from_texts, to_numpy
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes import columns
+from stepwell.plugin_api.remotes.columns import Values, from_numpy, from_texts, to_numpy
 from stepwell_integrations.lake.layout import OTHER, ROW_TABLES
 
 VALUE_TABLES = ("metrics", "system_metrics")

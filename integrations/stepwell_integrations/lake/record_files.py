@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stepwell.remotes.columns import from_numpy, from_texts
+from stepwell.plugin_api.remotes.columns import from_numpy, from_texts
 from stepwell_integrations.lake import parquet_files, pieces
 from stepwell_integrations.lake.layout import SCHEMAS
 from stepwell_integrations.lake.pieces import Piece, dump

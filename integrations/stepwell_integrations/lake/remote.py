@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 import stepwell
 from stepwell import Outbox
-from stepwell.remotes import is_lake
+from stepwell.plugin_api.remotes import is_lake
 from stepwell_integrations.lake import address
 from stepwell_integrations.lake.background import Background
 

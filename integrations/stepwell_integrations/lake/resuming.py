@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stepwell.remotes import MergedState
-from stepwell.remotes.columns import to_numpy
+from stepwell.plugin_api.remotes import MergedState
+from stepwell.plugin_api.remotes.columns import to_numpy
 from stepwell_integrations.lake import catalog, encoding, layout, pieces, states
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.store import Store

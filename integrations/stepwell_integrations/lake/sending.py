@@ -9,9 +9,9 @@ from typing import Any
 
 import stepwell
 from stepwell import Outbox
-from stepwell.records import Records
-from stepwell.remotes import ArtifactEntry, LocalState, Upload
-from stepwell.summaries import portable
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes import ArtifactEntry, LocalState, Upload
+from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import artifacts, catalog, layout, states
 from stepwell_integrations.lake.artifacts import LakeArtifactRecord
 from stepwell_integrations.lake.exporting import BATCH_ROWS, send_lacking

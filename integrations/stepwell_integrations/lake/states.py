@@ -15,8 +15,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import stepwell
-from stepwell.records import Records
-from stepwell.remotes import MergedState, StoredRun
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes import MergedState, StoredRun
 from stepwell_integrations.lake import layout, old_exports, parquet_files
 from stepwell_integrations.lake.pieces import dump
 from stepwell_integrations.lake.store import Entry, Store

@@ -14,7 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stepwell.remotes.columns import Tag, Values, from_numpy, from_texts, joined, to_numpy
+from stepwell.plugin_api.remotes.columns import (
+    Tag,
+    Values,
+    from_numpy,
+    from_texts,
+    joined,
+    to_numpy,
+)
 from stepwell_integrations.lake import parquet_files, pieces
 from stepwell_integrations.lake.layout import SCHEMAS
 from stepwell_integrations.lake.pieces import Piece

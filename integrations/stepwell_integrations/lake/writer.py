@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from stepwell.records import Records
-from stepwell.remotes.columns import from_numpy, to_numpy
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.remotes.columns import from_numpy, to_numpy
 from stepwell_integrations.lake import encoding, layout, parquet_files, pieces
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.pieces import Piece

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute
 
 import stepwell
-from stepwell.summaries import RowsAbsentError
+from stepwell.plugin_api.summaries import RowsAbsentError
 from stepwell_integrations.dashboard import routes as dashboard
 from stepwell_integrations.protocol.tokens import Tokens
 from stepwell_integrations.server.access import Access

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 import stepwell
-from stepwell.watching import is_secret, secret_variables, ticket_of
+from stepwell.plugin_api.watching import is_secret, secret_variables, ticket_of
 
 _PATIENCE = 3.0
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterable
 
 import stepwell
-from stepwell.watching import WatchedRun, ticket_of
+from stepwell.plugin_api.watching import WatchedRun, ticket_of
 from stepwell_integrations.supervisor.causes import Cause
 
 _TRACEBACK = "Traceback (most recent call last):\n"

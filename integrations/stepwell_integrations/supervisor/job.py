@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import stepwell
-from stepwell.watching import watched_output
+from stepwell.plugin_api.watching import watched_output
 from stepwell_integrations.supervisor.plugin import ADDRESS
 from stepwell_integrations.supervisor.relay import Relay, open_relays
 from stepwell_integrations.supervisor.runs import Process, Runs

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 import stepwell
-from stepwell.watching import WatchedRun, keep_secret
+from stepwell.plugin_api.watching import WatchedRun, keep_secret
 from stepwell_integrations.supervisor import early_death
 from stepwell_integrations.supervisor.causes import FATAL, find_cause, oom_kills
 from stepwell_integrations.supervisor.stacks import without_own_threads

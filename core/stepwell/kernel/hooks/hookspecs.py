@@ -80,7 +80,7 @@ class Remote(Protocol):
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`, and
-        perhaps the other fields of `stepwell.remotes.find_run`."""
+        perhaps the other fields of `stepwell.plugin_api.remotes.find_run`."""
 
     def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
         """A version, with the fields of `stepwell get artifact --json`."""

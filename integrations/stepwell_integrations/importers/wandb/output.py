@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 import stepwell
-from stepwell.records import Screen
+from stepwell.plugin_api.records import Screen
 from stepwell_integrations.importers.clock import iso_times
 
 _LONGEST = 64_000  # characters that are held back

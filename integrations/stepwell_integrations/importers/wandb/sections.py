@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import stepwell
-from stepwell.records import project_key
+from stepwell.plugin_api.records import project_key
 from stepwell_integrations.importers.wandb import values
 from stepwell_integrations.importers.wandb.media import Media
 from stepwell_integrations.importers.wandb.values import Values

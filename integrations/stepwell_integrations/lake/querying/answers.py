@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 import stepwell
-from stepwell.querying import Rows, distinct
+from stepwell.plugin_api.querying import Rows, distinct
 from stepwell_integrations.lake.querying.tables import Batches, Tables, tables_for
 from stepwell_integrations.lake.store import Store
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def stepwell_commands() -> list[click.Command]:
     import click
 
-    from stepwell.querying import Rows, prints_rows
+    from stepwell.plugin_api.querying import Rows, prints_rows
 
     @click.command("lake")
     @click.option("--from", "place", required=True, metavar="PLACE", help="A folder or s3:// URL.")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 import stepwell
-from stepwell.querying import Assigned, Share, assigned_values, json_text, shares_of
+from stepwell.plugin_api.querying import Assigned, Share, assigned_values, json_text, shares_of
 from stepwell_integrations.lake import artifacts, catalog, layout
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.layout import DataFile

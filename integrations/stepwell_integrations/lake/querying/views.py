@@ -1,6 +1,6 @@
 """The SQL of the views, which DuckDB and Spark both run.
 
-Who hides, replaces and inherits what is in the tables that `stepwell.querying` works out.
+Who hides, replaces and inherits what is in the tables that `plugin_api.querying` works out.
 No view joins values with values, and every window is within one key, so that a filter on `key`
 reaches the files.
 """

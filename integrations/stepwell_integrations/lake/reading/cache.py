@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import stepwell
-from stepwell.summaries import Listed, Listing, covered_rows
+from stepwell.plugin_api.summaries import Listed, Listing, covered_rows
 from stepwell_integrations.lake import catalog, layout, states
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.reading import files, versions

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import stepwell
-from stepwell.remotes.files import file_within
+from stepwell.plugin_api.remotes.files import file_within
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.store import Store
 

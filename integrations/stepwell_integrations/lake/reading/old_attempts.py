@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import stepwell
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.lake.catalog import LakeRun
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import stepwell
-from stepwell.records import Records
-from stepwell.summaries import covered_rows
+from stepwell.plugin_api.records import Records
+from stepwell.plugin_api.summaries import covered_rows
 from stepwell_integrations.lake import catalog, encoding, layout
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.encoding import DamagedFileError

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import stepwell
-from stepwell.summaries import RowsAbsentError
+from stepwell.plugin_api.summaries import RowsAbsentError
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.reading.cache import CachedProject
 from stepwell_integrations.lake.reading.projects import CachedLake

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import stepwell
-from stepwell.remotes import ArtifactEntry
+from stepwell.plugin_api.remotes import ArtifactEntry
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.sending.media import Fields, FileChannel

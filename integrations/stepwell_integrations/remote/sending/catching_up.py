@@ -6,7 +6,7 @@ from functools import partial
 
 import stepwell
 from stepwell import Outbox, Project
-from stepwell.remotes import is_lake
+from stepwell.plugin_api.remotes import is_lake
 from stepwell_integrations.protocol import address, tokens
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.protocol.calls import RecordColumns
 from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.sending.channel import Channel

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from stepwell import Outbox
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.remote.client import Client, literal
 from stepwell_integrations.remote.errors import RefusedError
 

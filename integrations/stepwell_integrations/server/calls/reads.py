@@ -10,7 +10,7 @@ from typing import Any
 
 import stepwell
 from stepwell import NotFoundError, Project, QueryError, RunView, UsageError
-from stepwell.remotes import find_run
+from stepwell.plugin_api.remotes import find_run
 from stepwell_integrations.protocol.questions import QUESTIONS
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.server.limited_sql import limited_query

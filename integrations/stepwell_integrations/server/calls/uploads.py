@@ -20,7 +20,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 
 import stepwell
 from stepwell import Intake, UsageError
-from stepwell.remotes.files import blob_file, file_within
+from stepwell.plugin_api.remotes.files import blob_file, file_within
 from stepwell_integrations.protocol.address import trackio_name
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls.bodies import too_large

@@ -12,7 +12,7 @@ from typing import Any
 
 import stepwell
 from stepwell import IncomingRun, Intake
-from stepwell.records import Records
+from stepwell.plugin_api.records import Records
 from stepwell_integrations.protocol.calls import RecordColumns
 
 Fields = dict[str, Any]

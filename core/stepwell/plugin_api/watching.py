@@ -46,5 +46,5 @@ def watched_output(descriptors: list[int]) -> dict[str, str]:
 
 def __getattr__(name: str) -> Any:
     if name not in _IMPORTED_ON_USE:
-        raise AttributeError(f"module 'stepwell.watching' has no attribute {name!r}")
+        raise AttributeError(f"module 'stepwell.plugin_api.watching' has no attribute {name!r}")
     return getattr(import_module(f"stepwell.api.{_IMPORTED_ON_USE[name]}"), name)

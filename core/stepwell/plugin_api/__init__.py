@@ -1,0 +1,1 @@
+"""What plugins may import besides `stepwell` itself. docs/plugins.md lists the modules."""
