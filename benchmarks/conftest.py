@@ -40,6 +40,7 @@ class Line(NamedTuple):
 
 def pytest_addoption(parser):
     parser.addoption("--short", action="store_true", help="small inputs, one round")
+    parser.addoption("--rounds", type=int, help="of each comparison; most have three")
 
 
 @pytest.fixture
@@ -90,7 +91,7 @@ def report(request):
 
 
 @pytest.fixture
-def compare(benchmark, report, short):
+def compare(benchmark, report, short, request):
     """Calls `ours` and `peer` in turn and reports the medians of what they return.
 
     Each returns a cost, such as seconds; with `rate=True`, more is better instead.
@@ -102,7 +103,9 @@ def compare(benchmark, report, short):
         def one_round():
             pairs.append((ours(), peer()))
 
-        benchmark.pedantic(one_round, rounds=1 if short else rounds)
+        benchmark.pedantic(
+            one_round, rounds=request.config.getoption("--rounds") or (1 if short else rounds)
+        )
         mine, theirs = map(statistics.median, zip(*pairs, strict=True))
         ratio = mine / theirs if rate else theirs / mine
         benchmark.extra_info.update(stepwell=mine, peer=theirs, unit=unit, ratio=ratio)

@@ -36,7 +36,13 @@ def test_clients_into_one_server(compare, report, fresh, short, clients, count, 
 
     label = f"{clients} client(s) into one server, {count:,} rows each"
     rates = partial(rate, "stepwell"), partial(rate, "trackio")
-    compare(label + ", dashboard open" * watched, *rates, unit="rows/s", rate=True, must=5)
+    compare(
+        label + ", dashboard open" * watched,
+        *rates,
+        unit="rows/s",
+        rate=True,
+        must=5 if clients == 1 else 6,
+    )
     also("CPU per row", "µs", lambda rounds: median(each["cpu"] * 1e6 for each in rounds))
     if watched:
         also("Drawing every curve, median", "ms", lambda rounds: median(waits(rounds)))

@@ -10,12 +10,17 @@ import hatch_build
 
 @contextmanager
 def chromium():
-    """A browser that can reach only this machine, and a bundle as new as its sources."""
+    """A browser, and a bundle as new as its sources. The headless shell takes half the time."""
     with sync_playwright() as playwright:
-        found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-        program = found or playwright.chromium.executable_path
-        if not os.path.exists(program) and not os.environ.get("CI"):
-            pytest.skip("No Chromium. Run scripts/install-chromium.")
+        browser = launch(playwright.chromium, "chromium-headless-shell", "chromium")
         hatch_build.refresh()
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[offline])
+        yield browser
+
+
+def launch(browser_type, *names):
+    """The first of these programs, able to reach only this machine."""
+    program = next(filter(None, map(shutil.which, names)), browser_type.executable_path)
+    if not os.path.exists(program) and not os.environ.get("CI"):
+        pytest.skip("No Chromium. Run scripts/install-chromium.")
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return browser_type.launch(executable_path=program, args=[offline])

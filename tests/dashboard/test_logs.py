@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -81,8 +80,8 @@ def test_an_export_has_neither_output_nor_code(visit):
 def test_an_export_has_them_when_asked(visit, monkeypatch):
     train("good", "0.1")
     train("bad", "0.2")
-    export = partialmethod(stepwell.Project.export, include=["console", "code"])
-    monkeypatch.setattr(stepwell.Project, "export", export)
+    export, both = stepwell.Project.export, ["console", "code"]
+    monkeypatch.setattr(stepwell.Project, "export", lambda *to, include: export(*to, include=both))
     page = visit("p", "compare", printed="LINE 14")
     expect(page.locator(".code .added")).to_have_text(['+stepwell.init("p", "bad", {"rate": 0.2})'])
     page.get_by_role("link", name="Logs").click()

@@ -257,12 +257,14 @@ def test_an_export_of_a_copy_leaves_a_live_nodes_rows_to_it(lake, monkeypatch):
     assert run_in(lake, "r").status == "finished"
 
 
-def test_a_view_saved_later_is_sent_to_the_lake_that_sync_names():
+@pytest.mark.parametrize("named", [{}, {"lake": "lake"}])
+def test_a_view_saved_later_is_sent_by_sync(named):
     log([1])
     view = editing.Revision(None, {"page": "runs"})
     editing.revise_section(project := stepwell.Project("p", "a"), "views", {"view:mine": view})
-    for place in ("typo", "lake"):
-        stepwell.sync("p", dir="a", lake=place)
+    with pytest.raises(stepwell.UsageError, match=r"not for .*typo"):
+        stepwell.sync("p", dir="a", lake="typo")
+    stepwell.sync("p", dir="a", **named)
     assert CliRunner().invoke(root, ["import", "lake", "-p", "p", "--dir", "b"]).exit_code == 0
     assert stepwell.Project("p", "b").section("views") == project.section("views") != {}
     assert not Path("typo").exists()

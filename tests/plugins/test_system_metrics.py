@@ -1,3 +1,4 @@
+import hashlib
 import os
 import sys
 import time
@@ -54,8 +55,9 @@ def test_very_short_runs_share_a_sample_for_a_second_and_longer_ones_have_their_
 def test_samples_follow_the_interval_and_see_the_load():
     seen = RecordingPlugin()
     with plugin_run(seen, cpu_log_interval=0.1, auto_log_gpu=False):
-        start = time.monotonic()
+        start, load = time.monotonic(), bytes(1 << 20)
         while len(seen.system_rows) < 4:
+            hashlib.sha256(load)  # which leaves the GIL to the sampler
             assert time.monotonic() < start + 9
     assert len(seen.system_rows) <= (time.monotonic() - start) / 0.1 + 1
     for key in ("cpu/utilization", "process/cpu_percent"):

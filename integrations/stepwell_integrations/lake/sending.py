@@ -226,7 +226,7 @@ def _without_heartbeat(records: Records) -> Records:
 
 
 def send_sections(project: stepwell.Project, place: str) -> bool:
-    """Send saved views and the like, which wait in no run's outbox. Tell if they were news."""
+    """Send saved views and the like, to a lake that no outbox leads to. Tell if they were news."""
     with project.snapshot() as snapshot:
         local = snapshot.contents(snapshot.runs[0].id).state() if snapshot.runs else None
     if not (local and local.of_project):
