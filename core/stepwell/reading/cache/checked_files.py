@@ -13,7 +13,7 @@ import orjson
 from stepwell.kernel.storage.location import list_folder
 
 # Raise it when the files, or what is decoded into them, change.
-VERSION = 6
+VERSION = 7
 
 NOTES = ".notes"
 

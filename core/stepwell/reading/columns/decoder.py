@@ -6,10 +6,10 @@ decodes later chunks several times faster. A chunk that does not fit goes back t
 """
 
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import google_crc32c
 import numpy as np
 import pyarrow as pa
 
@@ -98,9 +98,9 @@ def kinds_of(keys: KeyList, tags: Any, others: Known) -> Known:
 
 
 def checksum_of(chunk: Chunk) -> int:
-    checksum: int = google_crc32c.value(b"%d-%d" % (chunk.first, chunk.last))
-    for text in (chunk.payloads, *chunk.fields.values()):
-        checksum = google_crc32c.extend(checksum, text)
+    checksum = zlib.crc32(chunk.payloads, zlib.crc32(b"%d-%d" % (chunk.first, chunk.last)))
+    for text in chunk.fields.values():
+        checksum = zlib.crc32(text, checksum)
     return checksum
 
 
