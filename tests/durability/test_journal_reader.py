@@ -1,5 +1,6 @@
 import json
 import shutil
+import zlib
 
 import pytest
 from hypothesis import given
@@ -77,6 +78,15 @@ def test_a_journal_of_nonsense_is_kept_and_holds_up_no_other_run(folder, capsys,
         assert run.flush(10)
     assert (words(folder), segment.exists()) == (["next"], True)
     assert capsys.readouterr().err.count("Cannot store") == 1
+
+
+@pytest.mark.parametrize("body", [b"m\t3\t{}\t", b"m\tthree\t%b\t{}\t", b"m\t3\tnow\t{}\t"])
+def test_a_record_of_another_shape_is_garbled_whatever_its_checksum(folder, body):
+    segment, data = crashed_journal(folder)
+    body = body.replace(b"%b", b"2027-01-01T00:00:00.000000+00:00")
+    last = format.encode_record(b"m", 4, b'{"word":"four"}')
+    segment.write_bytes(b"%b%08x\t%b\n%b" % (data.rstrip(b"\0"), zlib.crc32(body), body, last))
+    assert words(folder) == ["one", "two", "three", "four"]
 
 
 def test_a_garbled_record_costs_only_itself_and_the_file_is_kept(folder, capsys):

@@ -5,6 +5,7 @@ holds no raw tab or newline, so one `split` takes a batch apart, with no loop ov
 first line is the header. Unused space at the end is zeros.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from pathlib import Path
@@ -24,6 +25,7 @@ OWNER_SUFFIX = ".owner"
 # A record's sequence number is its segment times this, plus its line. No segment has more lines.
 _LINES_PER_SEGMENT = 1_000_000
 _HEADER = "h"
+_START = re.compile(rb"\w{8}\t[\w.-]+\t-?\d{1,19}\t[\d:.T+-]{32}\t")
 ROW = "m"  # how a line spells the commonest kind, since Python shares strings of one letter
 
 
@@ -158,7 +160,8 @@ def _read(path: Path, start: Position, size: int) -> bytes:
 
 
 def _is_sound(line: bytes) -> bool:
-    return len(line) > 9 and line[:9] == b"%08x\t" % crc32(line[9:])
+    is_shaped = line.count(b"\t") == 5 and _START.match(line) is not None
+    return is_shaped and line[:9] == b"%08x\t" % crc32(line[9:])
 
 
 def _columns(sequences: Sequence[int], fields: list[str]) -> Lines:
