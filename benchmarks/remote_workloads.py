@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 
 import psutil
 from projects import PROJECT, sample_rows
-from workloads import FOLDER
+from workloads import FOLDER, settle
 
 TOKEN = "a-token-for-the-benchmark"
 os.environ["XDG_CONFIG_HOME"] = str(FOLDER / "config")  # where a client keeps its token
@@ -56,6 +56,7 @@ def _client(tracker, name, url, count, ready):
     module, rows = importlib.import_module(tracker), sample_rows(10)
     module.init(project=PROJECT, name=name, server_url=url)
     module.log(rows[0])
+    settle()
     ready.wait()
     ready.wait()
     for index in range(count):

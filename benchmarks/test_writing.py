@@ -46,16 +46,18 @@ def test_log_latency(compare, fresh, short):
     compare("log() median, 10 floats", *median, unit="µs", must=7, aim=10)
 
 
-def test_whole_small_run(compare, scratch):
+@pytest.mark.parametrize("where", ["outside git", "in this repository"])
+def test_whole_small_run(compare, scratch, where):
     def seconds(tracker):
         script = f"import {tracker} as t; t.init(project='p'); t.log({{'loss': 1.0}}); t.finish()"
         with scratch() as environment:
             start = time.perf_counter()
             command = [PEER_PYTHON, "-c", script]
-            subprocess.run(command, env=environment, check=True, capture_output=True)
+            cwd = environment["TRACKIO_DIR"] if where == "outside git" else None
+            subprocess.run(command, env=environment, cwd=cwd, check=True, capture_output=True)
             return (time.perf_counter() - start) * 1000
 
-    label = "New process: import, init, log, finish"
+    label = f"New process {where}: import, init, log, finish"
     compare(label, *both(seconds), unit="ms", must=3, aim=5, rounds=11)
 
 

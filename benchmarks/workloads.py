@@ -32,9 +32,19 @@ def wait_until_stored(count, timeout=600):
     db.close()
 
 
+def settle():
+    """Wait out what a tracker does in the background as a run starts. That is timed apart."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.3)
+        if time.process_time() - before < 0.005:
+            return
+
+
 def write(tracker, count, width, irregular=False):
     module, rows = importlib.import_module(tracker), sample_rows(width, irregular)
     run = module.init(project=PROJECT)
+    settle()
     start = time.perf_counter()
     for index in range(count):
         module.log(rows[index % 1000], step=index if irregular else None)
@@ -76,6 +86,7 @@ def log_latency(tracker, count, width):
 def _one_of_many(tracker, count, ready):
     module, rows = importlib.import_module(tracker), sample_rows(10)
     module.init(project=PROJECT)
+    settle()
     ready.wait()
     for index in range(count):
         module.log(rows[index % 1000])
