@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
+from workloads import settle
+
 FOLDER = os.environ["TRACKIO_DIR"]
 SECONDS = 2.0  # a tracker that has not logged every row by then is judged on those it has
 
@@ -119,6 +121,7 @@ def busy_loop_delay(tracker, steps):
     """
     rows, working = rows_of("10 floats")[0], 0.0
     with opener(tracker)() as log:
+        settle()
         start = time.perf_counter()
         for step in range(steps):
             working -= time.thread_time()

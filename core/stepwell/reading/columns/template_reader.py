@@ -18,6 +18,7 @@ from stepwell.reading.columns.scan import PAYLOAD_SEPARATOR, Chunk
 from stepwell.reading.key_lists import KeyList, KeyPath, restored
 
 FEWEST_BYTES = 8000  # a shorter row is parsed sooner than it is compared
+_FIRST = 300  # bytes, in which a logged table shows itself
 _FEWEST_KEYS = 200
 _FREE_LESSONS = 8  # beyond these, a template is made only for each one that has paid off
 
@@ -77,7 +78,8 @@ class TemplateReader:
 
         data = chunk.payloads
         for index, (start, end) in enumerate(_row_bounds(data)):
-            if end - start >= FEWEST_BYTES and (row := self._row(memoryview(data)[start:end])):
+            is_wide = end - start >= FEWEST_BYTES and data.find(b"[{", start, start + _FIRST) < 0
+            if is_wide and (row := self._row(memoryview(data)[start:end])):
                 catch_up(start - len(PAYLOAD_SEPARATOR), index)
                 parts.append(row)
                 done, done_rows = end + len(PAYLOAD_SEPARATOR), index + 1
