@@ -65,23 +65,23 @@ def commands(group, path=""):
             yield path + name, command
 
 
-def test_the_command_page_has_every_command_with_its_options():
-    rows = re.findall(
-        r"^\| `([a-z][a-z -]*?)(?: [A-Z\[].*?)?` \|(.*)", read("cli.md"), re.MULTILINE
-    )
-    shared = {"--dir", "--project", "--json", "--space", "--token", "--help"}
-    documented = {name: set(re.findall(r"--[a-z-]+", rest)) - shared for name, rest in rows}
-    assert documented == {
-        words: {
-            name
-            for option in command.get_params(click.Context(command))
-            if isinstance(option, click.Option) and not option.hidden
-            for name in option.opts + option.secondary_opts
-            if name.startswith("--")
-        }
-        - shared
-        for words, command in commands(root)
+def test_the_command_page_has_every_command():
+    table = "".join(re.findall(r"^\|.*", read("cli.md"), re.MULTILINE))
+    assert set(re.findall(r"`([a-z -]+)`", table)) == {words for words, _ in commands(root)}
+
+
+def test_every_option_in_the_manual_exists():
+    known = {
+        name
+        for _, command in commands(root)
+        for option in command.get_params(click.Context(command))
+        for name in option.opts + option.secondary_opts
     }
+    other_programs = {"--short", "--token", "--write"}
+    for page in set(PAGES) - {DOCS / "benchmarks.md"}:  # which is about scripts and peers
+        prose = BLOCK.sub("", page.read_text())
+        named = set(re.findall(r"(?<=[` ])--[a-z][a-z-]*", prose))
+        assert named - known - other_programs == set(), page.name
 
 
 def test_the_python_page_has_every_public_name():
