@@ -117,6 +117,25 @@ sys.exit(sys.argv[1] == "1")
     assert (stored().status, stored().config, values()) == ("finished", {"n": "2"}, [2, 2])
 
 
+@pytest.mark.parametrize(
+    ("shift", "last_sign", "ended", "status"),
+    [
+        (3600, "13:00:02", False, "finished"),  # its last heartbeat was that long on its way
+        (3600, "13:00:09", False, "crashed"),
+        (3600, "13:00:02", True, "failed"),
+        (0, "12:00:02", False, "crashed"),
+    ],
+)
+def test_whether_a_late_sign_of_life_was_beside_the_resume(shift, last_sign, ended, status):
+    with stepwell.Intake("p") as intake, intake.run("id", "r") as run:
+        last = f"2026-01-01T{last_sign}+00:00"
+        times = ("2026-01-01T11:00:00+00:00", last, last if ended else None)
+        run.add_attempt("a", "failed" if ended else "crashed", *times)
+        seen = {"resumed_from": ["a"], "beside": [], "clock_shift": shift * 10**6}
+        run.add_attempt("b", "finished", "2026-01-01T12:00:00+00:00", **seen)
+    assert stored().status == status
+
+
 @pytest.mark.parametrize("keeping", ["run = ", "kept += [None]; kept[-1] = "])
 def test_of_trials_that_never_finish_only_the_last_fails(keeping):
     source = f"""

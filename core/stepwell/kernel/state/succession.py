@@ -9,6 +9,8 @@ from typing import NamedTuple
 from stepwell.kernel.records.model import Status, microseconds
 
 _WORST_FIRST = (Status.RUNNING, Status.FAILED, Status.CRASHED, Status.STOPPED, Status.FINISHED)
+# Microseconds that a heartbeat may have taken to arrive. A clock that is set by it is that slow.
+_LONGEST_DELAY = 5_000_000
 
 
 class StoredAttempt(NamedTuple):
@@ -42,8 +44,8 @@ def in_succession(found: Sequence[tuple[StoredAttempt, Outlook]]) -> list[Stored
     ordered: list[StoredAttempt] = []
     latest: dict[str, StoredAttempt] = {}
     joiners: set[str] = set()
-    for start, _, attempt, outlook in sorted((a.clock(a.started_at), a.id, a, o) for a, o in found):
-        taken = [i for i, each in latest.items() if not _ran_beside(each, start, outlook)]
+    for *_, attempt, outlook in sorted((a.clock(a.started_at), a.id, a, o) for a, o in found):
+        taken = [i for i, each in latest.items() if not _ran_beside(each, attempt, outlook)]
         if len(taken) < len(latest):  # beside a live process, it can only revive a lost trainer
             taken = [i for i in taken if i not in joiners and latest[i].status != Status.FINISHED]
             joiners.update([] if taken else [attempt.id])
@@ -56,12 +58,14 @@ def in_succession(found: Sequence[tuple[StoredAttempt, Outlook]]) -> list[Stored
     return ordered
 
 
-def _ran_beside(earlier: StoredAttempt, start: int, outlook: Outlook) -> bool:
+def _ran_beside(earlier: StoredAttempt, later: StoredAttempt, outlook: Outlook) -> bool:
     """A process on another machine may only have seemed alive. What it did next shows."""
     if outlook.alive is None:
         return False
     last_sign = earlier.clock(earlier.finished_at or earlier.heartbeat_at)
-    return earlier.id in outlook.alive or last_sign > start
+    is_estimate = later.clock_shift != earlier.clock_shift
+    doubt = _LONGEST_DELAY if is_estimate and not earlier.finished_at else 0
+    return earlier.id in outlook.alive or last_sign > later.clock(later.started_at) + doubt
 
 
 def latest_of(attempts: Sequence[StoredAttempt]) -> list[StoredAttempt]:
