@@ -19,7 +19,7 @@ class ReadAhead:
             self._thread.join()
         batch = self._ready.get(start) or self._journal.read(start, end)
         self._thread, self._ready = None, {}
-        if batch and batch.end.segment + 1 < end[0]:
+        if batch and batch.end.segment + 1 < (end := self._journal.end())[0]:
             work = [batch.end, end]
             thread = threading.Thread(None, self._prepare, "stepwell-reader", work, daemon=True)
             with suppress(RuntimeError):  # no thread can start at exit

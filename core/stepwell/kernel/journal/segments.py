@@ -10,6 +10,8 @@ from pathlib import Path
 
 from stepwell.kernel.storage.location import share_with_group
 
+_HUGE_PAGE = 2 << 20
+
 
 class Segment:
     """`write` hands a whole record to the operating system.
@@ -29,6 +31,9 @@ class Segment:
                 # Reserved now, so that a full disk is an error here rather than SIGBUS later.
                 os.posix_fallocate(file.fileno(), 0, capacity)
                 self._target = mmap.mmap(file.fileno(), capacity)
+            if capacity >= _HUGE_PAGE:  # faults on small pages would be a tenth of `log()`
+                with suppress(OSError):
+                    self._target.madvise(mmap.MADV_HUGEPAGE)
             self.write = self._target.write
 
     def _write_to_file(self, record: bytes) -> None:

@@ -143,11 +143,12 @@ class Writer:
         all_on_disk = self.journal.retry_memory()
         self.journal.renew()
         end = self.journal.end()
-        while self.journal.has_records(self._position, end) and not self._stopped:
-            if not self._take_turn(end):
-                break
-            self.journal.renew()
-            time.sleep(0.02)  # others poll for the lock this often
+        with switching_quickly() if end[0] > self._position.segment else nullcontext():
+            while self.journal.has_records(self._position, end) and not self._stopped:
+                if not self._take_turn(end):
+                    break
+                self.journal.renew()
+                time.sleep(0.02)  # others poll for the lock this often
         if time.monotonic() - self._last_commit > HEARTBEAT_INTERVAL:
             self._beat()
         return all_on_disk and not self._stopped
@@ -189,8 +190,7 @@ class Writer:
                 yield batch
 
         registry.before_commit()
-        is_behind = end[0] > start.segment
-        with switching_quickly() if is_behind else nullcontext(), target.transaction() as db:
+        with target.transaction() as db:
             commit.apply_batches(db, self._location, header, read())
         self._position, self._last_commit = position, time.monotonic()
         self._reported = max(self._reported, position)
