@@ -66,6 +66,9 @@ IMAGES = {
     "pillow": (PIL.Image.fromarray(RGB), RGB),
     "tensor": (torch.tensor(RGB / 255, requires_grad=True).permute(2, 0, 1), RGB),
     "one channel": (RGB[None, ..., 0], RGB[..., 0]),
+    "see-through": (np.dstack([RGB, RGB[..., 0]]), np.dstack([RGB, RGB[..., 0]])),
+    "grey and alpha": (PIL.Image.fromarray(RGB[..., :2]), RGB[..., :2]),
+    "16 bits": (PIL.Image.fromarray(np.array([[1, 999]], np.uint16)), [[1, 999]]),
     "mask": (np.eye(2, dtype=bool), np.eye(2) * 255),
     "stretched": (np.array([[-1, math.nan], [1, math.inf]]), [[0, 0], [255, 255]]),
     "batch": (np.stack([RGB, RGB]), np.hstack([RGB, RGB])),
@@ -138,6 +141,11 @@ def test_a_histogram_counts_the_finite_numbers(logged):
     assert logged(Histogram([0, 1.5, 2, math.nan], num_bins=2)) == expected
     assert logged(Histogram(np_histogram=np.histogram([0, 1.5, 2], 2))) == expected
     assert len(logged(Histogram(torch.ones(9).bfloat16(), num_bins=999))["values"]) == 512
+    on_edges = np.random.default_rng(0).integers(0, 641, 70_000).astype(np.float32) / 10
+    assert (
+        logged(Histogram(on_edges))["values"]
+        == np.bincount(on_edges.clip(0, 63).astype(int)).tolist()
+    )
     assert logged(Histogram([math.inf]))["values"] == []
 
 

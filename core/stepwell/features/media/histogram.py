@@ -45,4 +45,7 @@ def _counted(sequence: Any, bins: int) -> Any:
     limits = np.float64(numbers.min()), np.float64(numbers.max())
     if not np.isfinite(limits).all():
         return _counted(numbers[np.isfinite(numbers)], bins)
-    return np.histogram(numbers, min(bins, MAX_BINS), limits)
+    if numbers.dtype.kind != "f" or np.__version__.startswith("1."):
+        return np.histogram(numbers, min(bins, MAX_BINS), limits)
+    # Given edges, numpy sorts. It has done that with vector instructions since version 2.
+    return np.histogram(numbers, np.histogram_bin_edges(numbers, min(bins, MAX_BINS), limits))

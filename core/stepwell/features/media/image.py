@@ -1,6 +1,8 @@
 """`stepwell.Image`."""
 
 import io
+import struct
+import zlib
 from typing import Any
 
 from stepwell.features.media.base import MediaFile, checked_format, codec
@@ -8,6 +10,7 @@ from stepwell.kernel.notices import Warnings
 from stepwell.kernel.records.encoding import UnstorableError
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+_COLOUR_TYPES = {"L": 0, "RGB": 2, "LA": 4, "RGBA": 6}  # as PNG numbers them
 
 _warnings = Warnings()
 
@@ -48,13 +51,33 @@ def _encoded(source: Any, format: str, normalize: bool) -> tuple[bytes, str]:
     if hasattr(source, "savefig"):
         source.savefig(output, format=format)
     elif format == "png":
-        # The default level takes several times as long, for a file about a tenth smaller.
-        _picture(source, normalize).save(output, "png", compress_level=1)
+        return _png(_picture(source, normalize)), format
     elif format == "webp":
         _picture(source, normalize).save(output, "webp", quality=90)
     else:
         _picture(source, normalize).convert("RGB").save(output, "jpeg", quality=90)
     return output.getvalue(), format
+
+
+def _png(picture: Any) -> bytes:
+    """Encode each line as its difference from the one above. Pillow tries every filter on each
+    line, which takes over twice as long, and is left with palettes and colour profiles."""
+    import numpy as np
+
+    if picture.mode not in _COLOUR_TYPES or picture.info.keys() & {"icc_profile", "transparency"}:
+        picture.save(output := io.BytesIO(), "png", compress_level=1)
+        return output.getvalue()
+    pixels = np.asarray(picture).reshape(picture.height, -1)
+    lines = np.pad(pixels, [(0, 0), (1, 0)], constant_values=2)  # the number of that filter
+    lines[1:, 1:] -= pixels[:-1]
+    packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_RLE)
+    chunks = (
+        b"IHDR" + struct.pack(">IIBB3x", *picture.size, 8, _COLOUR_TYPES[picture.mode]),
+        b"IDAT" + packer.compress(lines.tobytes()) + packer.flush(),
+        b"IEND",
+    )
+    framed = ((len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def _picture(source: Any, normalize: bool) -> Any:
