@@ -28,11 +28,12 @@ def train(name, rate, ending=""):
 def test_output_is_searched_and_a_failure_and_its_code_are_explained(visit):
     train("good", "0.1")
     train("bad", "0.2", "raise ValueError('too hot')\n")
+    train("good", "0.1")  # the newest, which is listed first, has the baseline's code
     page = visit("p", "run", run=stepwell.Project("p").run("bad").id)
     expect(page.locator(".traceback.failed")).to_contain_text("ValueError: too hot")
     expect(page.locator(".printed")).to_contain_text(f"red {MARKUP}")
     page.get_by_role("link", name="All output").click()
-    page.get_by_label("Run", exact=True).select_option(label="good")
+    page.get_by_label("Run", exact=True).select_option(stepwell.Project("p").run("good").id)
     expect(page.get_by_role("status")).to_contain_text("The last 1,000 of 1,5")
     page.get_by_role("button", name="Show earlier lines").click()
     log = page.get_by_role("log")

@@ -40,8 +40,16 @@ def code(snapshot: stepwell.ProjectSnapshot, a: str, b: str) -> dict[str, Any]:
     return {"files": found["code"], "notes": found["notes"]}
 
 
+def code_versions(snapshot: stepwell.ProjectSnapshot) -> dict[str, int]:
+    """Give the runs that have saved code a number, which they share if it is the same."""
+    rows = snapshot.rows("stepwell_records", containing='"stepwell.code"')
+    files = {r["run_id"]: str(r["payload"].get("file_path")) for r in rows if r["kind"] == "code"}
+    numbers = {name: at for at, name in enumerate(dict.fromkeys(files.values()))}
+    return {run.id: numbers[files[run.id]] for run in snapshot.runs if run.id in files}
+
+
 def pairs(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, Any]]:
-    newest = runs_with(snapshot, "code")[-_COMPARED_RUNS:]
+    newest = list(code_versions(snapshot))[-_COMPARED_RUNS:]
     return [{"a": a, "b": b} for a, b in permutations(newest, 2)]
 
 

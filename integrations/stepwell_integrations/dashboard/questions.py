@@ -21,5 +21,6 @@ QUESTIONS: dict[str, Question] = {
     "output": Question(evidence.output, evidence.outputs),
     "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
     "code": Question(evidence.code, evidence.pairs),
+    "codeVersions": Question(evidence.code_versions, lambda snapshot: [{}]),
     "silences": Question(evidence.silences, lambda snapshot: []),
 }

@@ -15,7 +15,23 @@ interface File {
 
 const OPEN_FILES = 5;
 
-export function Code({ baseline, others }: { baseline: Run; others: Run[] }) {
+interface Props {
+  baseline: Run;
+  others: Run[];
+}
+
+/** Lists first the runs whose code differs, and so opens on one of them. */
+export function Code({ baseline, others }: Props) {
+  const { value, error } = useLoaded(
+    async () => (await source.value.ask<Record<string, number>>("codeVersions", {})) ?? {},
+    [[baseline, ...others].map(({ id, status }) => id + status).join()],
+  );
+  if (!value) return <Problem message={error} />;
+  const rank = ({ id }: Run) => (id in value ? Number(value[id] === value[baseline.id]) : 2);
+  return <Changes baseline={baseline} others={[...others].sort((a, b) => rank(a) - rank(b))} />;
+}
+
+function Changes({ baseline, others }: Props) {
   const options = others.map(runOption);
   const [a, b] = [baseline.id, chosenOf("against", options)];
   const { value, error } = useLoaded(
