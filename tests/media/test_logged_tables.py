@@ -270,6 +270,73 @@ def test_sql_reads_a_table_by_its_columns(rows):
         project.query('SELECT * FROM "tables/other"')
 
 
+AWKWARD = [
+    *('"', "\\", '\\"', "a\nb\tc", "é\\n😀", "", "}]}", '"},{"b":', "[", "]", ":", "x" * 50),
+    '{"_type":"trackio.table","_value":[',
+]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [[], ["\x01"], [math.nan], [None, 2**70, 0.5, 1], [[1, "]"]], [[{}, {"a": "]"}], {"b": 1}]],
+    ids=repr,
+)
+def test_cells_that_look_like_json_are_read_as_logged(more):
+    rng, tables = random.Random(0), []
+    with stepwell.init("p") as run:
+        for step in range(40):
+            texts = ("".join(rng.choices(AWKWARD, k=3)) for _ in range(step % 4))
+            tables.append([[text, rng.choice([*AWKWARD, *more])] for text in texts])
+            table = stepwell.Table(["a", 'b"'], tables[-1])
+            run.log({"note": rng.choice(AWKWARD), "t": table, "x": step, "list": [table]})
+    project = stepwell.Project("p")
+    expected = [[step, *row] for step, rows in enumerate(tables) for row in rows]
+    assert repr([row[2:] for row in project.logged_page("t", limit=None).rows]) == repr(expected)
+    assert project.series(run.id, "x")["value"].to_pylist() == list(range(40))
+    logged = [[dict(zip(["a", 'b"'], row, strict=True)) for row in rows] for rows in tables]
+    summary, points = project.run(run.id).summary, project.points(run.id)
+    assert repr(summary["t/_value"]) == repr(logged[-1])
+    assert repr(summary["list"]) == repr([{"_type": "trackio.table", "_value": logged[-1]}])
+    assert [len(each["value"]) for each in points["t/_value"]] == list(map(len, tables))
+    [point] = project.points(run.id, "t", (39, 39))["t/_value"]
+    assert [row["a"] for row in point["value"]] == [row[0] for row in tables[-1]]
+
+
+@pytest.mark.parametrize("cell", [0.5, 1, [{"text": 1}, {"text": 2}]], ids=repr)
+def test_a_table_of_megabytes_is_read_whole(cell):
+    rows = [[f'{at} "[' + "\\" * (at % 2000), cell if at > 9 else 2.0] for at in range(2500)]
+    with stepwell.init("p") as run:
+        run.log({"t": stepwell.Table(["text", "x"], rows), "after": [1]})
+    project = stepwell.Project("p")
+    assert repr([row[3:] for row in project.logged_page("t", limit=None).rows]) == repr(rows)
+    assert project.run(run.id).last("after") == [1]
+
+
+def test_numbers_are_read_without_the_tables_beside_them(folder, tmp_path):
+    with stepwell.init("p") as run:
+        for step in range(3):
+            run.log({"loss": 1 / (step + 1), "t": stepwell.Table(["a"], [["word " * 20_000]])})
+    project = stepwell.Project("p")
+    assert project.top("loss")[0].value == 1 / 3
+    project.export(tmp_path / "loss", keys="loss")
+    assert sum(file.stat().st_size for file in folder.glob("cache/p/metrics/*")) < 10_000
+    assert project.history()["t/_value"].to_pylist() == [[{"a": "word " * 20_000}]] * 3
+
+
+@pytest.mark.parametrize("damage", ['"x', "[0.25", "0.25]", "0..25"])
+def test_a_damaged_table_is_named_and_spoils_no_other_run(folder, damage):
+    for name, cell in (("a", 0.25), ("b", 0.5)):
+        with stepwell.init("p", name) as run:
+            run.log({"t": stepwell.Table(["a"], [[cell]])})
+    with closing(sqlite3.connect(folder / "p.db")) as db, db:
+        db.execute("UPDATE metrics SET metrics = replace(metrics, '0.25', ?)", [damage])
+    project = stepwell.Project("p")
+    assert project.logged_table("t", "b")["a"].to_pylist() == [0.5]
+    for read in (project.logged_table, lambda key: project.history("a", key)):
+        with pytest.raises(stepwell.StoreError, match="id 1 "):
+            read("t")
+
+
 def test_empty_tables_and_other_programs_rows_are_read(folder):
     with stepwell.init("p") as run:
         run.log({"empty": stepwell.Table(["a"], []), "t": stepwell.Table(["a"], [["x"], [0.25]])})

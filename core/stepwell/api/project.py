@@ -158,8 +158,8 @@ class Project(LoggedTables, Evidence):
         from stepwell.reading import tables
 
         with self._source.open() as reading:
-            found = tables.curves_under(reading, run, listed(keys), system)
-            return tables.points(*found, _span(steps))
+            found = tables.curves_under(reading, run, listed(keys), system, _span(steps))
+            return tables.points(*found, steps)
 
     def spread(self, key: str, runs: Runs = None) -> "pa.Table":
         """For each `step`, the `mean`, `std`, `min` and `max` of a key across `runs`."""

@@ -1,4 +1,4 @@
-"""Finds where curves first leave their baselines. docs/comparing.md states the method.
+"""Finds where curves first leave their baselines. docs/failures.md states the method.
 
 Curves of one length are judged together, as the rows of a matrix, but each on its own values.
 """

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import decode
 from stepwell.kernel.records.model import microseconds
 from stepwell.kernel.state.runs import StoredRun
@@ -17,6 +18,7 @@ from stepwell.reading.columns.cells import Cells
 from stepwell.reading.forks import Layer, apart
 from stepwell.reading.globs import expand, is_glob
 from stepwell.reading.key_lists import KeyList
+from stepwell.reading.polling import Steps
 from stepwell.reading.row_set import RowSet
 from stepwell.reading.timeline import Timeline
 
@@ -60,9 +62,12 @@ class Curves:
         """Read one key, derived metric or expression."""
         return next(self.each([key]))[1]
 
-    def each(self, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
-        """Read many of them together. A run that has logged the name itself shows that."""
-        for key, found in self._logged(keys):
+    def each(self, keys: Sequence[str], steps: Steps | None = None) -> Iterator[tuple[str, ByRun]]:
+        """Read many of them together. A run that has logged the name itself shows that.
+
+        Outside `steps`, values that are costly to read may be left out.
+        """
+        for key, found in self._logged(keys, steps):
             is_missing = len(found) < len(self.runs) and self._reader.may_derive(key)
             yield key, found | self.derived(key) if is_missing else found
 
@@ -125,9 +130,24 @@ class Curves:
     def _up_to(self, own: Cells, step: int | None) -> Cells:
         return own if step is None else own.where(self.rows.numbers("step")[own.rows] <= step)
 
-    def _logged(self, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
+    def _logged(
+        self, keys: Sequence[str], steps: Steps | None = None
+    ) -> Iterator[tuple[str, ByRun]]:
+        def wanted(own: Cells) -> Cells:
+            is_costly = steps is not None and own.tags.min() == cells.OTHER
+            return own.where(self.within(own.rows, steps)) if steps and is_costly else own
+
         for key, found in self.cells(keys):
-            yield key, {run_id: typed_curve(self.rows, key, own) for run_id, own in found.items()}
+            yield key, {i: typed_curve(self.rows, key, wanted(own)) for i, own in found.items()}
+
+    def within(self, rows: Rows, steps: Steps) -> Any:
+        """Flag the rows from the first of `steps` to the last."""
+        if not self.has_steps:
+            raise UsageError("System metrics have no steps.")
+        (first, last), found = steps, self.rows.numbers("step", rows)
+        return (found >= (-np.inf if first is None else first)) & (
+            found <= (np.inf if last is None else last)
+        )
 
     def derived(self, key: str) -> ByRun:
         """Work out a derived metric or an expression, in the runs that have not logged it."""
@@ -196,7 +216,7 @@ def _source(layer: Layer) -> _Source:
 def typed_curve(rows: RowSet, key: str, own: Cells) -> Column:
     """Give one curve's values the narrowest type that holds them all."""
     others = []
-    if own.tags.max() >= cells.LONG:
+    if own.tags.max(initial=0) >= cells.LONG:
         others = [_narrowed(rows.other_values(key, own.rows[own.tags >= cells.LONG]))]
     return cells.typed(own.values, own.tags, others)._replace(rows=own.rows)
 

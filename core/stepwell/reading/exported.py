@@ -72,6 +72,7 @@ def structure(reader: Reader, segment: Segment) -> pa.Table:
 
 def _chosen(segment: Segment, choice: Choice) -> Decoded:
     """Read a segment's values, less the keys that were not chosen."""
+    segment.require(choice.has_key)
     whole = segment.decoded()
     if choice.keys is None:
         return whole
@@ -130,6 +131,7 @@ def _with_derived(block: Block, derived: Derived) -> Block:
 
 def _described(segment: Segment) -> tuple[wide.Leaves, list[KeyPath]]:
     segment.check_rows(lambda run_id: True)
+    segment.require(lambda key: True)
     return segment.kinds, segment.null_paths
 
 

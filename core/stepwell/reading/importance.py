@@ -1,4 +1,4 @@
-"""Finds the settings that go with a metric. docs/deciding.md states the method."""
+"""Finds the settings that go with a metric. docs/comparing.md states the method."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

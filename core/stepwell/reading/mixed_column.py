@@ -23,7 +23,7 @@ JSON = "json"  # a list, a dict or a rich value
 WORDS = "words"  # what such a cell reads as, without its field names and paths
 
 _TYPES = {BOOL: pa.bool_(), INT: pa.int64(), FLOAT: pa.float64()}
-_LANES = {bool: BOOL, int: INT, float: FLOAT, str: TEXT}
+LANES = {bool: BOOL, int: INT, float: FLOAT, str: TEXT}
 
 
 class MixedColumn(NamedTuple):
@@ -41,10 +41,10 @@ class MixedColumn(NamedTuple):
             types = set(map(type, values))
         types.discard(type(None))
         lanes: dict[str, pa.Array] = {}
-        for kind in filter(types.__contains__, _LANES):
+        for kind in filter(types.__contains__, LANES):
             own = values if len(types) == 1 else [v if type(v) is kind else None for v in values]
-            lanes |= _integers(own) if kind is int else {_LANES[kind]: _array(own, _LANES[kind])}
-        if types - _LANES.keys():
+            lanes |= _integers(own) if kind is int else {LANES[kind]: _array(own, LANES[kind])}
+        if types - LANES.keys():
             nested = [v if type(v) in (list, dict) else None for v in values]
             lanes[JSON] = _array([None if v is None else _json(v) for v in nested], JSON)
             words = [None if v is None else "\n".join(_words([v])) for v in nested]

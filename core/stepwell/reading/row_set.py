@@ -12,7 +12,7 @@ import pyarrow as pa
 from stepwell.reading.cache import segment as segment_files
 from stepwell.reading.cache.segment import Segment, Spans
 from stepwell.reading.cache.table import CachedTable
-from stepwell.reading.columns import cells
+from stepwell.reading.columns import cells, kinds
 from stepwell.reading.columns.arrays import from_numpy, from_texts
 from stepwell.reading.columns.block import Column, Rows, joined_column, picked
 from stepwell.reading.columns.cells import Cells
@@ -179,12 +179,20 @@ class RowSet:
             piece = piece.where(self._wanted[index][piece.rows])
         return piece.where(piece.rows >= first_row) if first_row > 0 else piece
 
-    def other_values(self, key: str, rows: Rows) -> Column:
-        """Read the exact values of a key's cells that are tagged LONG or OTHER, in these rows."""
+    def other_values(self, key: str, rows: Rows, whole: bool = True) -> Column:
+        """Read the exact values of a key's cells that are tagged LONG or OTHER, in these rows.
+
+        Unless `whole`, a logged table may be a placeholder.
+        """
+
+        def read(segment: Segment) -> Column:
+            segment.check_rows(self.run_codes.__contains__)  # a table's damage shows only now
+            return other_values_in(segment, key, whole)
+
         pieces = []
         for index, places in self._by_segment(rows):
-            if self._last_others[0] != (key, index):  # run after run asks for the same
-                self._last_others = (key, index), self._read(index, partial(_other_values, key))
+            if self._last_others[0] != (key, index, whole):  # run after run asks for the same
+                self._last_others = (key, index, whole), self._read(index, read)
             column = self._last_others[1]
             chosen = column.positions().searchsorted(rows[places] - self._starts[index])
             pieces.append((0, picked(column, chosen)._replace(rows=places)))
@@ -248,11 +256,12 @@ def _literal_first(segment: Segment, columns: list[int]) -> Cells:
     return every.at(places, np.array([len(places)]))
 
 
-def _other_values(key: str, segment: Segment) -> Column:
+def other_values_in(segment: Segment, key: str, whole: bool) -> Column:
+    segment.require(lambda each: whole and each == key)
     held = segment.keys
-    paths = (held.paths[place] for place in held.shared.get(key) or [held.places[key]])
-    first, *more = filter(None, map(segment.other_values, paths))
-    if not more:
-        return first
-    every = joined_column([(0, column) for column in (first, *more)], -1)
+    places = held.shared.get(key) or ([held.places[key]] if key in held else [])
+    found = [each for place in places if (each := segment.other_values(held.paths[place]))]
+    if len(found) < 2:
+        return found[0] if found else Column(kinds.NULL, None, pa.nulls(0))
+    every = joined_column([(0, column) for column in found], -1)
     return picked(every, np.unique(every.positions(), return_index=True)[1])

@@ -1,15 +1,18 @@
 """Each run's metrics in brief. Once cached, they are read without importing numpy or Arrow."""
 
 import math
+import re
 import struct
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepwell.kernel.errors import UsageError
-from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.records.decoding import decode, dump, restore_floats
 from stepwell.kernel.state.runs import StoredRun
+from stepwell.kernel.storage import database
 from stepwell.reading import absent, key_lists
 from stepwell.reading.cache.notes import Note, Notes
 from stepwell.reading.definitions import Definitions
@@ -18,6 +21,7 @@ from stepwell.reading.expressions import is_expression
 from stepwell.reading.forks import Layer
 from stepwell.reading.gc_pause import gc_paused
 from stepwell.reading.key_lists import KeyList
+from stepwell.reading.payloads import LEFT_OUT, logged_in
 
 if TYPE_CHECKING:
     from stepwell.reading.reader import Reader
@@ -31,6 +35,7 @@ RECORD_FIELDS = {
     **{"last_is_int": "?", "min_is_int": "?", "max_is_int": "?"},
 }
 _RECORD = struct.Struct("<" + "".join(RECORD_FIELDS.values()))
+_IN_ROW = re.compile(rf'\["{LEFT_OUT}(\d{{1,18}})"')
 
 
 class MetricStats(NamedTuple):
@@ -66,6 +71,11 @@ class Records(NamedTuple):
         if low is None:
             low_step = high_step = None
         return MetricStats(last, last_step, count, low, low_step, high, high_step, faults)
+
+    def row_of(self, key: str) -> int | None:
+        """Give the id of the row with a key's last value, if that is a table. Those stay there."""
+        found = _IN_ROW.match(self.exact.get(key, ""))
+        return int(found[1]) if found else None
 
     def stamp(self, key: str) -> Stamp | None:
         if (fields := self._unpacked(key)) is None:
@@ -104,9 +114,15 @@ class RunSummary:
         self._records = whole.records
         self._derived = derived
 
-    def stats(self, key: str) -> MetricStats | None:
-        """Return the stats of a key, a derived metric or an expression. None without a value."""
-        return self._records.stats(key) or self._derived.records(key, self._run_id).stats(key)
+    def stats(self, key: str, whole: bool = True) -> MetricStats | None:
+        """Return the stats of a key, a derived metric or an expression. None without a value.
+
+        Unless `whole`, a last value that is a logged table is not read, and a text stands for it.
+        """
+        stats = self._records.stats(key)
+        if whole and stats and type(stats.last) is str and (row_id := self._records.row_of(key)):
+            return stats._replace(last=restore_floats(self._derived.logged_in(row_id).get(key)))
+        return stats or self._derived.records(key, self._run_id).stats(key)
 
     def stamp(self, key: str) -> Stamp | None:
         """Return when the key's last value was logged."""
@@ -120,7 +136,7 @@ class RunSummary:
     def only(self, keys: Iterable[str]) -> "RunSummary":
         """Return a summary that lists these keys instead."""
         narrowed = copy(self)
-        narrowed.keys = KeyList([key for key in keys if self.stats(key)])
+        narrowed.keys = KeyList([key for key in keys if self.stats(key, whole=False)])
         return narrowed
 
     @property
@@ -133,7 +149,7 @@ class RunSummary:
         """Whether its main loss ended on NaN or an infinity."""
         losses = _losses(self._records.keys)
         return bool(losses) and has_diverged(
-            losses, lambda key: (stats := self.stats(key)) and stats.last
+            losses, lambda key: (stats := self.stats(key, whole=False)) and stats.last
         )
 
 
@@ -162,6 +178,13 @@ class _Derived:
                 n for n in self._names if _has_inputs(self._definitions, n, logged)
             ]
         return self._among[logged]
+
+    def logged_in(self, row_id: int) -> dict[str, Any]:
+        reading, table = self._reader.reading, self._reader.table.name
+        with (
+            nullcontext(reading.db) if reading.is_open else database.reading(reading.location) as db
+        ):
+            return logged_in(db, table, row_id)
 
     def records(self, key: str, run_id: str) -> Records:
         if key not in self._names and not is_expression(key):
@@ -234,7 +257,16 @@ def packed_summaries(reader: "Reader", runs: Sequence[StoredRun]) -> dict[str, A
     """Summarise runs for a folder that will not have their rows."""
     lines = {layer.run.id: layer.run for run in runs for layer in reader.layers(run)}
     rows, wholes = _wholes(reader, list(lines.values()))
-    return {run.id: absent.packed(reader, run, wholes[run.id], rows) for run in runs}
+    return {r.id: absent.packed(reader, r, _with_tables(reader, wholes[r.id]), rows) for r in runs}
+
+
+def _with_tables(reader: "Reader", summary: LayerSummary) -> LayerSummary:
+    exact = dict(summary.records.exact)
+    for key, text in exact.items():
+        if row_id := summary.records.row_of(key):
+            last = logged_in(reader.reading.db, reader.table.name, row_id)[key]
+            exact[key] = dump([last, *decode(text)[1:]])
+    return summary._replace(records=summary.records._replace(exact=exact))
 
 
 def _wholes(

@@ -17,6 +17,7 @@ from stepwell.reading.columns.cells import Cells
 from stepwell.reading.curves import python_values, typed_curve
 from stepwell.reading.forks import Layer, apart
 from stepwell.reading.key_lists import KeyList, all_addresses
+from stepwell.reading.payloads import LEFT_OUT
 from stepwell.reading.row_set import RowSet
 from stepwell.reading.summaries import RECORD_FIELDS, LayerSummary, Records
 from stepwell.reading.timeline import Shown, Timeline
@@ -159,12 +160,15 @@ def _exact(rows: RowSet, keys: KeyList, shown: Shown, records: Any) -> Iterator[
             found.rows[bounds[same_key + 1] - 1],
         )
         each = Records(KeyList([key]), b"", {})
-        for at, last in zip(
-            same_key.tolist(), python_values(rows.other_values(key, last_rows)), strict=True
-        ):
+        lasts = python_values(rows.other_values(key, last_rows, whole=False))
+        for at, row, last in zip(same_key.tolist(), last_rows, lasts, strict=True):
             stats = each._replace(packed=records[at].tobytes()).stats(key)
             assert stats
-            yield at, _spelled(last, stats.min, stats.max)
+            if LEFT_OUT in (text := _spelled(last, stats.min, stats.max)):
+                text = _spelled(
+                    f"{LEFT_OUT}{rows.numbers('id', row[None])[0]}", stats.min, stats.max
+                )
+            yield at, text
 
 
 def _spelled(last: Any, low: Any, high: Any) -> str:

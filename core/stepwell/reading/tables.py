@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stepwell.kernel.errors import UsageError, not_found
+from stepwell.kernel.errors import not_found
 from stepwell.reading import alignment, downsampling
 from stepwell.reading.columns.arrays import from_numpy, from_texts, to_numpy
 from stepwell.reading.columns.block import Column, Rows, joined_column, picked
@@ -19,15 +19,21 @@ ByKey = dict[str, ByRun]
 
 
 def curves_under(
-    reading: Reading, runs: Any, keys: Sequence[str] | None, system: bool
+    reading: Reading,
+    runs: Any,
+    keys: Sequence[str] | None,
+    system: bool,
+    steps: Steps | None = None,
 ) -> tuple[Curves, ByKey]:
     """Read these keys, globs and expressions, or all logged keys. `a` also stands for `a/...`."""
     chosen = reading.find_all(runs)
     curves = reading.metrics(system).curves(chosen)
     if keys is None:
-        return curves, dict(_filled(curves, curves.keys.addresses))
+        return curves, dict(_filled(curves, curves.keys.addresses, steps))
     meant = {key: _meant_by(curves, key) for key in keys}
-    found = dict(_filled(curves, list({name: None for names in meant.values() for name in names})))
+    found = dict(
+        _filled(curves, list({name: None for names in meant.values() for name in names}), steps)
+    )
     for key, names in meant.items():
         if found.keys().isdisjoint(names):
             project = f"project {reading.location.project!r}"
@@ -43,8 +49,10 @@ def _meant_by(curves: Curves, key: str) -> list[str]:
     return [*names, *curves.keys.under(key)] if names == [key] else names
 
 
-def _filled(curves: Curves, keys: Sequence[str]) -> Iterator[tuple[str, ByRun]]:
-    return ((key, by_run) for key, by_run in curves.each(keys) if by_run)
+def _filled(
+    curves: Curves, keys: Sequence[str], steps: Steps | None
+) -> Iterator[tuple[str, ByRun]]:
+    return ((key, by_run) for key, by_run in curves.each(keys, steps) if by_run)
 
 
 def series(curves: Curves, curve: Column, max_points: int | None, steps: Steps | None) -> pa.Table:
@@ -77,13 +85,7 @@ def _points(curves: Curves, curve: Column, steps: Steps | None) -> list[dict[str
 def _between(curves: Curves, curve: Column, steps: Steps | None) -> Column:
     if steps is None:
         return curve
-    if not curves.has_steps:
-        raise UsageError("System metrics have no steps.")
-    (first, last), found = steps, curves.steps(curve)
-    inside = (found >= (-np.inf if first is None else first)) & (
-        found <= (np.inf if last is None else last)
-    )
-    return picked(curve, np.flatnonzero(inside))
+    return picked(curve, np.flatnonzero(curves.within(curve.positions(), steps)))
 
 
 def history(curves: Curves, by_key: ByKey) -> pa.Table:

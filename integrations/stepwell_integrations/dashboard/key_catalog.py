@@ -26,7 +26,7 @@ class RunKeys(NamedTuple):
     def of(cls, summary: Any) -> "RunKeys":
         others = []
         for key in summary.odd_keys:
-            stats = summary.stats(key)
+            stats = summary.stats(key, whole=False)
             if key in summary.keys and stats.min is None and not stats.non_finite:
                 others.append((key, _KINDS.get(str(stats.last), "media")))
         return cls(summary.keys, tuple(summary.derived_keys), tuple(others))
@@ -56,7 +56,7 @@ class _Constants:
             keys = self._unsettled.get(summary.keys, summary.keys)
             self._unsettled[summary.keys] = keys = [key for key in keys if key not in self._varied]
             for key in keys:
-                stats = summary.stats(key)
+                stats = summary.stats(key, whole=False)
                 if stats.min is None or stats.min != stats.max or stats.non_finite:
                     self._varied.add(key)
                 elif stats.values > 1:

@@ -68,7 +68,7 @@ def results(
         chosen = snapshot.standing_summary(run, summary)
         for key in (*summary.keys, *summary.derived_keys) if keys is None else keys:
             is_rich = key + TYPE in summary.keys
-            if not (stats := summary.stats(key + TYPE if is_rich else key)):
+            if not (stats := summary.stats(key + TYPE if is_rich else key, whole=False)):
                 continue
             last = chosen.get(key, stats.last)
             more: dict[str, Any] = {} if type(last) in (int, float) else {"count": stats.values}

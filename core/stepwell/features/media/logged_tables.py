@@ -19,6 +19,7 @@ from stepwell.reading.cell_rules import Flags, Placed
 from stepwell.reading.columns.arrays import from_numpy, from_texts
 from stepwell.reading.columns.block import Rows
 from stepwell.reading.columns.cells import ranges
+from stepwell.reading.columns.decoder import unreadable_row
 from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.filters import Condition, Filter, Order
 from stepwell.reading.mixed_column import INT, TEXT, MixedColumn, unified
@@ -55,6 +56,9 @@ class LoggedTable:
         entries = [entries[at] for at in wanted]
         files = self._cache.contents(entries)
         ids, counts = _joined(f.ids for f in files), _joined(f.counts for f in files)
+        if len(damaged := np.intersect1d(logs.ids, _joined(f.damaged for f in files))):
+            self.close()
+            raise unreadable_row(int(damaged[0]))
         if not (is_table := np.isin(logs.ids, ids)).any():
             self.close()
             raise not_found("table", key, set(table_keys(reading, runs)) - {key})

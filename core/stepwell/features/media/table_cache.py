@@ -9,30 +9,34 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import google_crc32c
 import pyarrow as pa
 
 from stepwell.features.media.table import Table
-from stepwell.kernel.records.decoding import leaves, parse
+from stepwell.features.media.table_rows import columns_of
+from stepwell.kernel.records.decoding import dump
 from stepwell.kernel.records.encoding import storable_text
 from stepwell.kernel.storage.location import list_folder
 from stepwell.reading.cache import checked_files
 from stepwell.reading.cache.manifest import Entry
+from stepwell.reading.cache.segment import Segment
+from stepwell.reading.columns import kinds
+from stepwell.reading.columns.pipeline import map_ahead
 from stepwell.reading.gc_pause import gc_paused
 from stepwell.reading.mixed_column import MixedColumn, lane_type
+from stepwell.reading.payloads import LEFT_OUT, logged_in, parsed_json
+from stepwell.reading.row_set import other_values_in
 from stepwell.reading.source import Reading
 
 TYPE, ROWS = "/_type", "/_value"
-BLOCK_ROWS = 4096
 
-_MARK = Table.TYPE.encode()
+_Texts = dict[int, bytes | memoryview]  # the JSON of tables, by the ids of their rows
 _Lanes = dict[str, list[int]]  # each one's offset, size and checksum
 # Threads that find the same file missing take turns, so that only the first makes it.
 _making: dict[Path, threading.Lock] = {}
@@ -48,6 +52,7 @@ class Contents(NamedTuple):
     layouts: list[int]  # places in `names`
     names: list[list[str]]
     blocks: list[tuple[int, dict[str, _Lanes]]]  # each one's number of rows, and its columns
+    damaged: list[int]  # the ids of other rows, whose tables are not JSON
 
 
 class Block(NamedTuple):
@@ -71,19 +76,23 @@ class TableCache:
         # For files that the folder would not take, or that have failed once.
         self._spool = tempfile.SpooledTemporaryFile(32 << 20)  # noqa: SIM115
         self._spooled: dict[str, int] = {}
+        self._spool_lock = threading.Lock()
 
     def close(self) -> None:
         self._spool.close()
 
     def contents(self, entries: Sequence[Entry]) -> list[Contents]:
-        with self._lock:
-            loaded = list(map(self._loaded, entries))
-            found = [each or self._made(entry) for entry, each in zip(entries, loaded, strict=True)]
-        if None in loaded:
+        with self._lock, gc_paused():
+            found = {entry.name: self._loaded(entry) for entry in entries}
+            missing = [entry for entry in entries if not found[entry.name]]
+            jobs = ((entry, self._texts(entry)) for entry in missing)
+            for (entry, _), made in map_ahead(lambda job: self._made(*job), jobs):
+                found[entry.name] = made
+        if missing:
             kept = {entry.name for entry in self._reading.metrics().table.entries}
             finished = {name for name in list_folder(self.folder) if not name.startswith("draft")}
             checked_files.tidy(self.folder, kept, finished)
-        return found
+        return list(filter(None, found.values()))
 
     def column(self, block: Block, name: str) -> MixedColumn:
         lanes = {}
@@ -99,7 +108,7 @@ class TableCache:
                 return data
         with self._lock:
             if entry.name not in self._spooled:
-                self._made(entry, spool=True)
+                self._made(entry, self._texts(entry), spool=True)
             self._spool.seek(self._spooled[entry.name] + offset)
             return self._spool.read(size)
 
@@ -110,23 +119,39 @@ class TableCache:
             return Contents(*checked_files.unsealed(line, _label(entry)))
         return None
 
-    @gc_paused()
-    def _made(self, entry: Entry, spool: bool = False) -> Contents:
-        contents, lanes = _encoded(dict(self._tables(entry)))
+    def _made(self, entry: Entry, texts: _Texts, spool: bool = False) -> Contents:
+        contents, lanes = _encoded(texts)
         line = checked_files.sealed(list(contents), _label(entry))
         self._starts[entry.name] = len(line)
         if not checked_files.publish(self.folder / entry.name, [line, *lanes]) or spool:
-            self._spooled[entry.name] = self._spool.seek(0, os.SEEK_END)
-            self._spool.writelines(lanes)
+            with self._spool_lock:
+                self._spooled[entry.name] = self._spool.seek(0, os.SEEK_END)
+                self._spool.writelines(lanes)
         return contents
 
-    def _tables(self, entry: Entry) -> Iterator[tuple[int, list[dict[str, Any]]]]:
-        query = "SELECT id, CAST(metrics AS BLOB) FROM metrics WHERE id BETWEEN ? AND ? ORDER BY id"
-        for row_id, payload in self._reading.db.execute(query, [entry.first, entry.last]):
-            values = _values(payload) if _MARK in payload else {}
+    def _texts(self, entry: Entry) -> _Texts:
+        db, found = self._reading.db, _Texts()
+        spans = self._reading.metrics().table.segments.read(entry, self._spans)
+        query = """SELECT id, CAST(metrics AS BLOB)
+            FROM (SELECT value FROM json_each(?)) CROSS JOIN metrics ON id = value"""
+        for row_id, payload in db.execute(query, [dump(list(spans))]):
+            if span := spans[row_id]:
+                start, stop = span.split(":")
+                found[row_id] = memoryview(payload)[int(start) : int(stop)]
+                continue
+            values = logged_in(db, "metrics", row_id)
             rows = values.get(self._key + ROWS)
             if values.get(self._key + TYPE) == Table.TYPE and type(rows) is list:
-                yield row_id, [row if type(row) is dict else {} for row in rows]
+                found[row_id] = json.dumps(rows, separators=(",", ":")).encode()
+        return found
+
+    def _spans(self, segment: Segment) -> dict[int, str]:
+        """List the rows that may have a table, each with where that lies if the reader knows."""
+        column = other_values_in(segment, self._key + ROWS, whole=False)
+        ids = segment.numbers("id", column.positions()).tolist()
+        values = column.values.to_pylist() if column.kind == kinds.TEXT else [""] * len(ids)
+        spans = (text[len(LEFT_OUT) :] if text.startswith(LEFT_OUT) else "" for text in values)
+        return dict(zip(ids, spans, strict=True))
 
 
 @cache
@@ -139,32 +164,30 @@ def _label(entry: Entry) -> str:
     return f"{entry.name} {pa.__version__}"
 
 
-def _values(payload: bytes) -> dict[str, Any]:
-    """Give a row's values by address. The reader has refused a wanted run's damaged row."""
+def _is_json(text: bytes | memoryview) -> bool:
+    with suppress(ValueError, RecursionError):
+        return type(parsed_json(bytes(text))) is list
+    return False
+
+
+def _encoded(texts: _Texts) -> tuple[Contents, list[pa.Buffer]]:
+    ids = list(texts)
     try:
-        row = parse(payload)
-    except ValueError:  # another program may have written a bare NaN
-        try:
-            row = json.loads(payload, parse_constant=str)
-        except (ValueError, RecursionError):
-            return {}
-    return dict(leaves(row)) if type(row) is dict else {}
-
-
-def _encoded(tables: dict[int, list[dict[str, Any]]]) -> tuple[Contents, list[bytes]]:
+        tables = columns_of(list(texts.values()))
+    except (ValueError, RecursionError):  # the reader has not looked into them
+        ids = [row_id for row_id in ids if _is_json(texts[row_id])]
+        tables = columns_of([texts[row_id] for row_id in ids])
     known: dict[tuple[str, ...], int] = {}
-    names = (tuple(dict.fromkeys(chain.from_iterable(rows))) for rows in tables.values())
-    layouts = [known.setdefault(each, len(known)) for each in names]
-    every = list(chain.from_iterable(tables.values()))
+    layouts = [known.setdefault(each, len(known)) for each in tables.names]
     blocks, body, offset = [], [], 0
-    for start in range(0, len(every), BLOCK_ROWS):
-        rows, columns = every[start : start + BLOCK_ROWS], dict[str, _Lanes]()
-        for name in sorted(set().union(*rows)):
+    for length, cells in tables.blocks:
+        columns = dict[str, _Lanes]()
+        for name, column in cells.items():
             places = columns[storable_text(name)] = {}
-            for lane, array in MixedColumn.of([row.get(name) for row in rows]).lanes.items():
-                body.append(data := pa.record_batch([array], [""]).serialize().to_pybytes())
+            for lane, array in column.lanes.items():
+                body.append(data := pa.record_batch([array], [""]).serialize())
                 places[lane] = [offset, len(data), google_crc32c.value(data)]
                 offset += len(data)
-        blocks.append((len(rows), columns))
+        blocks.append((length, columns))
     listed = [list(map(storable_text, each)) for each in known]
-    return Contents(list(tables), list(map(len, tables.values())), layouts, listed, blocks), body
+    return Contents(ids, tables.counts, layouts, listed, blocks, sorted(texts.keys() - ids)), body

@@ -13,9 +13,10 @@ import orjson
 from stepwell.kernel.storage.location import list_folder
 
 # Raise it when the files, or what is decoded into them, change.
-VERSION = 7
+VERSION = 8
 
 NOTES = ".notes"
+WHOLE = ".whole"  # ends the name of a segment's twin, which has its logged tables too
 
 _STRAY_SECONDS = 3600  # a younger file may belong to a reader that is still at work
 
@@ -69,8 +70,8 @@ def publish(path: Path, parts: Iterable[Any]) -> bool:
 
 def tidy(folder: Path, kept: Collection[str], superseded: Collection[str]) -> None:
     for name in list_folder(folder):
-        if name not in kept and not name.endswith(NOTES):
+        if (own := name.removesuffix(WHOLE)) not in kept and not name.endswith(NOTES):
             path = folder / name
             with suppress(OSError):
-                if name in superseded or time.time() - path.stat().st_mtime > _STRAY_SECONDS:
+                if own in superseded or time.time() - path.stat().st_mtime > _STRAY_SECONDS:
                     path.unlink()

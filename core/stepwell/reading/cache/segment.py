@@ -32,6 +32,10 @@ _recent_keys: dict[str, KeyList] = {}
 Read = Callable[[int, int], bytes]  # takes an offset and a size
 
 
+class LeftOutError(Exception):
+    """Never reaches a user: the segment's twin, which has its logged tables, is read instead."""
+
+
 class Spans(NamedTuple):
     """Rows that follow each other, of one run and one writer, and in order. Each field is an
     array. Rows with another program's ids have the writer "", and their ids as a sequence."""
@@ -66,6 +70,7 @@ class Segment:
         self.runs: list[str] = header["runs"]
         self.writers: list[str] = header["writers"]
         self.has_every_time = not header["untimed"]
+        self.left_out: list[KeyPath] = list(map(tuple, header["left_out"]))  # keys that have tables
 
     @cached_property
     def keys(self) -> KeyList:
@@ -100,6 +105,11 @@ class Segment:
         for run_id, row_id in self._header["faults"]:
             if is_wanted(run_id):
                 raise decoder.unreadable_row(row_id)
+
+    def require(self, is_wanted: Callable[[str], bool]) -> None:
+        """Raise `LeftOutError` if a wanted key has only placeholders for its tables."""
+        if any(is_wanted("/".join(path)) for path in self.left_out):
+            raise LeftOutError
 
     def numbers(self, name: str, rows: Any = slice(None), out: Any = None) -> Any:
         """Read the `id`, `step`, `time` or `sequence` of some rows."""

@@ -15,8 +15,9 @@ from stepwell.reading.cache import checked_files
 from stepwell.reading.cache.segment import PAGE, TEXTS, Spans, checksums_of, times_of
 from stepwell.reading.columns import cells
 from stepwell.reading.columns.arrays import from_numpy, to_numpy
-from stepwell.reading.columns.block import Rows
+from stepwell.reading.columns.block import Column, Rows
 from stepwell.reading.columns.decoder import DecodedChunk
+from stepwell.reading.payloads import LEFT_OUT
 
 _WRITER = re.compile(rb"[0-9a-f]{16}-")
 _WRITER_BYTES, _LOG_ID_BYTES = 17, 29
@@ -67,9 +68,15 @@ def encode(chunks: Sequence[DecodedChunk], file: str) -> tuple[list[Any], list[s
         for path, column in logged.others.items()
     ]
     nulls = [[path, body.add(rows)] for path, rows in logged.nulls.items()]
+    doubtful = logged.others.items() if any(chunk.left_out for chunk in chunks) else ()
+    header["left_out"] = [path for path, column in doubtful if _has_left_out(column)]
     header["pieces"]["others"] = body.add(orjson.dumps([others, nulls]))
     header["pages"] = body.checksums
     return [checked_files.sealed(header, file), *body.parts], header["runs"]
+
+
+def _has_left_out(column: Column) -> bool:
+    return any(data and LEFT_OUT.encode() in data.to_pybytes() for data in column.values.buffers())
 
 
 class _Body:

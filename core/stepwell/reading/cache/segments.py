@@ -14,7 +14,7 @@ import orjson
 
 from stepwell.reading.cache import checked_files, segment_writer
 from stepwell.reading.cache.manifest import Entry, anchor_of
-from stepwell.reading.cache.segment import Segment
+from stepwell.reading.cache.segment import LeftOutError, Segment
 from stepwell.reading.columns import arrow_reader, cells, decoder, scan
 from stepwell.reading.columns.decoder import DecodedChunk
 from stepwell.reading.columns.pipeline import map_ahead
@@ -48,14 +48,27 @@ class Segments:
     def read(self, entry: Entry, take: Callable[[Segment], Result], keep: bool = True) -> Result:
         """Return what `take` gets from a segment. With `keep`, its header stays in memory."""
         try:
+            return self._read(entry, take, keep)
+        except LeftOutError:
+            twin = entry._replace(name=entry.name + checked_files.WHOLE)
+            if twin.name not in self._spooled and not (self._folder / twin.name).exists():
+                self._write_again(twin, spool=False)
+            return self._read(twin, take, keep)
+
+    def _read(self, entry: Entry, take: Callable[[Segment], Result], keep: bool) -> Result:
+        try:
             found = self._spooled.get(entry.name) or self._open.get(entry.name) or self._load(entry)
             if keep:
                 self._open[entry.name] = found
             return take(found)
         except (OSError, checked_files.DamagedError):
-            chunks = scan.scan(self._db, self._table, entry.first, entry.last)
-            self._write(entry.name, list(decoder.decode(self._table, chunks)), spool=True)
+            self._write_again(entry, spool=True)
             return take(self._spooled[entry.name])
+
+    def _write_again(self, entry: Entry, spool: bool) -> None:
+        chunks = scan.scan(self._db, self._table, entry.first, entry.last)
+        whole = entry.name.endswith(checked_files.WHOLE)
+        self._write(entry.name, list(decoder.decode(self._table, chunks, whole=whole)), spool)
 
     def extended(self, entries: list[Entry], last_id: int, report: Report) -> list[Entry]:
         """Return `entries`, and segments for the rows after them."""
@@ -99,7 +112,7 @@ class Segments:
         return True
 
     def _decoded(self, chunks: Iterable[Chunk], known: decoder.Known | None = None) -> list[Entry]:
-        groups = _grouped(decoder.decode(self._table, chunks, known))
+        groups = _grouped(decoder.decode(self._table, chunks, known, whole=False))
         return [
             entry._replace(anchor=anchor_of(self._db, self._table.name, entry.last))
             for entry in map(itemgetter(1), map_ahead(self._store, groups, 1))
@@ -155,7 +168,7 @@ def _grouped(chunks: Iterable[DecodedChunk]) -> Iterator[list[DecodedChunk]]:
     group: list[DecodedChunk] = []
     rows = size = 0
     for chunk in chunks:
-        more = sum(part.cells.values.nbytes for part in chunk.parts)
+        more = chunk.left_out + sum(part.cells.values.nbytes for part in chunk.parts)
         more += sum(c.values.nbytes for part in chunk.parts for c in part.others.values())
         if group and (rows + len(chunk.structure) > _MAX_ROWS or size + more > _MAX_BYTES):
             yield group

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from stepwell.kernel.errors import StoreError
-from stepwell.reading.columns import cells, kinds, scan
+from stepwell.reading.columns import cells, kinds, scan, table_spans
 from stepwell.reading.columns.arrays import from_numpy
 from stepwell.reading.columns.arrow_reader import MAX_KEYS, ArrowReader
 from stepwell.reading.columns.block import Block, Column
@@ -36,6 +36,7 @@ class DecodedChunk(NamedTuple):
     first: int
     last: int
     size: int  # of its JSON
+    left_out: int  # the bytes of that which are logged tables, and were not decoded
     checksum: int
     structure: pa.Table  # the table's own columns
     parts: list[Decoded]  # what its rows logged, one after another
@@ -43,16 +44,19 @@ class DecodedChunk(NamedTuple):
 
 
 def decode(
-    table: JsonTable, chunks: Iterable[Chunk], known: Known | None = None
+    table: JsonTable, chunks: Iterable[Chunk], known: Known | None = None, whole: bool = True
 ) -> Iterator[DecodedChunk]:
-    """Decode chunks on several threads. `known` has the types that they are likely to hold."""
+    """Decode chunks on several threads. `known` has the types that they are likely to hold.
+
+    Unless `whole`, the rows of logged tables are left out.
+    """
     exact, flat_tries = TemplateReader(), _FLAT_TRIES
     reader: ArrowReader | None = ArrowReader({}).taught(known or {}, 0)
 
     def attempt(job: tuple[Chunk, ArrowReader | None]) -> DecodedChunk | None:
         nonlocal flat_tries
-        chunk, reader = job
-        found = None
+        stored, reader = job
+        chunk, found = stored if whole else table_spans.without_tables(stored), None
         if flat_tries > 0 and len(chunk.payloads) < FEWEST_BYTES * chunk.rows:
             found = decode_flat(chunk)
             flat_tries += 1 if found else -1
@@ -64,7 +68,8 @@ def decode(
             parts, unreadable = [found], []
         else:
             return None
-        facts = chunk.first, chunk.last, len(chunk.payloads), checksum_of(chunk)
+        size = len(stored.payloads)
+        facts = chunk.first, chunk.last, size, size - len(chunk.payloads), checksum_of(stored)
         return DecodedChunk(*facts, _structure(table, chunk), parts, unreadable)
 
     for (chunk, tried), result in map_ahead(attempt, ((chunk, reader) for chunk in chunks)):
