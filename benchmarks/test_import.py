@@ -17,39 +17,59 @@ def seconds(result, rows):
     return result["seconds"]
 
 
-def test_csv(compare, call, short, tmp_path):
-    count, file = 20_000 if short else 500_000, tmp_path / "run.csv"
-    call("write_csv", str(file), count)
+@pytest.mark.parametrize(
+    ("shape", "count", "must"),
+    [("10 floats", 500_000, 5), ("untidy", 500_000, 2), ("wide", 2500, 2)],
+)
+def test_csv(compare, call, short, tmp_path, shape, count, must):
+    count, file = count // (50 if short else 1), tmp_path / "run.csv"
+    call("write_csv", str(file), shape, count)
     compare(
-        f"Import CSV, {count:,} rows of 10 floats",
+        f"Import CSV, {count:,} rows, {shape}",
         lambda: seconds(call("import_with", "stepwell", str(file)), count),
         lambda: seconds(call("import_with", "trackio", str(file)), count),
         unit="s",
-        must=5,
+        must=must,
     )
     file.unlink()
 
 
-def test_tensorboard(compare, call, short, tmp_path):
-    count, folder = 20_000 if short else 500_000, str(tmp_path / "logs")
+@pytest.mark.parametrize(
+    ("shape", "count", "runs", "must"),
+    [
+        ("10 floats", 50_000, 1, 3),
+        ("10 floats", 50_000, 1000, 2),
+        ("untidy", 50_000, 1, 2),
+        ("wide", 250, 1, 2),
+    ],
+)
+def test_tensorboard(compare, call, short, tmp_path, shape, count, runs, must):
+    if short and shape != "untidy":
+        pytest.skip("only in the full benchmark")
+    count, folder = count // (50 if short else 1), str(tmp_path / "logs")
     here = {"python": sys.executable}
-    call("write_events", folder, count, **here)
+    call("write_events", folder, shape, count, runs, **here)
     compare(
-        f"Import TensorBoard, {count:,} scalars, beside its own loader",
-        lambda: seconds(call("import_with", "stepwell", folder, **here), count // 10),
-        lambda: seconds(call("load_with_tensorboard", folder, **here), count // 10),
+        f"Import TensorBoard, {count:,} steps in {runs:,} run(s), {shape}, beside its own loader",
+        lambda: seconds(call("import_with", "stepwell", folder, **here), count),
+        lambda: seconds(call("load_with_tensorboard", folder, **here), count),
         unit="s",
-        must=3,
+        must=must,
     )
 
 
+@pytest.mark.parametrize(
+    ("shape", "count"), [("10 floats", 50_000), ("untidy", 50_000), ("wide", 250)]
+)
 @pytest.mark.parametrize(("command", "must"), [("inspect --json", 2), ("summary", None)])
-def test_wandb(compare, call, short, tmp_path, command, must):
-    count, folder = 5_000 if short else 50_000, str(tmp_path / "wandb")
+def test_wandb(compare, call, short, tmp_path, shape, count, command, must):
+    if short and not (shape == "untidy" and must):
+        pytest.skip("only in the full benchmark")
+    count, folder = count // (50 if short else 1), str(tmp_path / "wandb")
     here = {"python": sys.executable}
-    call("write_wandb", str(tmp_path), count, **here)
+    call("write_wandb", str(tmp_path), shape, count, **here)
     compare(
-        f"Import W&B, {count:,} rows of 10 floats, beside wandb leet {command}",
+        f"Import W&B, {count:,} rows, {shape}, beside wandb leet {command}",
         lambda: seconds(call("import_with", "stepwell", folder, **here), count),
         lambda: seconds(call("read_with_wandb", folder, command, **here), count),
         unit="s",
