@@ -106,6 +106,22 @@ def test_the_quick_way_reads_what_protobuf_does(logged):
     )
 
 
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_tensor_of_four_bytes_is_read_by_its_type(is_packed):
+    arrays = {"single": np.float32(2.5), "whole": np.int32(-(2**20)), "pair": np.float16([1, 2])}
+    with open("events.out.tfevents.1", "wb") as file:
+        for step in range(3):
+            for tag, array in arrays.items():
+                summary, tensor = scalar_pb(tag, 0), make_tensor_proto(array)
+                if is_packed:
+                    tensor = type(tensor)(dtype=tensor.dtype, tensor_content=array.tobytes())
+                summary.value[0].tensor.CopyFrom(tensor)
+                event = Event(wall_time=NOON, step=step, summary=summary)
+                RecordWriter(file).write(event.SerializeToString())
+    assert "'pair'" in imported("events.out.tfevents.1").notes[0]
+    assert rows() == [(step, {"single": 2.5, "whole": -(2**20)}) for step in range(3)]
+
+
 def test_tensors_as_tensorflow_writes_them(folder):
     images = Summary()
     tensor, metadata = (

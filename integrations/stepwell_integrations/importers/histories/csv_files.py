@@ -169,18 +169,20 @@ class _Table:
 
     def _payloads(self, batch: pa.RecordBatch, keys: dict[str, int]) -> pa.Array:
         """Null for a row without values."""
-        parts: list[Any] = []
-        for key, place in keys.items():
-            if batch[place].null_count < len(batch):
-                values = self._cells.as_json(batch[place])
-                is_named_by_row = place == self.layout.value
-                name = self._members(batch) if is_named_by_row else self._member(key)
-                if values.null_count or is_named_by_row:
-                    parts.append(pc.binary_join_element_wise(name, values, ""))
-                else:
-                    parts += [name, values]
-        if not parts:
+        filled = {key: at for key, at in keys.items() if batch[at].null_count < len(batch)}
+        if not filled:
             return pa.nulls(len(batch), pa.string())
+        # All at once, since Arrow compiles a pattern for each call.
+        cells = self._cells.as_json(pa.concat_arrays([batch[place] for place in filled.values()]))
+        parts: list[Any] = []
+        for index, (key, place) in enumerate(filled.items()):
+            values = cells.slice(index * len(batch), len(batch))
+            is_named_by_row = place == self.layout.value
+            name = self._members(batch) if is_named_by_row else self._member(key)
+            if values.null_count or is_named_by_row:
+                parts.append(pc.binary_join_element_wise(name, values, ""))
+            else:
+                parts += [name, values]
         joined = pc.binary_join_element_wise(*parts, "}", "", null_handling="replace")
         return pc.if_else(pc.equal(joined, "}"), None, pc.binary_replace_slice(joined, 0, 1, "{"))
 

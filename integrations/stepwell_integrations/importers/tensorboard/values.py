@@ -35,7 +35,7 @@ def decoded(value: Any, plugin: str, step: int, run: stepwell.IncomingRun) -> An
         return _one_or_list([_image(each, step, run) for each in strings[2:]])
     if plugin == "audio":  # each clip is followed by its label
         return _one_or_list([_audio(each, step, run) for each in strings[::2]])
-    numbers = _numbers(value.tensor)
+    numbers = numbers_in(value.tensor)
     if plugin == "histograms" and len(numbers) % 3 == 0:  # left edge, right edge and count
         return _histogram([*numbers[::3], *numbers[-2:-1]], numbers[2::3])
     if plugin in ("scalars", "") and len(numbers) == 1:
@@ -54,7 +54,7 @@ def hyperparameters(content: bytes) -> dict[str, Any]:
     return settings
 
 
-def _numbers(tensor: Any) -> list[Any]:
+def numbers_in(tensor: Any) -> list[Any]:
     if tensor.dtype not in _TYPES:
         return []
     letter, field = _TYPES[tensor.dtype]
