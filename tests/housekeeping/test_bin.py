@@ -51,6 +51,19 @@ def test_gc_removes_it_for_good(project, folder):
         editing.undelete_runs(project, ["doomed-id"])
 
 
+def test_gc_counts_a_binned_runs_rows_once(folder):
+    with stepwell.init("big", id="r") as run:
+        for _ in range(100):
+            run.log({"text": "é" * 5000})
+    editing.bin_runs(project := stepwell.Project("big"), ["r"])
+    [foreseen] = [each for each in project.gc(dry_run=True) if each.kind == "run"]
+    before = sum(file.stat().st_size for file in folder.glob("big.db*"))
+    freed = [each for each in project.gc() if each.kind in ("run", "database")]
+    assert 1_000_000 < foreseen.size == freed[0].size < 1_050_000
+    shrunk = before - sum(file.stat().st_size for file in folder.glob("big.db*"))
+    assert sum(each.size for each in freed) == pytest.approx(shrunk, rel=0.2)
+
+
 @pytest.mark.parametrize("format", ["parquet", "static"])
 def test_an_export_leaves_it_out(project, tmp_path, format):
     project.export(tmp_path / "out", format)

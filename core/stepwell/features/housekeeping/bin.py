@@ -11,9 +11,12 @@ from stepwell.features.housekeeping.runs import find_exactly, remove_runs
 from stepwell.kernel.errors import BusyError, NotFoundError, not_found
 from stepwell.kernel.journal.found import live_headers
 from stepwell.kernel.records.model import timestamp
+from stepwell.kernel.state.attempts import ENDINGS
 from stepwell.kernel.state.runs import BIN, BINNED, StoredRun, run_condition
 from stepwell.kernel.storage import database
 from stepwell.reading.source import Reading, Source
+
+_FOR_EVER = "9999"  # another copy of an ended attempt may have a later heartbeat, which is no news
 
 
 def put_in(source: Source, wanted: Iterable[Any]) -> None:
@@ -24,7 +27,9 @@ def put_in(source: Source, wanted: Iterable[Any]) -> None:
     refuse_live(live_runs(location, runs), {run.id for run in runs})
     with database.writing(location) as target, target.transaction() as db:
         for run in runs:
-            heard = {attempt.id: attempt.heartbeat_at for attempt in run.attempts}
+            heard = {
+                a.id: _FOR_EVER if a.status in ENDINGS else a.heartbeat_at for a in run.attempts
+            }
             condition, arguments = run_condition(run)
             query = f"SELECT coalesce(max(timestamp), '') FROM metrics WHERE {condition}"
             (last_row,) = db.execute(query, arguments).fetchone()

@@ -14,7 +14,7 @@ from stepwell.features.artifacts import blobs, reservations
 from stepwell.features.artifacts.manifests import SHA256
 from stepwell.features.housekeeping import bin, compaction, media, project_files
 from stepwell.features.housekeeping.activity import drop_dead_claims
-from stepwell.features.housekeeping.belonging import refuse_other_database
+from stepwell.features.housekeeping.database_match import refuse_other_database
 from stepwell.features.housekeeping.removals import Removal, of_files
 from stepwell.features.housekeeping.versions import needed_blobs
 from stepwell.features.media.folder import media_folder
@@ -43,7 +43,9 @@ def collect(location: Location, dry_run: bool, older_than: float) -> list[Remova
     if not dry_run:
         project_files.remove_folder(location.cache)
     # Last, because it needs room.
-    if size := compaction.spare_bytes(location) if dry_run else compaction.compact(location):
+    size = compaction.spare_bytes(location) if dry_run else compaction.compact(location)
+    size -= 0 if dry_run else sum(each.size for each in removals if each.kind == "run")
+    if size > 0:
         removals.append(Removal("database", "free space in the database", size))
     return removals
 

@@ -8,6 +8,7 @@ from stepwell.features.console.trackio_files import console_files
 from stepwell.features.housekeeping import edits, inheritance, media
 from stepwell.features.housekeeping.activity import live_runs, refuse_live, refuse_recent
 from stepwell.features.housekeeping.project_files import make_room, remove_folder
+from stepwell.features.housekeeping.records import stored_bytes
 from stepwell.features.housekeeping.removals import Approve, Removal, counted, of_files
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.state import replay
@@ -53,7 +54,7 @@ def remove_runs(
         if not (runs := {run.id: run for run in choose(reading)}):
             return []
         refuse_live(live_runs(location, runs.values()), runs)
-        removals = [_describe(reading.db, run) for run in runs.values()]
+        removals = [_describe(reading.db, location.project, run) for run in runs.values()]
         heirs = inheritance.heirs_of(reading, runs)
         files = _media_of(location, reading.db, runs) + _trackios_files(location, runs)
     removals += of_files("media", files)
@@ -76,11 +77,12 @@ def remove_runs(
     return removals
 
 
-def _describe(db: sqlite3.Connection, run: StoredRun) -> Removal:
+def _describe(db: sqlite3.Connection, project: str, run: StoredRun) -> Removal:
     rows, _ = row_count_and_last_step(db, run)
     (traces,) = db.execute("SELECT count(*) FROM traces WHERE run_id = ?", [run.id]).fetchone()
     held = counted(rows, "row") + (f" and {counted(traces, 'trace')}" if traces else "")
-    return Removal("run", f"the {run.status} run {run.name!r} with {held}")
+    what = f"the {run.status} run {run.name!r} with {held}"
+    return Removal("run", what, stored_bytes(db, project, run))
 
 
 def _media_of(location: Location, db: sqlite3.Connection, run_ids: Collection[str]) -> list[str]:
