@@ -19,7 +19,7 @@ def test_python_passes_the_cases():
     for a, b, same in CASES["equal"]:
         assert (settings.comparable(a) == settings.comparable(b)) == same, (a, b)
     for each, keys in CASES["differing"]:
-        assert settings.differing(each) == keys
+        assert [*settings.differing(each)] == keys
     for fields, key, value, found in CASES["filters"]:
         assert settings.has_settings(fields, {key: value}) == found, (fields, key, value)
     for text, sign, limit, found in CASES["order"]:

@@ -152,10 +152,14 @@ class Answers:
             return views_of(self._source, reading.find_all(runs))
 
 
+def one_or_several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def listed(names: str | Iterable[str] | None) -> list[str] | None:
     if names is None:
         return None
-    found = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    found = one_or_several(names)
     if wrong := [name for name in found if not isinstance(name, str)]:
         raise UsageError(f"A name or key is text, not {wrong[0]!r:.60}.")
     return found

@@ -8,10 +8,10 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwell.api.answers import RunLike, Runs, SomeRuns, listed
-from stepwell.api.disclosure import checked_inclusions
-from stepwell.api.evidence import Evidence
+from stepwell.api.answers import RunLike, Runs, SomeRuns, listed, one_or_several
+from stepwell.api.console_and_code import ConsoleAndCode
 from stepwell.api.logged_tables import LoggedTables
+from stepwell.api.privacy import checked_inclusions
 from stepwell.api.snapshot import ProjectSnapshot, chosen
 from stepwell.features.artifacts import lookup, promoting
 from stepwell.features.artifacts.alias_moves import AliasMove, moves_of
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from stepwell.reading.chart_data import Stretch, Wanted, XAxis
 
 
-class Project(LoggedTables, Evidence):
+class Project(LoggedTables, ConsoleAndCode):
     """Reads a project. Each call sees the latest commit, and first stores abandoned journals.
 
     A run is given by id, by name (the latest of that name) or as a `RunView`.
@@ -282,15 +282,15 @@ class Project(LoggedTables, Evidence):
         labels.rename_run(self._source, run, name)
 
     def tag_run(self, run: SomeRuns, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
-        labels.tag_runs(self._source, _several(run), add, remove)
+        labels.tag_runs(self._source, one_or_several(run), add, remove)
 
     def delete_run(self, run: SomeRuns, dry_run: bool = False) -> list[Removal]:
         """Remove runs that are not live, with their media. Their artifacts stay."""
-        return delete_runs(self._source, _several(run), lambda _: not dry_run)
+        return delete_runs(self._source, one_or_several(run), lambda _: not dry_run)
 
     def delete_artifact(self, spec: str | Iterable[str], dry_run: bool = False) -> list[Removal]:
         """Remove the version `name:v3` or `name:alias`, or with `name:*` all of them."""
-        return delete_versions(self._source, _several(spec), lambda _: not dry_run)
+        return delete_versions(self._source, one_or_several(spec), lambda _: not dry_run)
 
     def delete(self, dry_run: bool = False) -> list[Removal]:
         """Remove the whole project, unless one of its runs is live."""
@@ -327,9 +327,3 @@ def _span(steps: Steps | None) -> Steps | None:
     if steps is None or (is_pair and all(isinstance(end, Real | None) for end in steps)):
         return steps
     raise UsageError(f"steps is (first, last), either of which may be None, not {steps!r:.60}.")
-
-
-def _several(wanted: Any) -> list[Any]:
-    return (
-        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    )

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwell.api import disclosure, snapshot_files
+from stepwell.api import privacy, snapshot_files
 from stepwell.api.answers import THRESHOLD
 from stepwell.features.artifacts import alias_moves, descriptions
 from stepwell.features.traces.search import list_traces
@@ -88,7 +88,7 @@ class ProjectSnapshot:
         narrower = copy.copy(self)
         narrower._is_published = True
         if narrower._withholds("launch"):
-            hide = disclosure.hide_launches(self._db)
+            hide = privacy.hide_launches(self._db)
             narrower.runs = [
                 run._replace(attempts=[a._replace(error=hide(a.error)) for a in run.attempts])
                 for run in self.runs
@@ -118,7 +118,7 @@ class ProjectSnapshot:
             report = partial(self.on_progress, name)
             schema, parts = wide_table(self._reading, table, self._choice, report)
             if name == "configs" and self._withholds("launch"):
-                kept = [field for field in schema if field.name not in disclosure.TRACKIO_LAUNCH]
+                kept = [field for field in schema if field.name not in privacy.TRACKIO_LAUNCH]
                 schema = pa.schema(kept, schema.metadata)
                 return schema, (part.select(schema.names) for part in parts)
             return schema, parts
@@ -241,7 +241,7 @@ class ProjectSnapshot:
     def _condition(self, name: str) -> tuple[str, dict[str, str]]:
         condition, arguments = self._choice.condition(name)
         if name == "stepwell_records" and self._is_published:
-            public = disclosure.published_kinds(self.included)
+            public = privacy.published_kinds(self.included)
             condition += " AND kind IN (SELECT value FROM json_each(:public))"
             arguments["public"] = json.dumps(public)
         is_narrowed = self._is_published or self._choice.run_ids is not None
@@ -263,7 +263,7 @@ class ProjectSnapshot:
             condition += " ORDER BY id"
         attempts = [each for run in self.runs for each in run.attempts]
         crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
-        private = disclosure.published_columns(self.included) if self._is_published else {}
+        private = privacy.published_columns(self.included) if self._is_published else {}
         if name == "stepwell_sections" and self._choice.run_ids is not None:
             private = descriptions.narrowed_columns(self._choice.condition("artifact_versions")[0])
         shown = ", ".join((_SHOWN_AS | private).get(column) or quoted(column) for column in columns)

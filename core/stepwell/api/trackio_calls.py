@@ -6,6 +6,7 @@ from typing import Any, Self
 from stepwell.api.importing import import_runs
 from stepwell.api.project import Project
 from stepwell.kernel.notices import notify
+from stepwell.kernel.records.model import parse_time
 from stepwell.kernel.storage.location import Folder
 from stepwell.reading.views import RunView
 
@@ -68,17 +69,12 @@ class Api:
 def _alerts(
     project: Project, run: RunView | str | None, level: str | None, since: str | None
 ) -> list[dict[str, Any]]:
-    from datetime import UTC, datetime
-
-    def moment(text: str) -> datetime:
-        parsed = datetime.fromisoformat(text)
-        return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-
     fields = ("timestamp", "title", "text", "level", "step")
     return [
         {"run": view.name, **{name: getattr(alert, name) for name in fields}}
         for view, alert in reversed(project.alerts(run))
-        if level in (None, alert.level) and (not since or moment(alert.timestamp) > moment(since))
+        if level in (None, alert.level)
+        and (not since or parse_time(alert.timestamp) > parse_time(since))
     ]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from stepwell.api.crash_alerts import Reporter
 from stepwell.api.run import Run
 from stepwell.api.syncing import sync
-from stepwell.api.trouble import Reporter
 from stepwell.features.console.transcript import Transcript
 from stepwell.features.housekeeping.edits import target_of
 from stepwell.kernel.hooks.host import disabled_plugins

@@ -20,8 +20,6 @@ from stepwell.terminal import print_table
 
 group = click.Group("get", [listing.alerts], help="Show a project, a run or its values.")
 
-Point = dict[str, Any]
-
 
 @group.command("project")
 @any_project_option
@@ -54,10 +52,10 @@ def get_run(project: Project, run: RunView, as_json: bool) -> None:
         "created_at": run.created_at,
         "group": run.group,
         "tags": run.tags,
-        "notes": getattr(run, "notes", None),  # an earlier server tells neither this nor the step
+        "notes": run.notes,
         "parent": _name_of_parent(project, run),
         "parent_id": run.parent_id,
-        "fork_step": getattr(run, "fork_step", None),
+        "fork_step": run.fork_step,
         "attempts": len(run.attempts),
         "num_logs": run.row_count,
         "last_step": run.last_step,
@@ -102,7 +100,7 @@ def _window_options(command: Command) -> Command:
 
 def _points(
     project: Project, run: RunView, key: str | None, window: int, **asked: Any
-) -> dict[str, list[Point]]:
+) -> dict[str, list[dict[str, Any]]]:
     reaches = ((asked["step"], 0), (asked["around"], window))
     spans = [(step - reach, step + reach) for step, reach in reaches if step is not None]
     steps = (max(span[0] for span in spans), min(span[1] for span in spans)) if spans else None
@@ -165,7 +163,7 @@ def get_system_metric(project: Project, run: RunView, metric: str | None, as_jso
         key=lambda row: row[0],
     )
     if as_json:
-        samples: dict[str, Point] = {}
+        samples: dict[str, dict[str, Any]] = {}
         for time, key, value in rows:
             samples.setdefault(time, {}).update({key: value, "timestamp": time})
         values = list(samples.values())

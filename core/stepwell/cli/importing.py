@@ -7,6 +7,7 @@ import click
 from stepwell.api.importing import import_runs, installed_importers
 from stepwell.cli.options import folder_option, json_option
 from stepwell.cli.output import print_json
+from stepwell.features.housekeeping.removals import counted
 from stepwell.kernel.notices import notify, printable
 from stepwell.kernel.state.registry import Receipt
 
@@ -68,4 +69,4 @@ def import_command(path: str, project: str, as_json: bool, **options: Any) -> No
 
 def _additions(receipt: Receipt) -> str:
     counts = ((receipt.added[name], noun) for name, noun in _NOUNS.items())
-    return ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts if n) or "nothing new"
+    return ", ".join(counted(n, noun) for n, noun in counts if n) or "nothing new"

@@ -28,8 +28,6 @@ from stepwell.terminal import columns_that_fit, print_table, rounded
 
 _MAX_SETTING_COLUMNS = 6
 
-Line = dict[str, Any]
-
 
 @click.command()
 @options.projects_option()
@@ -68,7 +66,7 @@ def top(
     )
     lines = list(map(_group_line, shown)) if keys else _run_lines(shown, list(runs), metric)
     # A run without the metric is often another kind of job, whose every setting differs.
-    settings = keys or differing([s.runs[0].settings for s in shown if s.value is not None])
+    settings = keys or [*differing([s.runs[0].settings for s in shown if s.value is not None])]
     for line, standing in zip(lines, shown, strict=True):
         own = standing.group or standing.runs[0].settings
         line |= {
@@ -90,7 +88,9 @@ def top(
         notify(f"{len(hidden):,} more, of which {troubled:,} diverged or died. See --limit.")
 
 
-def _run_lines(standings: list[Standing], projects: list[Project], metric: str) -> list[Line]:
+def _run_lines(
+    standings: list[Standing], projects: list[Project], metric: str
+) -> list[dict[str, Any]]:
     runs = [each.runs[0] for each in standings]
     trends = {p.name: p.trends(metric, [r for r in runs if r.project == p.name]) for p in projects}
     return [
@@ -107,7 +107,7 @@ def _run_lines(standings: list[Standing], projects: list[Project], metric: str) 
     ]
 
 
-def _group_line(standing: Standing) -> Line:
+def _group_line(standing: Standing) -> dict[str, Any]:
     return {
         "status": standing.status,
         "value": standing.value,
@@ -121,7 +121,11 @@ def _group_line(standing: Standing) -> Line:
 
 
 def _print_board(
-    lines: list[Line], metric: str, keys: list[str], settings: Sequence[str], several: bool
+    lines: list[dict[str, Any]],
+    metric: str,
+    keys: list[str],
+    settings: Sequence[str],
+    several: bool,
 ) -> None:
     of_groups = ["rank", "status", "value", "std", "low", "high", "runs", "counted", "diverged"]
     of_runs = ["rank", *["project"] * several, "run", "status", "value", "step", "trend"]
@@ -150,8 +154,7 @@ def compare(project: Project, names: tuple[str, ...], everything: bool, as_json:
     if len(names) < 2:
         raise click.UsageError("Name at least two runs.")
     runs = [options.named_run(project, name) for name in names]
-    config = side_by_side(settings := [run.settings for run in runs])
-    config = config if everything else {key: config[key] for key in differing(settings)}
+    config = (side_by_side if everything else differing)([run.settings for run in runs])
     summaries = [run.summary if as_json else named_by_kind(run.summary) for run in runs]
     metrics = {key: [each.get(key) for each in summaries] for own in summaries for key in own}
     about = [

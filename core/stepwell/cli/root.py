@@ -30,7 +30,7 @@ from stepwell.cli.importing import import_command
 from stepwell.cli.options import SPACE, chosen_server, folder_option, space_option
 from stepwell.cli.output import allow_any_text
 from stepwell.cli.plugin_commands import GroupWithPlugins
-from stepwell.cli.repeats import refuse_repeats
+from stepwell.cli.repeated_options import refuse_repeats
 from stepwell.cli.sync import sync
 from stepwell.kernel.errors import StepwellError
 from stepwell.kernel.notices import printable
@@ -55,7 +55,12 @@ class _Root(GroupWithPlugins):
 @click.group(
     "stepwell",
     cls=_Root,
-    commands=[listing.group, get.group, query.group, export.export, doctor.doctor],
+    commands=[
+        *(listing.group, get.group, query.group, logs.logs, watch.watch, code.diff, code.restore),
+        *(ranking.top, ranking.compare, check.check, anomalies.anomalies, importance.importance),
+        *(plot.plot, export.export, import_command, sync, archive, artifacts.alias),
+        *(doctor.doctor, *housekeeping.COMMANDS),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(stepwell.__version__, message="stepwell %(version)s")
@@ -67,20 +72,6 @@ def root(context: click.Context) -> None:
     is_local = context.invoked_subcommand not in ("query", "list", "get", "logs", "alias")
     if is_local and chosen_server():
         raise click.UsageError("--space works only with query, list, get, logs and alias.")
-
-
-for _command in (ranking.top, ranking.compare, check.check, watch.watch, *housekeeping.COMMANDS):
-    root.add_command(_command)
-root.add_command(anomalies.anomalies)
-root.add_command(importance.importance)
-root.add_command(plot.plot)
-root.add_command(artifacts.alias)
-root.add_command(logs.logs)
-root.add_command(code.diff)
-root.add_command(code.restore)
-root.add_command(sync)
-root.add_command(import_command)
-root.add_command(archive)
 
 
 def main() -> NoReturn:

@@ -9,7 +9,7 @@ from stepwell.features.console.plugin import WATCHED, file_identity
 from stepwell.kernel.records.secrets import is_secret, secret_variables
 
 if TYPE_CHECKING:
-    from stepwell.api.trouble import FolderWatcher, failure_text
+    from stepwell.api.crash_alerts import FolderWatcher, failure_text
     from stepwell.api.watched import WatchedRun, keep_secret
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
 ]
 # A watched job imports this module inside `init`, and needs none of these.
 _IMPORTED_ON_USE = {
-    **dict.fromkeys(("FolderWatcher", "failure_text"), "trouble"),
+    **dict.fromkeys(("FolderWatcher", "failure_text"), "crash_alerts"),
     **dict.fromkeys(("WatchedRun", "keep_secret"), "watched"),
 }
 

@@ -53,10 +53,10 @@ def comparable(value: Any) -> Hashable:
     return number
 
 
-def differing(settings: Sequence[Settings]) -> list[str]:
-    """List the keys whose values are not the same in all of these."""
+def differing(settings: Sequence[Settings]) -> dict[str, list[Any]]:
+    """Give `side_by_side`, for the keys whose values are not the same in all of these."""
     columns = side_by_side(settings).items()
-    return [key for key, values in columns if len(set(map(comparable, values))) > 1]
+    return {key: values for key, values in columns if len(set(map(comparable, values))) > 1}
 
 
 def side_by_side(settings: Sequence[Settings]) -> dict[str, list[Any]]:

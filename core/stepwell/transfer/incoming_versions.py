@@ -34,8 +34,6 @@ _LATEST_LOGGED = f"""SELECT max(coalesce(max(l.created_at), ''), v.created_at)
     WHERE v.id = (SELECT artifact_version_id FROM artifact_aliases
         WHERE {_OURS} AND alias = '{LATEST}')"""
 
-Fields = dict[str, Any]
-
 
 def prepare(target: Target, records: Records) -> None:
     for artifact in (parse(payload.encode()) for payload in records.payloads):
@@ -52,7 +50,7 @@ def prepare(target: Target, records: Records) -> None:
                 _release_aliases(target.db, fields, moved)
 
 
-def _number(db: sqlite3.Connection, fields: Fields) -> int | None:
+def _number(db: sqlite3.Connection, fields: dict[str, Any]) -> int | None:
     """Give a version's number, if it must not become the next: it was archived, or fills a gap."""
     name, number = fields["name"], fields["number"]
     if (archived := marks.take_number(db, name, fields["digest"])) is not None:
@@ -68,7 +66,7 @@ def _last_moves(db: sqlite3.Connection, name: str) -> dict[str, str]:
     return {alias: digest for _, artifact, alias, digest, *_ in moves if artifact == name}
 
 
-def _release_aliases(db: sqlite3.Connection, fields: Fields, moved: dict[str, str]) -> None:
+def _release_aliases(db: sqlite3.Connection, fields: dict[str, Any], moved: dict[str, str]) -> None:
     """Take from the versions here each alias that has since moved to this one."""
     released = [alias for alias in fields["aliases"] if moved.get(alias) == fields["digest"]]
     if LATEST in fields["aliases"]:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from stepwell.features.media.folder import file_within
 from stepwell.kernel.hooks.remotes import is_lake
 from stepwell.kernel.state.runs import StoredRun
 from stepwell.kernel.state.succession import StoredAttempt
@@ -24,7 +23,6 @@ __all__ = [
     "StoredRun",
     "Upload",
     "Waiting",
-    "file_within",
     "find_run",
     "is_lake",
 ]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import stepwell
 from stepwell_integrations.importers.histories import opening, records
@@ -34,9 +35,9 @@ def read(
 
 def _batches(
     file: Path, encoding: str | None, skipped: Skipped, intake: stepwell.Intake
-) -> Iterator[list[records.Record]]:
+) -> Iterator[list[dict[str, Any]]]:
     size, done, yielded = file.stat().st_size, 0, 0
-    batch: list[records.Record] = []
+    batch: list[dict[str, Any]] = []
     with opening.open_text(file, encoding) as text:
         for number, line in enumerate(iter(partial(text.readline, _MAX_LINE), ""), 1):
             if len(line) == _MAX_LINE:

@@ -15,8 +15,6 @@ from stepwell_integrations.importers.histories.identity import Label, Stretch
 from stepwell_integrations.importers.histories.steps import Steps, axis_of
 from stepwell_integrations.importers.skipping import Skipped
 
-Record = dict[str, Any]
-
 # Not 007, which is a name.
 _NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?([eE][+-]?\d\d?)?|inf)|nan", re.ASCII)
 _DEPTH = 8  # to which numbers in quotes are looked for
@@ -31,7 +29,7 @@ class _Row(NamedTuple):
 
 def stretches(
     file: Path,
-    batches: Iterable[list[Record]],
+    batches: Iterable[list[dict[str, Any]]],
     skipped: Skipped,
     step_key: str | None = None,
     time_format: str | None = None,
@@ -47,7 +45,7 @@ class _Splitter:
     def __init__(
         self,
         file: Path,
-        sample: list[Record],
+        sample: list[dict[str, Any]],
         skipped: Skipped,
         step_key: str | None,
         time_format: str | None,
@@ -80,7 +78,7 @@ class _Splitter:
         ]
         self._is_our_export = "log_id" in keys
 
-    def split(self, records: list[Record]) -> Iterator[Stretch]:
+    def split(self, records: list[dict[str, Any]]) -> Iterator[Stretch]:
         found: dict[Label, list[_Row]] = defaultdict(list)
         label, forks = Label(), {}
         for record in records:
@@ -95,7 +93,7 @@ class _Splitter:
             steps = self._steps.of(label, given, epochs)
             yield Stretch(label, steps, stamps, payloads, fork_from=forks.get(label))
 
-    def _row(self, record: Record) -> _Row | None:
+    def _row(self, record: dict[str, Any]) -> _Row | None:
         axis, step = self._axis, self._take_step(record)
         time = record.pop(self._time_key, None) if self._time_key else None
         for key in roles.BOOKKEEPING if self._is_our_export else ():
@@ -113,7 +111,7 @@ class _Splitter:
             step = None if self._tool.step else step
         return _Row(step, epoch, self._time(time), stepwell.Intake.encode(record))
 
-    def _unquote(self, record: Record, depth: int) -> None:
+    def _unquote(self, record: dict[str, Any], depth: int) -> None:
         for key, value in record.items():
             if type(value) is str:
                 if _NUMBER.fullmatch(text := roles.in_ascii(value)):
@@ -124,7 +122,7 @@ class _Splitter:
             elif type(value) is dict and depth:
                 self._unquote(value, depth - 1)
 
-    def _take_step(self, record: Record) -> int | None:
+    def _take_step(self, record: dict[str, Any]) -> int | None:
         if (key := self._axis.step) is None:
             return None
         value = record.get(key) if self._axis.is_a_value else record.pop(key, None)

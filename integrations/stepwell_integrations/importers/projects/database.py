@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import stepwell
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.projects import merging
 from stepwell_integrations.importers.projects.inbox import Inbox
-from stepwell_integrations.importers.projects.merging import Record, Rows
+from stepwell_integrations.importers.projects.merging import Rows
 
 _BATCH_BYTES = 8 << 20
 
@@ -38,7 +39,7 @@ class _Database:
         self._inbox = inbox
         self._progress = intake.progress
 
-    def records(self, table: str) -> Iterator[Record]:
+    def records(self, table: str) -> Iterator[dict[str, Any]]:
         names = [column[1] for column in self._db.execute(f"PRAGMA table_info({table})")]
         seen = set()
         for row in self._db.execute(f"SELECT * FROM {table}") if names else ():

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from stepwell_integrations.importers.projects.merging import Record, Rows, inside
+from stepwell_integrations.importers.projects.merging import Rows, inside
 
 _KINDS = {"metrics": "metric", "configs": "metric", "system_metrics": "system_metric"}
 _KINDS["alerts"] = "alert"
@@ -21,7 +22,7 @@ class Inbox:
     def projects(self) -> set[str]:
         return {entry["project"] for entry in self._entries()}
 
-    def records(self, project: str, table: str) -> Iterator[Record]:
+    def records(self, project: str, table: str) -> Iterator[dict[str, Any]]:
         entries = (
             entry
             for entry in (self._entries() if table in _KINDS else ())
@@ -38,7 +39,7 @@ class Inbox:
         while batch := list(islice(records, 8000)):
             yield Rows._make([record.get(field) for record in batch] for field in fields)
 
-    def _entries(self) -> Iterator[Record]:
+    def _entries(self) -> Iterator[dict[str, Any]]:
         for file in self._files:
             for line in file.read_bytes().splitlines():
                 with suppress(ValueError, LookupError, TypeError):  # as Trackio does

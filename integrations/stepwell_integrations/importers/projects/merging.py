@@ -12,8 +12,6 @@ from typing import Any, NamedTuple, Protocol
 import stepwell
 from stepwell_integrations.importers.skipping import Skipped
 
-Record = dict[str, Any]
-
 
 class Rows(NamedTuple):
     """Part of `metrics` or `system_metrics`, as columns."""
@@ -30,7 +28,7 @@ class Tables(Protocol):
     media: dict[str, Path]
     blobs: Path | None  # None if the source has no place for them
 
-    def records(self, table: str) -> Iterator[Record]:
+    def records(self, table: str) -> Iterator[dict[str, Any]]:
         """The rows of a table, with their SQL columns. None of them if the table is missing."""
 
     def rows(self, table: str) -> Iterator[Rows]: ...
@@ -85,7 +83,7 @@ class _Runs:
             if attempt["run_id"] in self._runs and attempt["status"] != "deleted":
                 _add_attempt(self._runs[attempt["run_id"]], attempt, writers[attempt["attempt_id"]])
 
-    def of(self, record: Record) -> stepwell.IncomingRun:
+    def of(self, record: dict[str, Any]) -> stepwell.IncomingRun:
         if _id_of(record) not in self._runs:  # Trackio has runs without a config
             self._begin({name: record.get(name) for name in ("run_id", "run_name")}, {})
         return self._runs[_id_of(record)]
@@ -115,7 +113,7 @@ class _Runs:
             self._intake.progress("storing", number / len(self._runs))
             run.close()
 
-    def _begin(self, config: Record, side: Record) -> None:
+    def _begin(self, config: dict[str, Any], side: dict[str, Any]) -> None:
         self._runs[_id_of(config)] = run = self._intake.run(
             _id_of(config),
             config["run_name"] or _id_of(config),
@@ -131,7 +129,7 @@ class _Runs:
         self.leniently("stepwell_runs", lambda: run.add_summary(side.get("summary") or "{}"))
 
 
-def _id_of(record: Record) -> Any:
+def _id_of(record: dict[str, Any]) -> Any:
     return record.get("run_id") or record["run_name"]  # as in Trackio's documented schema
 
 
@@ -150,7 +148,9 @@ def _add_rows(run: stepwell.IncomingRun, table: str, rows: Rows) -> None:
         run.add_system_rows(rows.timestamps, rows.metrics, rows.log_ids)
 
 
-def _add_attempt(run: stepwell.IncomingRun, attempt: Record, writers: dict[str, list[int]]) -> None:
+def _add_attempt(
+    run: stepwell.IncomingRun, attempt: dict[str, Any], writers: dict[str, list[int]]
+) -> None:
     names = ("status", "started_at", "heartbeat_at", "finished_at", "from_step", "error")
     fields = {name: attempt[name] for name in (*names, "provenance")}
     fields |= {name: _parsed(attempt.get(name)) for name in ("resumed_from", "beside")}
@@ -158,13 +158,13 @@ def _add_attempt(run: stepwell.IncomingRun, attempt: Record, writers: dict[str, 
     run.add_attempt(attempt["attempt_id"], **fields, writers=writers)
 
 
-def _add_alert(run: stepwell.IncomingRun, alert: Record) -> None:
+def _add_alert(run: stepwell.IncomingRun, alert: dict[str, Any]) -> None:
     level = str(alert.get("level") or "warn").lower()
     fields = [alert.get(name) for name in ("step", "timestamp", "alert_id")]
     run.add_alert(alert["title"], alert.get("text"), level, *fields)
 
 
-def _add_trace(run: stepwell.IncomingRun, trace: Record) -> None:
+def _add_trace(run: stepwell.IncomingRun, trace: dict[str, Any]) -> None:
     parts = {
         name: _parsed(trace[name]) for name in ("messages", "metadata", "spans") if name in trace
     }
@@ -172,16 +172,16 @@ def _add_trace(run: stepwell.IncomingRun, trace: Record) -> None:
     run.add_trace(*place, json.dumps(parts), trace.get("trace_index"), trace.get("log_id"))
 
 
-def _add_section(owner: stepwell.IncomingRun | stepwell.Intake, row: Record) -> None:
+def _add_section(owner: stepwell.IncomingRun | stepwell.Intake, row: dict[str, Any]) -> None:
     owner.add_section(row["section"], row["content"], row["stamps"])
 
 
-def _add_record(run: stepwell.IncomingRun, row: Record) -> None:
+def _add_record(run: stepwell.IncomingRun, row: dict[str, Any]) -> None:
     columns = ([row[name]] for name in ("log_id", "step", "timestamp", "payload"))
     run.add_records(row["kind"], *columns)
 
 
-_ADDERS: dict[str, Callable[[Any, Record], None]] = {
+_ADDERS: dict[str, Callable[[Any, dict[str, Any]], None]] = {
     "alerts": _add_alert,
     "traces": _add_trace,
     "stepwell_sections": _add_section,
@@ -224,7 +224,7 @@ def _add_artifacts(
             skipped.add("artifact(s)", f"this one: {error}")
 
 
-def _grouped(records: Iterator[Record], key: str) -> dict[Any, list[Record]]:
+def _grouped(records: Iterator[dict[str, Any]], key: str) -> dict[Any, list[dict[str, Any]]]:
     groups = defaultdict(list)
     for record in records:
         groups[record[key]].append(record)

@@ -14,7 +14,7 @@ from stepwell_integrations.dashboard import active_content, site
 from stepwell_integrations.exporters.tables import SUFFIXES
 from stepwell_integrations.importers import finding
 from stepwell_integrations.importers.projects import merging
-from stepwell_integrations.importers.projects.merging import Record, Rows
+from stepwell_integrations.importers.projects.merging import Rows
 
 _STAMPED = ("id", "run_id", "timestamp", "run_name", "log_id", "space_id")
 # The tables that have a column for each key: the SQL column that held those, and the others.
@@ -100,7 +100,7 @@ class _Export:
         if self.blobs is None and any(self.records("artifact_versions")):
             intake.note("This export lists artifact versions, but does not hold their files.")
 
-    def records(self, table: str) -> Iterator[Record]:
+    def records(self, table: str) -> Iterator[dict[str, Any]]:
         for batch in self._batches(table):
             if table in _WIDE:
                 payload, own = _WIDE[table]

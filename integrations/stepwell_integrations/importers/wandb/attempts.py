@@ -54,13 +54,13 @@ class Attempt:
         self._end = 0  # of the record that is being read
         self._step = -1
         self._first_step: int | None = None
-        self._logged: values.Values = {}  # each key's latest value, as the file has it
+        self._logged: dict[str, Any] = {}  # each key's latest value, as the file has it
         self._rows: list[Row] = []
         self._extra = 0  # bytes that those may have beyond their records', such as tables
         self._samples: list[Row] = []
         self._exit_code: int | None = None
         self._is_preempted = False
-        self._provenance: values.Values = {}
+        self._provenance: dict[str, Any] = {}
 
     def read(self, follows_another: bool) -> None:
         size, flushed_at = self._file.stat().st_size, 0

@@ -9,7 +9,6 @@ import stepwell
 from stepwell.plugin_api.records import project_key
 from stepwell_integrations.importers.wandb import values
 from stepwell_integrations.importers.wandb.media import Media
-from stepwell_integrations.importers.wandb.values import Values
 
 _CLIENTS_KEYS = ("_wandb", "_runtime", "_step", "_timestamp")
 _GOALS = {1: "min", 2: "max"}
@@ -28,7 +27,7 @@ class Sections:
     def __init__(self, run: stepwell.IncomingRun, media: Media) -> None:
         self._run = run
         self._media = media
-        self._values: dict[str, Values] = defaultdict(dict)
+        self._values: dict[str, dict[str, Any]] = defaultdict(dict)
         self._stamps: dict[str, dict[str, Stamp]] = defaultdict(dict)  # of removed keys too
 
     def change_config(self, changes: Any, stamp: Stamp) -> None:
@@ -37,7 +36,7 @@ class Sections:
         for item in changes.removed:
             self._set("config", values.path_of(item), _ABSENT, stamp)
 
-    def change_summary(self, changes: Any, logged: Values, step: int, stamp: Stamp) -> None:
+    def change_summary(self, changes: Any, logged: dict[str, Any], step: int, stamp: Stamp) -> None:
         """Keep what the program set. What the client copied from `logged` is in the rows."""
         is_digest = any(values.path_of(item) == ["_step"] for item in changes.set)
         for item in changes.set:
@@ -88,7 +87,7 @@ class Sections:
             log_ids, payloads = zip(*changes, strict=True)
             self._run.add_records("change", log_ids, [0] * count, [time] * count, payloads)
 
-    def _changes(self, section: str, key: str) -> Iterator[Values]:
+    def _changes(self, section: str, key: str) -> Iterator[dict[str, Any]]:
         value = self._values[section].get(key, _ABSENT)
         yield {"set": {}, "unset": [key]} if value is _ABSENT else {"set": {key: value}}
         if section == "definitions":  # as with `define_metric`, they hold for the whole project

@@ -11,8 +11,6 @@ import orjson
 
 from stepwell_integrations.importers.wandb.messages import ItemisedRecord
 
-Values = dict[str, Any]
-
 _MAX_DEPTH = 60
 _LONG_INTEGER = re.compile(r",-?\d{19}")  # orjson would round it
 
@@ -34,7 +32,7 @@ _SYSTEM_METRICS = [
 ]
 
 
-def flat_row(columns: Any) -> Values | None:
+def flat_row(columns: Any) -> dict[str, Any] | None:
     """Decode a row in one call, if it holds only what strict JSON has, and nothing nested."""
     keys, texts = columns.paths[:] or columns.keys[:], columns.json[:]
     listed = ",".join(["0", *texts])
@@ -45,7 +43,7 @@ def flat_row(columns: Any) -> Values | None:
     return None
 
 
-def any_row(record: bytes) -> Values:
+def any_row(record: bytes) -> dict[str, Any]:
     """Decode a row item by item. The client writes them in no fixed order."""
     found, row = ItemisedRecord.FromString(record).row, {}
     if found.HasField("step"):
@@ -76,7 +74,7 @@ def check_depth(path: Sequence[str], value: Any) -> None:
     raise ValueError("a value is nested too deeply")
 
 
-def put(values: Values, path: Sequence[str], value: Any) -> None:
+def put(values: dict[str, Any], path: Sequence[str], value: Any) -> None:
     for key in path[:-1]:
         if type(values.get(key)) is not dict:
             values[key] = {}
@@ -91,7 +89,7 @@ def remove(values: Any, path: Sequence[str]) -> None:
     values.pop(path[-1], None)
 
 
-def system_row(items: Iterable[Any]) -> Values:
+def system_row(items: Iterable[Any]) -> dict[str, Any]:
     """Decode a sample. What Stepwell also measures gets its name and unit."""
     row = {}
     for item in items:

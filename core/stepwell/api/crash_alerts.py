@@ -53,9 +53,7 @@ def _text(reading: Reading, run: StoredRun, error: str) -> str:
     lines = read_page(reading.db, reading.location, run, last=500).text.splitlines()
     told = set(error.splitlines())
     if error.startswith("Fatal") and (heading := error.partition("\n")[0]) in lines:
-        lines = lines[
-            : len(lines) - 1 - lines[::-1].index(heading)
-        ]  # then come all threads' stacks
+        del lines[-1 - lines[::-1].index(heading) :]  # then come all threads' stacks
     news = [line[:_LONGEST_LINE] for line in lines if line.strip() and line not in told]
     return _summary(error) + (LAST_OUTPUT + "\n".join(news[-_LAST_LINES:]) if news else "")
 

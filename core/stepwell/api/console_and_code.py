@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stepwell.features.console.reading import ConsolePage
 
 
-class Evidence(Answers, PluginData):
+class ConsoleAndCode(Answers, PluginData):
     def console(self, run: RunLike, search: str | None = None, last: int | None = None) -> str:
         """Read what a run printed: all of it, the lines that hold `search`, or the `last` few."""
         return self.console_page(run, search=search, last=last).text
