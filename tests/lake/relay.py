@@ -1,5 +1,6 @@
 """Stands between S3 clients and a server on loopback: counts requests, and fails on demand."""
 
+import math
 import re
 import socket
 import threading
@@ -12,7 +13,8 @@ _REQUEST = re.compile(rb"(GET|PUT|HEAD|POST|DELETE) (/\S*) HTTP/1\.1\r\n")
 class Relay:
     """Its `mode` is "up", "down", "silent", or "deaf", in which requests land but get no reply."""
 
-    def __init__(self, port):
+    def __init__(self, port, fault=(math.inf, "up")):
+        self._fault = fault  # the bytes after which it changes to a mode
         self.mode, self.requests, self.bytes_sent = "up", Counter(), 0
         self._target = ("127.0.0.1", port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -43,6 +45,8 @@ class Relay:
                 if is_request and (found := _REQUEST.match(data)):
                     self.requests["LIST" if b"list-type" in found[2] else found[1].decode()] += 1
                 self.bytes_sent += len(data) * is_request
+                if self.mode == "up" and self.bytes_sent > self._fault[0]:
+                    self.mode = self._fault[1]
                 if self.mode != "silent":
                     sink.sendall(data)
         with suppress(OSError):

@@ -1,4 +1,6 @@
 import json
+import os
+import pickle
 import re
 import shutil
 import tarfile
@@ -12,11 +14,14 @@ from click.testing import CliRunner
 
 import stepwell
 from stepwell.cli.root import root
+from stepwell.kernel.tracking import live_run
 from stepwell.plugin_api import editing
-from stepwell_integrations.lake import background, catalog, encoding, layout, writer
+from stepwell_integrations.adapters import RunLink
+from stepwell_integrations.lake import background, catalog, encoding, layout, states, writer
 from stepwell_integrations.lake.exporting import export
 from stepwell_integrations.lake.sending import Sender
 from stepwell_integrations.lake.store import Store
+from stepwell_integrations.remote import retries
 from tests import programs
 from tests.lake import nodes
 from tests.lake.nodes import globbed, logged, run_in
@@ -41,7 +46,7 @@ def early_start(request):
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(background, "INTERVAL", 0.1)
-    monkeypatch.setattr(background, "_PATIENCE", 0.1)
+    monkeypatch.setattr(retries, "PATIENCE", 0.1)
     monkeypatch.setattr(background, "_FIRST_LOOK", 0.1)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
@@ -211,6 +216,14 @@ def test_a_damaged_file_is_noticed_and_can_be_sent_again(lake):
     assert logged(lake) == [(n, n / 7) for n in range(500)]
 
 
+def test_a_pickled_adapter_holds_no_keys():
+    link = RunLink("p", lake="s3://key:hush/hush@runs/p?endpoint_override=127.0.0.1:1&region=r")
+    pickled = pickle.dumps(link)
+    assert b"hush" not in pickled
+    kept = pickle.loads(pickled).options["lake"]
+    assert kept == "s3://runs/p?endpoint_override=127.0.0.1:1&region=r"
+
+
 def test_a_url_that_lost_a_slash_is_not_taken_for_a_folder():
     with pytest.raises(stepwell.UsageError, match="starts with s3://"):
         init(lake=Path("s3://bucket/runs"))
@@ -220,16 +233,38 @@ def test_a_url_that_lost_a_slash_is_not_taken_for_a_folder():
     assert not Path("s3:").exists()
 
 
-def test_an_id_that_another_node_has_used_is_pointed_out(lake, capsys):
+def test_a_lake_that_is_slow_to_answer_points_the_id_out_later(lake, capsys, monkeypatch):
     log([1], id="r")
     log([2], "b", id="r", resume="must")
     stepwell.Project("p", "a").rename_run("r", "renamed")
     stepwell.sync("p", dir="a")
     assert "already has" not in capsys.readouterr().err
+    monkeypatch.setattr(retries, "_MOMENT", 0.01)
+    monkeypatch.setattr(catalog, "found_for", lambda *_: time.sleep(600))
     with init("c", id="r") as run:
         run.log({"x": 3})
         eventually(lambda: len(logged(lake)) == 3)
     assert capsys.readouterr().err.count("already has a run with the id 'r'") == 1
+
+
+def test_a_sign_of_life_that_was_slow_to_land_is_sent_again(lake, monkeypatch):
+    """Its time in the lake would tell the next node that this one's clock is behind."""
+    put, delays = Store.put, [0.3]
+
+    def slow_at_first(store, name, content):
+        time.sleep(delays.pop() if delays else 0)
+        put(store, name, content)
+
+    monkeypatch.setattr(background, "_FIRST_LOOK", 600)
+    with init(id="r", capture_console=False, save_code=False) as run:
+        run.flush()
+        monkeypatch.setattr(Store, "put", slow_at_first)
+        (sender := Sender(*stepwell.Outbox.waiting(stepwell.Project("p", "a")), lake)).announce()
+        [first] = states.of_run(lake, "p", "r")
+        with monkeypatch.context() as patch:
+            patch.setattr(states, "gist", lambda records: sender._told[0])  # no news
+            sender.announce()
+        assert [each.modified > first.modified for each in states.of_run(lake, "p", "r")] == [True]
 
 
 def test_a_run_that_ends_at_exit_sends_its_summaries(lake):
@@ -367,3 +402,14 @@ def test_an_outage_stalls_nothing_and_sync_sends_the_rest_once(port, capsys):
         stepwell.sync("p", dir="a", lake=url)
     assert logged(store, files=globbed) == [(0, 0), (1, 1), (2, 2)]
     assert (run_in(store, "r").status, waiting()) == ("finished", [])
+
+
+def test_uploads_that_keep_failing_do_not_count_as_progress(port, monkeypatch, capsys):
+    monkeypatch.setattr(retries, "PATIENCE", 600)
+    monkeypatch.setattr(live_run, "FINISH_TIMEOUT", 1.0)
+    Path("weights").write_bytes(os.urandom(1 << 20) * 25)
+    with Relay(port, fault=(1 << 20, "down")) as relay:
+        run = init(lake=seaweed.url(relay.port, "failing"))
+        run.log_artifact("weights", "model", "model")
+        run.finish()
+    assert "has yet to send 1 file" in capsys.readouterr().err

@@ -2,8 +2,8 @@
 
 import json
 import math
-import shutil
 import sys
+import tarfile
 from functools import partial
 from pathlib import Path
 
@@ -84,6 +84,25 @@ def test_a_run_in_the_bin_is_left_out_but_its_fork_keeps_what_it_inherits():
     assert rows(ask("SELECT run_id, value FROM curves ORDER BY step")) == [("fork", 1), ("fork", 3)]
 
 
+def test_an_export_takes_a_run_into_the_bin_and_out_of_every_table():
+    with stepwell.init("p", id="r", **QUIET) as run:
+        run.log({"a": 1, "chat": stepwell.Trace([{"role": "user", "content": "hi"}])})
+        run.log_system({"cpu": 1})
+        run.alert("hot")
+        run.record("note", {"text": "hi"})
+        Path("weights").write_text("w")
+        run.log_artifact("weights", name="model", type="model")
+    tables = ("runs", "curves", "last_values", "artifacts", *layout.ROW_TABLES)
+    sql = " UNION ".join(f"SELECT '{table}' FROM {table}" for table in tables)
+    (project,) = export(stepwell.Project("p"))
+    editing.bin_runs(log([{"a": 2}], id="unsent"), ["r", "unsent"])
+    export(project)
+    assert (rows(ask(sql)), list(Path("lake").rglob("*unsent*"))) == ([], [])
+    editing.undelete_runs(project, ["r"])
+    export(project)
+    assert sorted(rows(ask(sql))) == sorted(zip(tables))
+
+
 def test_an_evaluation_replaces_nothing_but_going_over_steps_again_does():
     log([{"a": 1, "b": 1}, {"a": 2, "b": 2}], id="r")
     with stepwell.init("p", id="r", resume="must", **QUIET) as run:
@@ -118,10 +137,27 @@ def test_names_stay_text(place):
 def test_a_lake_of_the_first_release_answers(tmp_path, capsys):
     histories.check_first_layout(partial(query, histories.unpack_first_layout(tmp_path)))
     assert capsys.readouterr().err == ""
-    [file] = Path("lake/metrics/project=007").rglob("*.parquet")
-    shutil.copy(file, file.with_name(f"{'0' * 16}-00000.parquet"))  # a second attempt's
-    ask("SELECT * FROM curves")
-    assert "1 run(s) that may have been resumed, such as '0042'" in capsys.readouterr().err
+
+
+def test_its_resumes_are_the_same_in_a_query_and_an_import(capsys):
+    with tarfile.open(Path(__file__).with_name("first_resumes.tar.gz")) as archive:
+        archive.extractall(filter="data")
+
+    def check(folder, expected, attempts):
+        stepwell.import_runs("lake", "p", dir=folder)
+        project, by_run = stepwell.Project("p", folder), "SELECT {} WHERE run_id = '{}' {}".format
+        for run_id, values in expected.items():
+            assert project.series(run_id, "a")["value"].to_pylist() == values
+            found = ask(by_run("value FROM curves", run_id, "ORDER BY step, timestamp"))
+            assert found["value"].to_pylist() == values
+            assert rows(ask(by_run("value FROM last_values", run_id, ""))) == [(values[-1],)]
+        assert rows(ask(by_run("attempts FROM runs", "resumed", ""))) == [(attempts,)]
+        assert len(project.run("resumed").attempts) == attempts
+
+    check("first", {"resumed": [0, 11, 12, 23, 24], "side-by-side": [0, 10, 1, 11]}, 3)
+    assert "how 1 run(s) were resumed, such as 'resumed'" in capsys.readouterr().err
+    log([{"a": 34}], id="resumed", resume="must", lake="lake")
+    check("later", {"resumed": [0, 11, 12, 23, 24, 34]}, 4)
 
 
 def test_every_table_has_the_current_name_of_a_run():

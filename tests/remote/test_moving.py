@@ -1,5 +1,6 @@
 """What a job needs of a server when its machine goes away."""
 
+import re
 import signal
 import time
 from pathlib import Path
@@ -8,9 +9,9 @@ import pytest
 
 import stepwell
 from stepwell.kernel.tracking import live_run
+from stepwell.plugin_api import editing
 from stepwell_integrations.lake import store
-from stepwell_integrations.remote import client
-from stepwell_integrations.remote.sending import sender
+from stepwell_integrations.remote import background, client
 from tests.programs import start, wait
 
 
@@ -59,7 +60,7 @@ def finish_with_a_checkpoint(options, **timeout):
 @pytest.mark.parametrize("place", ["server", "lake"])
 def test_finish_waits_for_as_long_as_bytes_move(request, monkeypatch, capsys, place):
     monkeypatch.setattr(live_run, "FINISH_TIMEOUT", 2.0)
-    monkeypatch.setattr(sender, "_QUIET_WAIT", 0.5)
+    monkeypatch.setattr(background, "_QUIET_WAIT", 0.5)
     if place == "server":
         request.getfixturevalue("url")
         read = client._WatchedFile.read
@@ -92,8 +93,8 @@ def test_ctrl_c_ends_the_wait(url, proxy, ending):
     proxy.fault = lambda request: "hang"
     script = f"""
         import stepwell
-        from stepwell_integrations.remote.sending import sender
-        sender._QUIET_WAIT = 0
+        from stepwell_integrations.remote import background
+        background._QUIET_WAIT = 0
         run = stepwell.init("p", "sent")
         other = stepwell.init("p", "local", server_url="", reinit="create_new")
         run.log(dict(loss=1))
@@ -105,3 +106,14 @@ def test_ctrl_c_ends_the_wait(url, proxy, ending):
     assert "yet to send" in wait(job, -signal.SIGINT if ending else 0).stderr
     statuses = [run.status for run in stepwell.Project("p").runs()]
     assert statuses == ["finished", "failed" if ending else "finished"]
+
+
+def test_sync_names_the_runs_that_were_deleted_on_the_server(url, served, capsys):
+    for name in ("kept", "deleted", "binned"):
+        with stepwell.init("p", name) as run:
+            run.log({"x": 1})
+    stepwell.Project("p", served).delete_run("deleted")
+    editing.bin_runs(stepwell.Project("p", served), ["binned"])
+    stepwell.sync("p", server_url=url)
+    assert re.findall(r"'(\w+)' was deleted on", capsys.readouterr().err) == ["deleted", "binned"]
+    assert [run.name for run in stepwell.Project("p", served).runs()] == ["kept"]

@@ -15,6 +15,7 @@ import stepwell
 from stepwell import Run, RunView, Status
 from stepwell.plugin_api.watching import ticket_of
 from stepwell_integrations.frameworks.restarts import Restarts
+from stepwell_integrations.lake.address import destination
 from stepwell_integrations.redirects.imports import package_of_run
 
 _RUNNING = Status.RUNNING
@@ -225,6 +226,8 @@ class RunLink:
             for name in ("server_url", "space_id"):
                 if address := state["options"].get(name):
                     state["options"][name] = re.sub(r"\?.*|(?<=://)[^/]*@", "", address)
+            if "://" in str(lake := state["options"].get("lake")):
+                state["options"]["lake"] = destination(lake)
         return state
 
     def _is_fed_by_another(self, run: Run) -> bool:

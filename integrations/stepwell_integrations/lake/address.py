@@ -1,12 +1,13 @@
 """A lake's address, which may carry credentials. This module loads nothing heavy."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
 
 import stepwell
 
-_SCHEMES = ("s3", "file", "gs", "gcs", "abfs", "abfss", "hdfs")  # which Arrow knows
+SCHEMES = ("s3", "file", "gs", "gcs", "abfs", "abfss", "hdfs")  # which Arrow knows
 _PLAIN_OPTIONS = ("region", "scheme", "endpoint_override")
 
 
@@ -41,8 +42,14 @@ def destination(place: str) -> str:
     return shown(place) + f"?{options}" * bool(options)
 
 
+def with_credentials(place: str) -> str:
+    """Give a stored address its keys, if the variable names the same lake with them."""
+    variable = os.environ.get("STEPWELL_LAKE", "")
+    return variable if "://" in variable and destination(variable) == place else place
+
+
 def checked(place: str) -> str:
-    if "://" in place and (url := split(place)).scheme not in _SCHEMES:
+    if "://" in place and (url := split(place)).scheme not in SCHEMES:
         hint = " For a server, pass server_url=." * url.scheme.startswith("http")
         raise stepwell.UsageError(
             f"A lake is a folder or s3://BUCKET/PREFIX, not {shown(place)}.{hint}"
@@ -55,7 +62,7 @@ def checked(place: str) -> str:
 
 def refuse_broken_url(place: str) -> None:
     scheme, colon, rest = place.partition(":")
-    if colon and scheme.lower() in _SCHEMES and not rest.startswith("//"):
+    if colon and scheme.lower() in SCHEMES and not rest.startswith("//"):
         raise stepwell.UsageError(  # or a spot node would keep its lake on its own disk
             f"A lake's URL starts with {scheme}://. Pass it as text: a Path drops a slash."
         )

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -17,7 +17,7 @@ import stepwell
 from stepwell.plugin_api.remotes import MergedState
 from stepwell_integrations.lake import layout, parquet_files, states
 from stepwell_integrations.lake.pieces import dump
-from stepwell_integrations.lake.store import Store, side_by_side
+from stepwell_integrations.lake.store import Store, in_parallel
 
 Link = Mapping[str, Any]  # a row of the table `artifacts`, with its run
 _USE = ".use.json"
@@ -43,17 +43,16 @@ def records(
     files = sorted(each.name for each in store.list(_folder(project, name)))
     files = [file for file in files if with_uses or not file.endswith(_USE)]
     numbers = (int(file.rpartition("/")[2].partition("-")[0]) for file in files)
-    found = list(zip(numbers, side_by_side(partial(_parsed, store), files), strict=True))
+    found = list(zip(numbers, in_parallel(partial(_parsed, store), files), strict=True))
     old = [each for number, each in found if not number] + list(_of_old_exports(store, project))
     old = [each for each in old if name in (None, each.record["name"])]
     old.sort(key=lambda each: (each.record.get("number", 1 << 62), not each.run_id))
     return list({each.id: each for each in [*old, *(e for n, e in found if n)]}.values())
 
 
-@lru_cache(4096)  # these files never change
 def _parsed(store: Store, file: str) -> LakeArtifactRecord:
     try:
-        return LakeArtifactRecord(**json.loads(store.get(file)))
+        return LakeArtifactRecord(**json.loads(store.get_unchanging(file)))
     except (ValueError, TypeError):
         raise stepwell.StoreError(f"The lake's file {store.shown}/{file} is damaged.") from None
 

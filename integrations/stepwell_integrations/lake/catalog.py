@@ -19,7 +19,7 @@ from stepwell.plugin_api.records import Records
 from stepwell.plugin_api.remotes import MergedState, StoredAttempt, StoredRun
 from stepwell_integrations.lake import layout, old_exports, states
 from stepwell_integrations.lake.states import PROJECT, Found, State
-from stepwell_integrations.lake.store import Entry, Store, side_by_side
+from stepwell_integrations.lake.store import Entry, Store, in_parallel
 
 _WORTH_INDEXING = 16
 _SETTLED = 5.0  # seconds, since S3 gives a file's time in whole ones
@@ -32,6 +32,7 @@ class LakeRun(NamedTuple):
     writers: dict[str, str]  # the attempt of each
     version: str  # changes when its state does
     summaries: str | None = None
+    has_guessed_attempts: bool = False  # since it is from an old export
 
 
 def projects(store: Store) -> list[str]:
@@ -39,9 +40,18 @@ def projects(store: Store) -> list[str]:
     return sorted(set(map(unquote, filter(None, [*exported, *store.folders("_stepwell/state")]))))
 
 
-def runs(store: Store, project: str, known: Sequence[LakeRun] = ()) -> list[LakeRun]:
-    """List a project's runs, oldest first. `known`, an earlier answer, serves as the index."""
-    return sorted(_survey(store, project, known).runs, key=lambda each: each.run.created_at)
+def required_projects(store: Store) -> list[str]:
+    """As `projects`, for a reader, to whom a place with none is a mistake."""
+    if not (names := projects(store)):
+        raise stepwell.NotFoundError(
+            f"There is no lake at {store.shown}. `stepwell export --format partitioned` makes one."
+        )
+    return names
+
+
+def runs(store: Store, project: str) -> list[LakeRun]:
+    """List a project's runs, oldest first."""
+    return sorted(_survey(store, project).runs, key=lambda each: each.run.created_at)
 
 
 def run(store: Store, project: str, run_id: str) -> LakeRun | None:
@@ -81,7 +91,7 @@ class _Survey(NamedTuple):
     settled: set[str]  # versions whose files cannot have changed unnoticed
 
 
-def _survey(store: Store, project: str, earlier: Sequence[LakeRun] = ()) -> _Survey:
+def _survey(store: Store, project: str) -> _Survey:
     long_ago, files = time.time() - _SETTLED, states.listed(store, project)
     files.pop(states.key_of(PROJECT), None)
     if not files or store.find(layout.old_ledger(project)):
@@ -90,17 +100,10 @@ def _survey(store: Store, project: str, earlier: Sequence[LakeRun] = ()) -> _Sur
                 if entry.name.endswith("/runs.parquet") and (owner := layout.run_of(entry.name)):
                     files.setdefault(states.key_of(owner[1]), [entry])
     versions = {_version(each): each for each in files.values()}
-    at_hand = {each.version: each for each in earlier if each.run.status != "running"}
-    index = _index(store, project) if not earlier else {}
-    missing = [
-        each for version, each in versions.items() if not (version in index or version in at_hand)
-    ]
-    found = side_by_side(partial(_fetched, store), missing)
-    known = [
-        at_hand.get(version) or _restored(project, *index[version])
-        for version in versions
-        if version in at_hand or version in index
-    ]
+    index = _index(store, project)
+    missing = [each for version, each in versions.items() if version not in index]
+    found = in_parallel(partial(_fetched, store), missing)
+    known = [_restored(project, *index[version]) for version in versions if version in index]
     settled = {
         version
         for version, entries in versions.items()
@@ -137,8 +140,8 @@ def _fetched(store: Store, entries: Sequence[Entry]) -> Found:
 def _of_old_export(store: Store, entry: Entry) -> Found:
     if not (row := old_exports.row_in(store.get(entry.name))):
         return {}
-    _, run_id = layout.run_of(entry.name) or ("", "")
-    records = [*old_exports.changes(row), *old_exports.attempt(run_id, row)]
+    project, run_id = layout.run_of(entry.name) or ("", "")
+    records = [*old_exports.changes(row), *old_exports.attempts(store, project, run_id, row)]
     return {entry: State(run_id, row["run_name"], row["created_at"], records)}
 
 
@@ -149,9 +152,10 @@ def _resolved(project: str, by_run: Sequence[Found]) -> list[LakeRun]:
         stored, writers = merged.runs(), merged.writers()
     resolved = []
     for found in filter(None, by_run):
-        first = next(iter(found.values()))
+        entry, first = next(iter(found.items()))
         facts = stored[first.run_id], writers.get(first.run_id, {}), _version(sorted(found))
-        resolved.append(LakeRun(project, *facts, states.latest_summaries(found)))
+        is_guess = entry.name.endswith(".parquet") and bool(facts[1])
+        resolved.append(LakeRun(project, *facts, states.latest_summaries(found), is_guess))
     return resolved
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import stepwell
+from stepwell.plugin_api.editing import bin_of
 from stepwell.plugin_api.remotes import Contents, RowIndex
 from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import address, artifacts, catalog, layout, pieces, states
@@ -69,9 +70,10 @@ class _Export:
         written = self._each("files", self._send_file, self._lacking_files())
         written += self._send_artifacts(set(ids))
         written += self._each("runs", self._send_run, ids)
+        binned = {run.id for run in bin_of(snapshot)}.difference(ids)
+        written += self._each("bin", self._send_binning, list(binned))
         if ids and (state := snapshot.contents(ids[0]).state()) and state.of_project:
-            shared = StateWriter(store, project, PROJECT)
-            shared.seal(State(PROJECT, "", "", state.of_project))
+            states.seal_sections(store, project, state.of_project)
         if written:
             catalog.refresh_index(store, project)
         return [name for name in written if not name.startswith("_stepwell/")]
@@ -123,6 +125,14 @@ class _Export:
             return [name] if name else []
 
         return self._each("artifacts", put, list(by_run))
+
+    def _send_binning(self, run_id: str) -> list[str]:
+        """Mark a run that went into the bin after it was sent."""
+        sealer = StateWriter(self._store, self._project, run_id)
+        local = self._snapshot.contents(run_id).state()
+        if local and catalog.found_for(self._store, self._project, run_id):
+            sealer.seal(State(run_id, local.name, local.created_at, local.records))
+        return sealer.written
 
     def _send_run(self, run_id: str) -> list[str]:
         contents = self._snapshot.contents(run_id)

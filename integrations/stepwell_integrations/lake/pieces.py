@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from stepwell.plugin_api.records import Records
 from stepwell.plugin_api.remotes import columns
 from stepwell.plugin_api.remotes.columns import Values, from_numpy, from_texts, to_numpy
+from stepwell_integrations.importers.clock import iso_from_micros
 from stepwell_integrations.lake.layout import OTHER, ROW_TABLES
 
 VALUE_TABLES = ("metrics", "system_metrics")
@@ -152,16 +153,10 @@ def united(pieces: Sequence[Piece]) -> Piece:
     return whole.at(np.unique(codes, return_index=True)[1]).in_order()
 
 
-def timestamps_of(times: NDArray[np.int64]) -> list[str]:
-    return [
-        f"{text}+00:00" for text in np.datetime_as_string(times.view("datetime64[us]")).tolist()
-    ]
-
-
 def as_records(table: str, piece: Piece) -> Iterator[Records]:
     """Reverse `piece_of`. A row whose id was made up has none again."""
     ids = [None if id.startswith(MADE_UP) else id for id in piece.rows["id"].to_pylist()]
-    steps, times = piece.rows["step"].to_pylist(), timestamps_of(to_numpy(piece.column("time")))
+    steps, times = piece.rows["step"].to_pylist(), iso_from_micros(to_numpy(piece.column("time")))
     if piece.values:
         yield Records(table, ids, steps, times, columns.as_payloads(piece.values, len(piece)))
         return

@@ -31,6 +31,6 @@ def stepwell_sync_targets() -> "list[stepwell.SyncTarget]":
 
 
 def _sync(project: "stepwell.Project", **options: Any) -> str | None:
-    from stepwell_integrations.lake.remote import sync
+    from stepwell_integrations.lake.sync import sync
 
     return sync(project, **options)

@@ -7,7 +7,8 @@ import numpy as np
 
 from stepwell.plugin_api.remotes import MergedState
 from stepwell.plugin_api.remotes.columns import to_numpy
-from stepwell_integrations.lake import catalog, encoding, layout, pieces, states
+from stepwell_integrations.importers.clock import iso_from_micros
+from stepwell_integrations.lake import catalog, encoding, layout, states
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.store import Store
 
@@ -22,7 +23,8 @@ def find_run(store: Store, project: str, id: str | None, name: str | None) -> di
     if not (found := id and catalog.found_for(store, project, id)):
         return None
     for entry, state in found.items():
-        if entry.name.endswith(".parquet"):  # an old export's attempt is made up
+        # An old export's only attempt is made up, for its status.
+        if entry.name.endswith(".parquet") and len(states.attempts_in(state.records)) < 2:
             found[entry] = state._replace(records=[r for r in state.records if r.kind != "attempt"])
     with MergedState(project) as merged:
         states.merge_into(merged, found)
@@ -49,5 +51,5 @@ def _last_rows(store: Store, file: DataFile, cuts: Collection[int]) -> Iterator[
     for below in (np.arange(len(steps)), *(np.flatnonzero(steps < cut) for cut in cuts)):
         if len(below):
             at = int(below[steps[below].argmax()])
-            [time] = pieces.timestamps_of(times[[at]])
+            [time] = iso_from_micros(times[[at]])
             yield piece.rows["id"][at].as_py(), int(steps[at]), time

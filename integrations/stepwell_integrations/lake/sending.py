@@ -15,13 +15,13 @@ from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import artifacts, catalog, layout, states
 from stepwell_integrations.lake.artifacts import LakeArtifactRecord
 from stepwell_integrations.lake.exporting import BATCH_ROWS, send_lacking
-from stepwell_integrations.lake.states import PROJECT, Standing, State, StateWriter
-from stepwell_integrations.lake.store import Store, side_by_side
+from stepwell_integrations.lake.states import Standing, State, StateWriter
+from stepwell_integrations.lake.store import Store, in_parallel
 from stepwell_integrations.lake.writer import RunWriter
-from stepwell_integrations.remote.sending.sender import describe
 
 HEARTBEAT = 35.0  # seconds, so with every other send. Readers wait for 120
-_TURN, _SLOW = 60.0, 2.0
+_TURN = 60.0
+_SLOW, _SLOWER = 2.0, 0.2  # seconds for a write of the state: in all, or more than the last
 _CLEARED_AT_ONCE = 50_000  # rows, during which the run cannot commit
 _INDEXING_ODDS = 16  # one run in so many brings the index up to date as it ends
 _ALL = 1 << 62
@@ -41,6 +41,7 @@ class Sender:
         self._state = StateWriter(store, outbox.project, outbox.run_id)
         self._standing: Standing | None = None
         self._told: tuple[list[Any], float] = [], 0.0  # the state last written, and when
+        self._took = 0.0
         self._told_of_project: list[Any] = []
         self._ancestors: list[Outbox] = []
 
@@ -51,7 +52,7 @@ class Sender:
             self.is_announced = True
 
     def warn_of_taken_id(self) -> None:
-        """`init` refuses an id that is taken here, but asks no lake unless it resumes."""
+        """Warn of an id that `init` would have refused, if the lake had answered in time."""
         if not (self._standing and len(attempts := self._standing.run.attempts) > 1):
             return
         here = states.attempts_in(local.records if (local := self._contents.state()) else ())
@@ -116,7 +117,8 @@ class Sender:
             began = time.monotonic()
             self._take(self._state.renew(self._as_state(local), news))
             # A slow write misleads the next machine about this one's clock, so it is repeated.
-            self._told = news, began - HEARTBEAT * (time.monotonic() - began > _SLOW)
+            limit, self._took = min(self._took + _SLOWER, _SLOW), time.monotonic() - began
+            self._told = news, began - HEARTBEAT * (self._took > limit)
         self._send_of_project(local)
 
     def _take(self, standing: Standing | None) -> None:
@@ -125,8 +127,7 @@ class Sender:
 
     def _send_of_project(self, local: LocalState) -> None:
         if (news := states.gist(local.of_project)) != self._told_of_project:
-            shared = StateWriter(self.store, self._outbox.project, PROJECT)
-            shared.seal(State(PROJECT, "", "", local.of_project))
+            states.seal_sections(self.store, self._outbox.project, local.of_project)
             self._told_of_project = news
 
     def _send_tables(self, local: LocalState) -> None:
@@ -177,7 +178,7 @@ class Sender:
                 self.store.put(layout.media_name(self._outbox.project, upload.name), upload.file)
 
         while not self._is_stopped() and (uploads := self._outbox.uploads("media", 0, 64)):
-            side_by_side(put, list({each.name: each for each in uploads}.values()))
+            in_parallel(put, list({each.name: each for each in uploads}.values()))
             self._outbox.clear([("media", uploads[0].id, uploads[-1].id)])
 
     def send_artifact(self, entry: ArtifactEntry) -> None:
@@ -199,9 +200,7 @@ class Sender:
         if len(files) < len(digests):
             stepwell.notify(f"A version of {record['name']!r} is not sent: its files are gone.")
             return False
-        side_by_side(
-            lambda each: artifacts.put_blob(self.store, self._outbox.project, *each), files
-        )
+        in_parallel(lambda each: artifacts.put_blob(self.store, self._outbox.project, *each), files)
         return True
 
     def _show_artifact(self, name: str, digest: str, number: int | None) -> None:
@@ -223,34 +222,3 @@ def _without_heartbeat(records: Records) -> Records:
         return records
     news = [json.loads(payload) | {"heartbeat_at": None} for payload in records.payloads]
     return records._replace(payloads=list(map(json.dumps, news)))
-
-
-def send_sections(project: stepwell.Project, place: str) -> bool:
-    """Send saved views and the like, to a lake that no outbox leads to. Tell if they were news."""
-    with project.snapshot() as snapshot:
-        local = snapshot.contents(snapshot.runs[0].id).state() if snapshot.runs else None
-    if not (local and local.of_project):
-        return False
-    with (store := Store(place)).explained("send to"):
-        if project.name not in catalog.projects(store):  # a mistyped place must not become a lake
-            return False
-        shared = StateWriter(store, project.name, PROJECT)
-        shared.seal(State(PROJECT, "", "", local.of_project))
-    return bool(shared.written)
-
-
-def send_all(outboxes: Sequence[Outbox], place: str) -> None:
-    """Send all that these runs have waiting, and what they inherit."""
-    store = Store(place)
-    with store.explained("send to"):
-        every = [each for outbox in outboxes for each in (*outbox.of_ancestors(), outbox)]
-        senders = {each: Sender(each, store) for each in every}
-        turns = [(entry, each) for each in every for entry in each.artifacts(0, _ALL)]
-        for outbox in every:
-            stepwell.notify(f"Run {outbox.run_name!r}: sending {describe(outbox)}.")
-        # In order, since one run may have used what another made.
-        for entry, outbox in sorted(turns, key=lambda turn: turn[0].timestamp):
-            senders[outbox].send_artifact(entry)
-        for outbox in every:
-            (sender := senders.pop(outbox)).send_files()
-            sender.finish()

@@ -159,7 +159,8 @@ class StateWriter:
     def renew(self, state: State, news: list[Any]) -> Standing | None:
         """Replace the open file. Only if `news` differs from last time are others' files read."""
         if self._inherited is None:
-            self._inherited = self._of_old_export(of_run(self._store, self._project, self._run_id))
+            found = of_run(self._store, self._project, self._run_id)
+            self._inherited = self._of_old_export(found, state)
         # Made last: with the file's time, they tell how far this machine's clock is ahead.
         beats = [Records.one("attempt", {"id": id, "status": "running"}) for id in state.alive]
         own = state._replace(records=[*self._inherited, *state.records, *beats])
@@ -177,7 +178,7 @@ class StateWriter:
         }
         with self._merged(folded) as merged:
             before = gist(merged.records(self._run_id)) if folded else None
-            merged.add(*state[:3], [*self._of_old_export(found), *state.records])
+            merged.add(*state[:3], [*self._of_old_export(found, state), *state.records])
             records = merged.records(self._run_id)
         [(entry, only)] = folded.items() if len(folded) == 1 else [(None, state)]
         is_news = before != gist(records) or state.summaries not in (None, only.summaries)
@@ -204,11 +205,15 @@ class StateWriter:
             return False
         return bool(live & self.standing(found).running() & attempts_in(own.records).keys())
 
-    def _of_old_export(self, found: Found) -> Sequence[Records]:
+    def _of_old_export(self, found: Found, own: State) -> Sequence[Records]:
+        """Carry over what an old export says, with its resumes unless `own` has the real ones."""
         if found or self._run_id == PROJECT:
             return ()
-        row = old_exports.row_of(self._store, self._project, self._run_id)
-        return old_exports.changes(row) if row else ()
+        if not (row := old_exports.row_of(self._store, self._project, self._run_id)):
+            return ()
+        guessed = old_exports.attempts(self._store, self._project, self._run_id, row)
+        is_lacking = guessed[1:] and not attempts_in(guessed).keys() & attempts_in(own.records)
+        return [*old_exports.changes(row), *(guessed if is_lacking else ())]
 
     def standing(self, found: Found, own: State | None = None) -> Standing:
         with self._merged(found) as merged:
@@ -248,6 +253,12 @@ class StateWriter:
         with MergedState(self._project) as merged:
             merge_into(merged, found)
             yield merged
+
+
+def seal_sections(store: Store, project: str, records: Sequence[Records]) -> bool:
+    """Send what belongs to the project itself, such as saved views. Tell if that was news."""
+    (writer := StateWriter(store, project, PROJECT)).seal(State(PROJECT, "", "", records))
+    return bool(writer.written)
 
 
 def _row_of(run: StoredRun) -> dict[str, Any]:

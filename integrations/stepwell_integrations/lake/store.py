@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, unquote
@@ -18,13 +19,12 @@ from pyarrow import fs
 import stepwell
 from stepwell_integrations.lake.address import shown, split, without_secrets
 
-__all__ = ["Entry", "Store", "shown", "side_by_side"]
-
 _DRAFTS = "_stepwell/drafts"
-_PIECE = 8 << 20
+_PIECE = 10 << 20  # Arrow sends parts of this size
+_PARTS_IN_FLIGHT = 7  # of its eight threads, which leaves one for rows
 _S3_OPTIONS = ("region", "scheme", "endpoint_override", "tls_ca_file_path", "tls_ca_dir_path")
 _S3_SWITCHES = ("allow_bucket_creation", "allow_bucket_deletion")
-_THREADS, _FEW = 16, 4
+_THREADS = 16
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,7 +44,9 @@ class Store:
         self.counts: Counter[str] = Counter()  # calls by kind, bytes, and files `uploading`
         self._place = place
         self._counting = threading.Lock()
-        self._counted_at = 0.0
+        self.get_unchanging = cache(self.get)
+        self._patience = patience
+        self._moved_at, self._is_stalled = 0.0, False
         with self.explained("use"):
             self.files, root = _file_system(place, patience, attempts)
         self.root = root.rstrip("/")
@@ -52,9 +54,14 @@ class Store:
 
     @property
     def moved_at(self) -> float:
-        """When it last got on. Arrow hides how far an upload is, but S3's fails if it stalls."""
+        """Tell when it last got on. Arrow hides how far a part is, but S3's fails if it stalls."""
         is_uploading = self.counts["uploading"] and self._place.startswith("s3://")
-        return time.monotonic() if is_uploading else self._counted_at
+        return time.monotonic() if is_uploading and not self._is_stalled else self._moved_at
+
+    def _got_on(self, has_stored: bool = False) -> None:
+        """Note an answer. Once an upload has failed, only bytes that are stored count."""
+        if has_stored or not self._is_stalled:
+            self._moved_at, self._is_stalled = time.monotonic(), False
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -85,11 +92,16 @@ class Store:
 
     def _listed(self, folder: str, recursive: bool) -> Any:
         self._count("list")
-        return self.files.get_file_info(fs.FileSelector(self.path(folder), True, recursive))
+        return self._info(fs.FileSelector(self.path(folder), True, recursive))
+
+    def _info(self, wanted: Any) -> Any:
+        info = self.files.get_file_info(wanted)
+        self._got_on()
+        return info
 
     def find(self, name: str) -> Entry | None:
         self._count("head")
-        info = self.files.get_file_info(self.path(name))
+        info = self._info(self.path(name))
         return Entry(name, info.size, (info.mtime_ns or 0) / 1e9) if info.is_file else None
 
     def get(self, name: str) -> bytes:
@@ -97,6 +109,7 @@ class Store:
         with _noticing_loss(), self.files.open_input_file(self.path(name)) as file:
             content: bytes = file.read()
         self._count("bytes_read", len(content))
+        self._got_on()
         return content
 
     def open(self, name: str) -> io.RawIOBase:
@@ -121,25 +134,44 @@ class Store:
                 with self.files.open_output_stream(self.path(name), compression=None) as file:
                     file.write(content)
             self._count("bytes_written", source.seek(0, io.SEEK_END))
+        self._got_on(has_stored=True)
 
     def _put_object(self, name: str, source: Any) -> None:
         file = self.files.open_output_stream(self.path(name), compression=None)
-        self._count("uploading")
         try:
-            with file:
+            with self._uploading():
                 self._copy(source, file)
+                file.close()
         except BaseException:  # Arrow cannot abort an upload: closing it stores what it has
             with suppress(OSError):
+                file.close()
                 if (stored := self.find(name)) and stored.size < source.seek(0, io.SEEK_END):
                     self.delete(name)
+            raise
+
+    @contextmanager
+    def _uploading(self) -> Iterator[None]:
+        self._count("uploading")
+        try:
+            yield
+        except OSError:  # a stall takes up to twice the patience to be noticed
+            self._moved_at = max(self._moved_at, self.moved_at - 2 * self._patience)
+            self._is_stalled = True
             raise
         finally:
             self._count("uploading", -1)
 
     def _copy(self, source: Any, file: Any) -> None:
+        """Copy a few parts at a time. Arrow would queue all, and let each time out in turn."""
+        queued = 0
         while piece := source.read(_PIECE):
             file.write(piece)
-            self._counted_at = time.monotonic()
+            queued += len(piece) == _PIECE
+            at_once = 1 if self._is_stalled else _PARTS_IN_FLIGHT / max(self.counts["uploading"], 1)
+            if self.is_local or queued >= at_once:
+                file.flush()
+                self._got_on(has_stored=True)
+                queued = 0
 
     def _put_local(self, name: str, source: Any) -> None:
         draft = f"{_DRAFTS}/{os.urandom(8).hex()}"
@@ -147,7 +179,6 @@ class Store:
         try:
             with open(self.path(draft), "xb") as file:
                 self._copy(source, file)
-                file.flush()
                 os.fsync(file.fileno())
             self._rename(draft, name)
         finally:
@@ -179,11 +210,11 @@ class Store:
                 os.unlink(self.path(name))
             else:
                 self.files.delete_file(self.path(name))
+        self._got_on()
 
     def _count(self, what: str, amount: int = 1) -> None:
         with self._counting:
             self.counts[what] += amount
-            self._counted_at = time.monotonic()
 
 
 def tells_of_loss(message: str) -> bool:
@@ -233,9 +264,9 @@ class _CountedFile(io.RawIOBase):
         super().close()
 
 
-def side_by_side(call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel(call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Make requests on several threads, and return their results in order."""
-    if len(items) < _FEW or not threading.main_thread().is_alive():  # at exit, no pool can start
+    if len(items) < 2 or not threading.main_thread().is_alive():  # at exit, no pool can start
         return list(map(call, items))
     from concurrent.futures import ThreadPoolExecutor
 
@@ -269,10 +300,8 @@ def _file_system(place: str, patience: float, attempts: int) -> tuple[fs.FileSys
             if "endpoint_override" in options
             else fs.resolve_s3_region(url.path.partition("/")[0])
         )
-    if (
-        int(pa.__version__.partition(".")[0]) >= 21
-    ):  # a small file then takes one request, not three
-        options["allow_delayed_open"] = True
+    if int(pa.__version__.partition(".")[0]) >= 21:
+        options["allow_delayed_open"] = True  # a small file then takes one request, not three
     retries = fs.AwsStandardS3RetryStrategy(max_attempts=attempts)
     timeouts = {"connect_timeout": min(patience, 5.0), "request_timeout": patience}
     return fs.S3FileSystem(**options, **timeouts, retry_strategy=retries), unquote(url.path)

@@ -42,7 +42,7 @@ def stepwell_sync_targets() -> list[stepwell.SyncTarget]:
 
 
 def _sync(project: stepwell.Project, **options: Any) -> str | None:
-    from stepwell_integrations.remote.sending.catching_up import sync
+    from stepwell_integrations.remote.sync import sync
 
     return sync(project, **options)
 

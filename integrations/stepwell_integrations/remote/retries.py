@@ -1,10 +1,12 @@
-"""When to try again, and when to stop."""
+"""When to try again, and when to stop waiting."""
 
 import math
 import random
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 import stepwell
@@ -12,6 +14,7 @@ from stepwell_integrations.remote.errors import UnavailableError
 
 PATIENCE = 10.0  # how long anyone waits for a server that keeps failing
 FIRST_PAUSE = 0.25
+_MOMENT = 2.0
 _LONGEST_PAUSE = 30.0
 _LONGEST_RETRY_AFTER = 300.0
 
@@ -47,3 +50,18 @@ def patiently(work: Callable[[], T], tries: float = math.inf, deadline: float = 
             if failures >= tries or time.monotonic() + pause > deadline:
                 raise
             time.sleep(pause)
+
+
+def is_found_at_once(find: Callable[[], object]) -> bool:
+    """Tell whether a look-up finds something in a moment. The sender will tell of a fault."""
+    found = threading.Event()
+
+    def look() -> None:
+        with suppress(stepwell.StepwellError, OSError):
+            if find():
+                found.set()
+
+    with suppress(RuntimeError):  # no thread can start at exit
+        (thread := threading.Thread(target=look, name="stepwell-look-up", daemon=True)).start()
+        thread.join(_MOMENT)
+    return found.is_set()

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import stepwell
 from stepwell_integrations.protocol import tokens
 from stepwell_integrations.protocol.address import Address
-from stepwell_integrations.remote.retries import patiently
+from stepwell_integrations.remote.retries import is_found_at_once, patiently
 from stepwell_integrations.remote.sending.sender import Sender
 
 if TYPE_CHECKING:  # these import the HTTP client, for which `init()` does not wait
@@ -62,6 +62,15 @@ class RemoteServer:
                 return None
             fields = ("id", "name", "group", "tags", "config", "last_step")
             return {field: getattr(run, field) for field in fields}
+
+    def has_run(self, project: str, id: str) -> bool:
+        for name in (
+            "encodings.idna",
+            "httpcore",
+            "stepwell_integrations.remote.reading.project",
+        ):
+            import_module(name)  # here, since the script may fork while the look-up goes on
+        return is_found_at_once(lambda: self.find_run(project, id, None))
 
     def summary_of(self, project: str, id: str) -> Mapping[str, Any]:
         with self.open_project(project, LOOKUP_TIMEOUT) as there:

@@ -5,17 +5,15 @@ Their writers keep merging them away. Among many such runs, a query would always
 
 from collections import defaultdict
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from stepwell_integrations.lake import layout
 from stepwell_integrations.lake.layout import DataFile
-from stepwell_integrations.lake.store import Store
+from stepwell_integrations.lake.store import Store, in_parallel
 from stepwell_integrations.lake.writer import FULL
 
-_THREADS = 16
 _TRIES = 3
 
 
@@ -39,8 +37,7 @@ def fetch_live(
         else:
             found.append(each)
     fetch = partial(_fetch_run, store, budget // max(len(by_run), 1))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return found + [each for own in pool.map(fetch, by_run.values()) for each in own]
+    return found + [each for own in in_parallel(fetch, [*by_run.values()]) for each in own]
 
 
 def _fetch_run(store: Store, budget: int, files: list[DataFile]) -> list[Found]:

@@ -33,8 +33,8 @@ def stepwell_commands() -> list[click.Command]:
         Tables: last_values, curves, runs, metrics, system_metrics, alerts, traces, records and
         artifacts.
         """
+        from stepwell_integrations.lake.address import shown
         from stepwell_integrations.lake.querying.answers import Question
-        from stepwell_integrations.lake.store import shown
 
         question = Question(place, sql, engine, master, [*project] or None)
         return {"lake": shown(place), "query": sql}, question.rows()

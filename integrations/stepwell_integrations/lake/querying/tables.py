@@ -1,7 +1,7 @@
 """The tables that a query sees, described once for both engines."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 import stepwell
 from stepwell.plugin_api.querying import Assigned, Share, assigned_values, json_text, shares_of
-from stepwell_integrations.lake import artifacts, catalog, layout
+from stepwell_integrations.lake import artifacts, catalog, layout, old_exports
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.layout import DataFile
 from stepwell_integrations.lake.querying import views
@@ -88,8 +88,7 @@ def tables_for(store: Store, sql: str, projects: Sequence[str] | None, budget: i
 
 
 def _chosen(store: Store, wanted: Sequence[str] | None) -> list[str]:
-    if not (projects := catalog.projects(store)):
-        raise stepwell.NotFoundError(f"There is no lake at {store.shown}, or it has no runs.")
+    projects = catalog.required_projects(store)
     if missing := [name for name in wanted or () if name not in projects]:
         raise stepwell.NotFoundError(f"{store.shown} has no project {missing[0]!r}.")
     return projects if wanted is None else list(dict.fromkeys(wanted))
@@ -133,20 +132,8 @@ def _add_curves(tables: Tables, every: list[LakeRun], found: list[Found]) -> Non
     _add(tables, "_plain_metrics", "metrics", [f for f in found if f.owner not in apart])
     _add(tables, "_ruled_metrics", "metrics", [f for f in found if f.owner in sources])
     tables.views.update(views.RESOLVING)
-    _warn_of_unknown_attempts(runs, found)
-
-
-def _warn_of_unknown_attempts(runs: list[LakeRun], found: list[Found]) -> None:
-    """The first release exported the rows of a resumed run, but not its attempts."""
-    unknown = {_key(each) for each in runs if not each.writers}
-    streams = {(f.owner, f.file.stream) for f in found if f.file.rows is None}
-    counts = Counter(owner for owner, _ in streams if owner in unknown)
-    if doubtful := sorted(owner for owner, count in counts.items() if count > 1):
-        stepwell.notify(
-            f"An older Stepwell exported {len(doubtful):,} run(s) that may have been resumed, such "
-            f"as {doubtful[0][1]!r} of {doubtful[0][0]!r}. Until they are exported again, the "
-            "values that a resume replaced are shown too."
-        )
+    if guessed := [each.run.name for each in runs if each.has_guessed_attempts]:
+        stepwell.notify(old_exports.guess_about(guessed))
 
 
 def _shares(runs: list[LakeRun]) -> Iterator[tuple[tuple[str, str], Share]]:

@@ -22,7 +22,8 @@ def read(
     """Bring what is new of the chosen runs, with their ancestors and artifacts."""
     store = Store(place)
     with explained(store), files.scratch_folder(intake) as scratch:
-        project = chosen_project(projects_of(store), source_project, intake.project, store.shown)
+        names = catalog.required_projects(store)
+        project = chosen_project(names, source_project, intake.project, store.shown)
         known = {each.run.id: each for each in catalog.runs(store, project)}
         wanted = [run] if isinstance(run, str) else run
         chosen = with_ancestors(known, known if wanted is None else _chosen(known, wanted))
@@ -43,14 +44,6 @@ def read(
             f"{next(iter(faults.values()))} Left out {len(faults):,} run(s), such as "
             f"{known[next(iter(faults))].run.name!r}, and imported the other {len(whole):,}."
         )
-
-
-def projects_of(store: Store) -> list[str]:
-    if not (names := catalog.projects(store)):
-        raise stepwell.NotFoundError(
-            f"There is no lake at {store.shown}. `stepwell export --format partitioned` makes one."
-        )
-    return names
 
 
 def _chosen(known: dict[str, LakeRun], wanted: Sequence[str]) -> list[str]:

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import stepwell
+from stepwell_integrations.lake.address import SCHEMES
 
 _OPTIONS = {
     "source_project": "Which project, of a folder or lake that holds several.",
     "run": "Of a lake: only the runs with this id, name or pattern of names. May be repeated.",
 }
-_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "file")
 
 
 @stepwell.hookimpl
@@ -23,7 +23,7 @@ def stepwell_importers() -> Mapping[str, stepwell.Importer]:
 
 def _is_lake(place: str) -> bool:
     scheme, is_url, _ = place.partition("://")
-    return scheme in _SCHEMES if is_url else os.path.isdir(os.path.join(place, "_stepwell"))
+    return scheme in SCHEMES if is_url else os.path.isdir(os.path.join(place, "_stepwell"))
 
 
 def _read(place: str, intake: stepwell.Intake, **options: Any) -> None:

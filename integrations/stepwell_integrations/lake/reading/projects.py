@@ -9,34 +9,18 @@ from typing import Any
 
 import stepwell
 from stepwell_integrations.dashboard.overview import Overview
-from stepwell_integrations.lake import address, layout
+from stepwell_integrations.lake import address, catalog
 from stepwell_integrations.lake.reading.cache import CachedProject
 from stepwell_integrations.lake.reading.faults import explained
-from stepwell_integrations.lake.reading.importing import projects_of
 from stepwell_integrations.lake.store import Store
 
 _PATIENCE = 0.5  # seconds, since the page asks again at once while any facts are missing
 _ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 
 
-class _RememberingStore(Store):
-    """Keeps artifacts' records, which never change and are all read again after any new one."""
-
-    def __init__(self, place: str) -> None:
-        super().__init__(place)
-        self._records: dict[str, bytes] = {}
-
-    def get(self, name: str) -> bytes:
-        if not name.startswith(layout.own_folder("artifacts", "")):
-            return super().get(name)
-        if name not in self._records:
-            self._records[name] = super().get(name)
-        return self._records[name]
-
-
 class CachedLake:
     def __init__(self, place: str, data_folder: Path) -> None:
-        self.store = _RememberingStore(place)
+        self.store = Store(place)
         label = ascii([address.destination(place), *map(os.environ.get, _ENDPOINTS)]).encode()
         self.folder = data_folder / "cache" / ".lakes" / hashlib.sha256(label).hexdigest()[:16]
         self._projects: dict[str, CachedProject] = {}
@@ -46,7 +30,7 @@ class CachedLake:
 
     def names(self) -> list[str]:
         with explained(self.store):
-            names = projects_of(self.store)
+            names = catalog.required_projects(self.store)
         for name in names:
             self._projects.setdefault(name, CachedProject(self.store, name, self.folder))
         return names

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import stepwell
 from stepwell.plugin_api.records import Records
 from stepwell.plugin_api.summaries import covered_rows
-from stepwell_integrations.lake import catalog, encoding, layout
+from stepwell_integrations.lake import catalog, encoding, layout, old_exports
 from stepwell_integrations.lake.catalog import LakeRun
 from stepwell_integrations.lake.encoding import DamagedFileError
 from stepwell_integrations.lake.layout import DataFile
-from stepwell_integrations.lake.reading.old_attempts import OldAttempts
-from stepwell_integrations.lake.store import Store
+from stepwell_integrations.lake.store import Store, in_parallel
 
 CURVE_TABLES = ("metrics", "system_metrics")
 _THREADS = 16
@@ -53,10 +52,9 @@ def listed_files(
     folders = run_ids if len(run_ids) <= _FEW_RUNS else [None]
     places = [(table, project, run_id) for table in tables for run_id in folders]
     found = defaultdict(list)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for files in pool.map(lambda place: layout.data_files(store, *place), places):
-            for file in files:
-                found[file.run_id].append(file)
+    for files in in_parallel(lambda place: layout.data_files(store, *place), places):
+        for file in files:
+            found[file.run_id].append(file)
     return {run_id: found[run_id] for run_id in run_ids}
 
 
@@ -113,7 +111,7 @@ class Fetcher:
         return again
 
     def _add(self, lake_run: LakeRun, parts: list[_Part], own: Iterator[Future[Stream]]) -> None:
-        run, old = lake_run.run, OldAttempts(lake_run)
+        run = lake_run.run
         is_live = self._follows and run.status == "running"
         with self._intake.run(
             run.id, run.name, created_at=run.created_at, media=self._media, live=is_live
@@ -121,9 +119,9 @@ class Fetcher:
             for future in own:
                 for records in future.result():
                     encoding.add_to(to, records)
-                    old.see(records)
-            old.add_to(to, self._intake)
             to.add_sources(part.source for part in parts)
+        if lake_run.has_guessed_attempts:
+            self._intake.note(old_exports.guess_about([run.name]))
 
     def _new_parts(
         self, runs: Sequence[LakeRun], tables: Sequence[str]

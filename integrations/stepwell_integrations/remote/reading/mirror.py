@@ -16,8 +16,6 @@ from stepwell_integrations.protocol.address import trackio_name
 from stepwell_integrations.protocol.questions import QUESTIONS
 from stepwell_integrations.remote.client import Client, literal
 
-Fields = dict[str, Any]
-
 _PAGE = 10_000  # the most that Trackio returns
 _ARTIFACT_TABLES = ("artifacts", "artifact_versions", "artifact_aliases", "run_artifact_links")
 _TABLES = ("configs", "metrics", "system_metrics", "alerts", "traces", *_ARTIFACT_TABLES)
@@ -32,7 +30,7 @@ class Mirror:
         self._columns: dict[str, list[str]] = {}
         self._copied: set[tuple[str, str]] = set()
 
-    def answer(self, question: str, arguments: Fields) -> Any:
+    def answer(self, question: str, arguments: dict[str, Any]) -> Any:
         project, run = self._project, arguments.get("run")
         of_run = "1" if run is None else f"run_id = {literal(project.run(run).id)}"
         if question == "extents":
@@ -90,7 +88,7 @@ class Mirror:
                 db.executemany(insert, (list(map(row.get, names)) for row in page))
         self._copied.add((table, condition))
 
-    def _pages(self, table: str, condition: str) -> Iterator[list[Fields]]:
+    def _pages(self, table: str, condition: str) -> Iterator[list[dict[str, Any]]]:
         after = 0
         while True:
             page = self._query(
@@ -102,7 +100,7 @@ class Mirror:
                 return
             after = int(page[-1]["place"])
 
-    def _query(self, sql: str) -> list[Fields]:
+    def _query(self, sql: str) -> list[dict[str, Any]]:
         return list(self._client.call("query_project", project=self._name, query=sql)["rows"])
 
     def _connect(self) -> sqlite3.Connection:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,15 +11,13 @@ from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import RefusedError
 from stepwell_integrations.remote.reading.mirror import Mirror
 
-Fields = dict[str, Any]
-
 THINKING_TIME = 240.0  # the first read of a large project fills the server's cache
 
 
 class RemoteRun:
     id: str
 
-    def __init__(self, project: "RemoteProject", listed: Fields, is_alone: bool) -> None:
+    def __init__(self, project: "RemoteProject", listed: dict[str, Any], is_alone: bool) -> None:
         vars(self).update(listed, tags=tuple(listed["tags"]))
         self._project = project
         self._is_alone = is_alone
@@ -97,10 +95,7 @@ class RemoteProject:
         return self.ask("console_page", run=run, **choice)
 
     def last_row_times(self, runs: list[RemoteRun]) -> Any:
-        """Ask, though an earlier Stepwell cannot tell."""
-        with suppress(NotFoundError, RefusedError):
-            return self.ask("last_row_times", runs=[run.id for run in runs])
-        return {}
+        return self.ask("last_row_times", runs=[run.id for run in runs])
 
     def artifacts(self) -> Any:
         return self.ask("artifacts")

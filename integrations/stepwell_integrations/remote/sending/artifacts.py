@@ -8,7 +8,7 @@ import stepwell
 from stepwell.plugin_api.remotes import ArtifactEntry
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.remote.errors import RefusedError
-from stepwell_integrations.remote.sending.media import Fields, FileChannel
+from stepwell_integrations.remote.sending.media import FileChannel
 
 
 class ArtifactChannel(FileChannel):
@@ -78,7 +78,7 @@ class ArtifactChannel(FileChannel):
             ):
                 self._spared.remove(entry)
 
-    def _send_to_trackio(self, record: Fields) -> Any:
+    def _send_to_trackio(self, record: dict[str, Any]) -> Any:
         run = {"run_name": self.outbox.run_name, "run_id": self.outbox.run_id, "hf_token": None}
         project = record.get("project") or self.outbox.project
         if record.get("direction") == "output":

@@ -12,7 +12,6 @@ from stepwell_integrations.remote.sending.channel import Channel
 _MOST_FILES = 200
 _SLOWEST_DISK = 10 << 20  # bytes a second, at which the server may store what it has received
 
-Fields = dict[str, Any]
 Named = tuple[str, Path]
 
 
@@ -20,7 +19,7 @@ class FileChannel(Channel):
     batch_bytes = 64 << 20
 
     def _upload(
-        self, call: str, files: Sequence[Named], entries: list[Fields], **more: Any
+        self, call: str, files: Sequence[Named], entries: list[dict[str, Any]], **more: Any
     ) -> None:
         paths = [path for _, path in files]
         seconds = _seconds_for(files)
@@ -84,7 +83,7 @@ def _is_code(name: str) -> bool:
     return name.startswith("_code/") and name.endswith(".zip")
 
 
-def _media_entry(name: str, path: Path) -> Fields:
+def _media_entry(name: str, path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         entry = {"path": name, "digest": hashlib.file_digest(file, "sha256").hexdigest()}
     first, _, rest = name.rpartition("/")[0].partition("/")

@@ -1,61 +1,48 @@
 """`stepwell sync`, for servers."""
 
-from collections import defaultdict
+import json
 from collections.abc import Sequence
 from functools import partial
 
 import stepwell
 from stepwell import Outbox, Project
-from stepwell.plugin_api.remotes import is_lake
 from stepwell_integrations.protocol import address, tokens
+from stepwell_integrations.remote import backlog
 from stepwell_integrations.remote.client import Client
 from stepwell_integrations.remote.errors import BarredError, UnavailableError
 from stepwell_integrations.remote.retries import patiently
-from stepwell_integrations.remote.sending import sender, unsettled
+from stepwell_integrations.remote.sending import unsettled
 from stepwell_integrations.remote.sending.ancestors import replace_lost_ancestors
 from stepwell_integrations.remote.sending.artifacts import ArtifactChannel
 from stepwell_integrations.remote.sending.channel import Channel
 from stepwell_integrations.remote.sending.media import MediaChannel
 from stepwell_integrations.remote.sending.rows import RowChannel
 
-_ALL = 1 << 62
-
 
 def sync(project: Project, server_url: str | None, run: str | Sequence[str] | None) -> str | None:
     """With a server, send these runs there whole. Without, send what they have waiting."""
-    runs = [run] if isinstance(run, str) else run or None
     if server_url is None:
-        return _send_waiting(project, runs)
+        return _send_waiting(project, run)
     place = address.of_space(server_url)
     with Client(place) as client:
         # Before anything is marked, so that a mistyped address leaves nothing behind.
         patiently(lambda: client.call("check_artifact_blobs", project=project.name, digests=[]))
         if place.token:
             tokens.remember(place.name, place.token)
-        _send(Outbox.fill(project, place.name, runs), client)
+        _send(Outbox.fill(project, place.name, run or None), client)
     return place.name
 
 
-def _send_waiting(project: Project, runs: Sequence[str] | None) -> str | None:
-    chosen = None if runs is None else {project.run(run).id for run in runs}
-    by_place: dict[str, list[Outbox]] = defaultdict(list)
-    for outbox in Outbox.waiting(project):
-        if not is_lake(outbox.destination) and (chosen is None or outbox.run_id in chosen):
-            by_place[outbox.destination] += [*outbox.of_ancestors(), outbox]
-    for name in unsettled.destinations(project.dir, project.name) if runs is None else ():
+def _send_waiting(project: Project, runs: str | Sequence[str] | None) -> str | None:
+    def send(name: str, waiting: list[Outbox]) -> None:
+        with Client(address.of_space(name)) as client:
+            review = partial(unsettled.Unsettled(project.dir, project.name, name).review, client)
+            _send(backlog.with_ancestors(waiting) + ([] if runs else patiently(review)), client)
+
+    by_place = backlog.waiting_by_place(project, runs, for_lakes=False)
+    for name in () if runs else unsettled.destinations(project.dir, project.name):
         by_place.setdefault(name, [])
-    faults = []
-    for name, outboxes in by_place.items():  # one server that is down must not stop the rest
-        try:
-            with Client(address.of_space(name)) as client:
-                doubtful = unsettled.Unsettled(project.dir, project.name, name)
-                if runs is None:
-                    outboxes += patiently(partial(doubtful.review, client))
-                _send(outboxes, client)
-        except stepwell.StepwellError as error:
-            faults.append(str(error))
-    if faults:
-        raise stepwell.StepwellError(" ".join(faults))
+    backlog.send_to_each(by_place, send)
     return ", ".join(by_place) or None
 
 
@@ -67,13 +54,18 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
 
     try:
         for outbox in outboxes:
-            stepwell.notify(f"Run {outbox.run_name!r}: sending {sender.describe(outbox)}.")
+            stepwell.notify(f"Run {outbox.run_name!r}: sending {backlog.describe(outbox)}.")
             if outbox.backlog().refusal:
                 outbox.note_refusal(None)
             patiently(partial(replace_lost_ancestors, outbox, client))
             _empty(channel(MediaChannel, outbox))
             _empty(channel(RowChannel, outbox))
-        _empty_in_order([channel(ArtifactChannel, outbox) for outbox in outboxes])
+        channels = {outbox: channel(ArtifactChannel, outbox) for outbox in outboxes}
+        for _, outbox in backlog.artifacts_in_order(outboxes):
+            _step(channels[outbox])
+        for each in channels.values():
+            _empty(each)
+        patiently(partial(_tell_of_deleted, [o for o in outboxes if o not in refusals], client))
     except BarredError as error:
         refusals = dict.fromkeys(outboxes, str(error))
     for outbox, refusal in refusals.items():
@@ -82,13 +74,17 @@ def _send(outboxes: Sequence[Outbox], client: Client) -> None:
         raise stepwell.StepwellError(f"{next(iter(refusals.values()))} See `stepwell status`.")
 
 
-def _empty_in_order(channels: Sequence[Channel]) -> None:
-    """One run may have used what another made."""
-    turns = [(entry, each) for each in channels for entry in each.outbox.artifacts(0, _ALL)]
-    for _, channel in sorted(turns, key=lambda turn: turn[0].timestamp):
-        _step(channel)
-    for channel in channels:
-        _empty(channel)
+def _tell_of_deleted(sent: Sequence[Outbox], client: Client) -> None:
+    """Name the runs that the server does not show. It acknowledges what it drops."""
+    if not (sent and client.is_stepwell):
+        return
+    asked = {"project": sent[0].project, "question": "runs", "arguments": {}}
+    shown = {run["id"] for run in json.loads(client.call("stepwell_read", **asked))}
+    for outbox in {each.run_id: each for each in sent if each.run_id not in shown}.values():
+        stepwell.notify(
+            f"Run {outbox.run_name!r} was deleted on {outbox.destination}, and sending it does not "
+            "bring it back. It is still stored here."
+        )
 
 
 def _empty(channel: Channel) -> None:
