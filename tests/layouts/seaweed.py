@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -58,9 +60,15 @@ def serve(folder):
 
 
 def _free_ports(count):
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """From below those that the system hands out, since the server takes seconds to bind them."""
+    start = random.SystemRandom().randrange(20_000, 32_000)
+    return list(islice(filter(_is_free, range(start, 32_768)), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def _is_ready(port):
