@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -108,21 +108,23 @@ class Contents:
             query = "SELECT 1 FROM stepwell_destinations WHERE run_id = ?"
             return bool(db.execute(query, [self.run_id]).fetchone())
 
-    def places(self, table: str, waiting_for: str | None = None) -> list[int]:
-        """Where the run's rows are in a table, in order: all, or those that wait for a place."""
-        chosen = "run_id = :id" + " AND space_id = :place" * bool(waiting_for)
-        if table == _OUTBOX:
-            chosen += f" AND kind NOT IN ('{ATTEMPT}', '{CHANGE}', '{ARTIFACT}')"
+    def places(self, tables: Iterable[str], waiting_for: str | None = None) -> dict[str, list[int]]:
+        """Where the run's rows are in each table, in order: all, or those that wait for a place."""
+        found = {}
         with self._reading() as db:
-            keys = {"id": self.run_id, "place": waiting_for}
-            if (
-                table in rows.TABLES
-                and not waiting_for
-                and (run := runs.run_by_id(db, set(), self.run_id))
-            ):
-                chosen, keys["name"] = f"{chosen} AND run_name = :name", run.name  # for the index
-            query = f"SELECT json_group_array(rowid) FROM {_SOURCES[table].table} WHERE {chosen}"
-            return sorted(orjson.loads(db.execute(query, keys).fetchone()[0]))
+            run = None if waiting_for else runs.run_by_id(db, set(), self.run_id)
+            keys = {"id": self.run_id, "place": waiting_for, "name": run and run.name}
+            for table in tables:
+                chosen = "run_id = :id" + " AND space_id = :place" * bool(waiting_for)
+                if table == _OUTBOX:
+                    chosen += f" AND kind NOT IN ('{ATTEMPT}', '{CHANGE}', '{ARTIFACT}')"
+                elif run and table in rows.TABLES:
+                    chosen += " AND run_name = :name"  # for the index
+                query = (
+                    f"SELECT json_group_array(rowid) FROM {_SOURCES[table].table} WHERE {chosen}"
+                )
+                found[table] = sorted(orjson.loads(db.execute(query, keys).fetchone()[0]))
+        return found
 
     def index(self, table: str, places: Sequence[int]) -> RowIndex:
         source = _SOURCES[table]

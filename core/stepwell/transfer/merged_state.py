@@ -19,20 +19,27 @@ from stepwell.kernel.storage.location import Location
 from stepwell.kernel.tracking import resuming
 from stepwell.transfer.contents import artifact_links, own_state
 
+_emptied: list[sqlite3.Connection] = []  # making the tables takes longer than most merges
+
 
 class MergedState:
     """Attempts, changes and artifacts, under the rules of a project. Use it in a `with` block."""
 
     def __init__(self, project: str) -> None:
         self._location = Location(Path(), project)
-        self._db = sqlite3.connect(":memory:")
-        self._db.executescript(schema.creation_script(self._db))
+        try:
+            self._db = _emptied.pop()
+        except IndexError:
+            self._db = sqlite3.connect(":memory:", check_same_thread=False)
+            self._db.executescript(schema.creation_script(self._db))
+        self._db.execute("BEGIN")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._db.close()
+        self._db.rollback()
+        _emptied.append(self._db)
 
     def add(self, run_id: str, name: str, created_at: str, stream: Iterable[Records]) -> None:
         """Apply a run's attempts and changes. An empty id stands for the project."""

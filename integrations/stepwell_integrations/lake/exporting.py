@@ -159,10 +159,10 @@ class _Export:
             if self._files is not None and not is_sent_live:
                 for table in layout.ROW_TABLES:
                     writer.know(table, self._files[table, run_id])
-            for table in layout.ROW_TABLES:
+            for table, places in contents.places(layout.ROW_TABLES).items():
                 if self._force:
                     writer.drop_damaged(table)
-                send_lacking(writer, contents, table, contents.places(table))
+                send_lacking(writer, contents, table, places)
             fewest = layout.MANY_FILES if standing.run.status == "running" else 2
             writer.tidy(fewest, standing.busy(local.alive), layout.ROW_TABLES)
             sealer.seal(state, found)

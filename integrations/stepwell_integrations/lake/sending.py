@@ -132,10 +132,8 @@ class Sender:
 
     def _send_tables(self, local: LocalState) -> None:
         """Send what waits, and clear the rows. Other records are cleared with the state."""
-        waiting = {  # traces after metrics, since they are cleared with their rows
-            table: self._contents.places(table, self._outbox.destination)
-            for table in ("metrics", "traces", "system_metrics", "alerts", "outbox")
-        }
+        tables = ("metrics", "traces", "system_metrics", "alerts", "outbox")
+        waiting = self._contents.places(tables, self._outbox.destination)
         send_lacking(self._rows, self._contents, "traces", waiting.pop("traces"))
         send_lacking(self._rows, self._contents, "records", waiting.pop("outbox"), "outbox")
         for table, places in waiting.items():
