@@ -58,6 +58,7 @@ def test_a_thinned_stretch_keeps_its_extremes_and_its_sum(server, start, stop):
         ("curves", question(points=1)),
         ("curves", question(points=7.5)),
         ("curves", question(x=[])),
+        ("curves", question(x={})),
         ("curves", question(x="nothing")),
         ("curves", question(wanted=[["r"]])),
         ("curves", question("a")),

@@ -144,3 +144,17 @@ def test_a_published_export_holds_only_public_records(format):
         kinds = pq.read_table(*Path("out").rglob("*stepwell_records.parquet"))["kind"].to_pylist()
         assert sorted(kinds) == ["shown", "unregistered"][: 1 + (format == "parquet")]
         assert len(list(Path("out").glob("media/*/*/*.html"))) == (format == "static")
+
+
+@pytest.mark.parametrize("word", ["NaN", "Infinity"])
+def test_a_word_that_spells_a_float_stays_text_where_only_text_belongs(word):
+    with stepwell.init("p", word, group=word, tags=[word], notes=word) as run:
+        run.record_provenance({"limit": word})
+        run.log({"chat": stepwell.Trace([{"role": "assistant", "content": word}])})
+    stepwell.Project("p").export("lake", "partitioned")
+    stepwell.import_runs("lake", "p", dir="copy")
+    for project in (stepwell.Project("p"), stepwell.Project("p", "copy")):
+        [run] = project.runs(tag=word)
+        assert (run.name, run.group, run.tags, run.notes) == (word, word, (word,), word)
+        assert run.provenance["limit"] == project.traces()[0]["messages"][0]["content"] == word
+        assert project.runs_table()["tags"].to_pylist() == [[word]]

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from stepwell.kernel.errors import not_found
-from stepwell.kernel.records.decoding import decode, leaves
+from stepwell.kernel.records.decoding import leaves, parse
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state import runs
 from stepwell.kernel.state.runs import StoredRun
@@ -213,7 +213,7 @@ class RunView:
         attempt = self.attempts[-1].id if self.attempts else None
         with self._listing.source.open() as reading:
             row = reading.db.execute(query, [attempt]).fetchone()
-        return dict(decode(row[0])) if row else {}
+        return dict(parse(row[0])) if row else {}
 
     @property
     def row_count(self) -> int:

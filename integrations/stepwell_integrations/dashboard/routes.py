@@ -29,7 +29,7 @@ _MAX_SQL_ROWS = 10_000
 _MAX_SQL_BYTES = 10 << 20
 _MAX_TRACES = 1000
 # What a reader raises when it is given arguments of the wrong shape.
-_MALFORMED = (TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
+_MALFORMED = (TypeError, ValueError, AttributeError, LookupError, OverflowError, RecursionError)
 
 
 def routes() -> list[BaseRoute]:

@@ -9,7 +9,7 @@ from stepwell.features.traces.spans import summarize
 from stepwell.features.traces.storing import INDEX, indexed_up_to
 from stepwell.features.traces.trace import folded
 from stepwell.kernel.errors import NotFoundError
-from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.records.decoding import decode, parse
 from stepwell.kernel.records.encoding import storable_text
 from stepwell.kernel.state.runs import BINNED, configured_runs
 from stepwell.kernel.state.succession import hidden_from
@@ -138,7 +138,8 @@ def _traces(db: sqlite3.Connection, rows: list[Fields]) -> list[Fields]:
 
 
 def _trace(row: Fields) -> Fields:
-    parts = {part: decode(row.get(part, "[]")) for part in ("messages", "metadata", "spans")}
+    parts = {"messages": parse(row["messages"])}
+    parts |= {part: decode(row.get(part, "[]")) for part in ("metadata", "spans")}
     return {
         "id": row["id"],
         "key": row["key"],

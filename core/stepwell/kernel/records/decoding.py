@@ -15,14 +15,18 @@ _NON_FINITE_VALUE = re.compile(rb'"(?:NaN|-?Infinity)"(?!\s*:)')
 
 
 def decode(payload: str | bytes) -> Any:
-    """The stored value, with non-finite floats as floats and every integer exact."""
+    """The stored value, with non-finite floats as floats and every integer exact.
+
+    Where only text belongs, as in tags, use `parse`: there "NaN" is a word.
+    """
     data = payload.encode() if isinstance(payload, str) else payload
     value = parse(data)
     return restore_floats(value) if _NON_FINITE_VALUE.search(data) else value
 
 
-def parse(data: bytes) -> Any:
+def parse(payload: str | bytes) -> Any:
     """JSON as it stands. orjson is faster, but rounds integers beyond 64 bits."""
+    data = payload.encode() if isinstance(payload, str) else payload
     if has_long_integer(data, digits=19):
         return json.loads(data, parse_constant=str)
     return orjson.loads(data)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from stepwell.kernel.errors import not_found
-from stepwell.kernel.records.decoding import decode
+from stepwell.kernel.records.decoding import decode, parse
 from stepwell.kernel.records.model import Status, timestamp
 from stepwell.kernel.state import succession
 from stepwell.kernel.state.attempts import DELETED, ENDINGS
@@ -116,7 +116,7 @@ def configured_runs(
             name,
             created_at,
             group or internal.get("_Group"),
-            tuple(decode(tags)) if tags else (),
+            tuple(parse(tags)) if tags else (),
             parent_id,
             settings,
             decode(summary) if summary else {},
@@ -164,7 +164,7 @@ def _extras(
         if section == SUMMARY:
             stamps[run_id] = read_stamps(text)
         else:
-            definitions[run_id] = in_order(decode(content), read_stamps(text))
+            definitions[run_id] = in_order(parse(content), read_stamps(text))
     return stamps, definitions
 
 
