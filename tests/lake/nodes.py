@@ -44,8 +44,7 @@ def globbed(store, table, project, run_id):
 
 
 def run_in(store, run_id):
-    found = catalog.run(store, "p", run_id)
-    return found and found.run
+    return next((each.run for each in catalog.runs(store, "p") if each.run.id == run_id), None)
 
 
 def run_records(store, project, run_id):

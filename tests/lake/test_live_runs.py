@@ -99,7 +99,7 @@ def test_a_run_shows_while_it_runs_and_ends_as_one_file(lake, monkeypatch):
     ]
     [(path,)] = ask("SELECT json->>'$' FROM t WHERE key = 'page/file_path'")
     assert "<p>" in Path("lake/media", path).read_text()
-    assert catalog.run(lake, "p", "r").summaries
+    assert catalog.runs(lake, "p")[0].summaries
     assert waiting() == []
     assert stepwell.Project("p", "a").export("lake", "partitioned") == []
 
@@ -269,7 +269,7 @@ def test_a_sign_of_life_that_was_slow_to_land_is_sent_again(lake, monkeypatch):
 
 def test_a_run_that_ends_at_exit_sends_its_summaries(lake):
     programs.python(nodes.PRELUDE + "init(id='r').log({'x': 1})", "lake", "a", "20")
-    assert catalog.run(lake, "p", "r").summaries
+    assert catalog.runs(lake, "p")[0].summaries
 
 
 def test_an_export_of_a_copy_leaves_a_live_nodes_rows_to_it(lake, monkeypatch):

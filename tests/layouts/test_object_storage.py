@@ -207,5 +207,5 @@ def test_what_cannot_go_there_is_refused(project):
         project.export("lake", "partitioned", keys="epoch")
     with pytest.raises(stepwell.UsageError, match="Only Parquet goes to a URL"):
         project.export("file:///unused", "csv")
-    with pytest.raises(stepwell.StoreError, match="Cannot export to nonsense://a"):
+    with pytest.raises(stepwell.StoreError, match="Cannot use nonsense://a"):
         project.export("nonsense://a")

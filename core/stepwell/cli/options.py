@@ -38,17 +38,17 @@ folder_option = click.option(
     help="The data folder. [default: STEPWELL_DIR, TRACKIO_DIR or the user's data folder]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON.")
-_project_name_option = click.option("--project", "-p", required=True, help="The project's name.")
 
 
 def project_option(command: Command) -> Command:
     """Adds `--dir` and `--project`, and passes the project on, opened."""
 
     @folder_option
-    @_project_name_option
+    @click.option("--project", "-p", required=True, help="The project's name.")
     @wraps(command)
     def with_project(project: str, **options: Any) -> Any:
-        return command(project=Project(project), **options)
+        with ExitStack() as stack:
+            return command(project=_open(project, stack), **options)
 
     return with_project
 
@@ -74,16 +74,7 @@ def chosen_server() -> Remote | None:
 
 def any_project_option(command: Command) -> Command:
     """As `project_option`, with `--space` too."""
-
-    @folder_option
-    @space_option
-    @_project_name_option
-    @wraps(command)
-    def with_project(project: str, **options: Any) -> Any:
-        with ExitStack() as stack:
-            return command(project=_open(project, stack), **options)
-
-    return with_project
+    return space_option(project_option(command))
 
 
 def projects_option(remote: bool = False) -> Callable[[Command], Command]:

@@ -27,9 +27,8 @@ def stepwell_run_ending(run: Run, error: str | None) -> None:
     if run.status is not Status.FAILED or not run.options.get("alert_on_trouble", True):
         return
     error = error or "No reason was given."
-    if not (
-        (told and told in error) or error.rstrip().endswith("\nKeyboardInterrupt")
-    ):  # its owner is there
+    is_interrupted = error.rstrip().endswith("\nKeyboardInterrupt")  # so its owner is there
+    if not (is_interrupted or (told and told in error)):
         _alert(run, "Run failed", error)
 
 

@@ -1,7 +1,7 @@
 """A project's snapshot on the Hub: as a static Space, or as a dataset."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import stepwell
@@ -10,8 +10,6 @@ from stepwell_integrations.hub import cards, limits, live
 from stepwell_integrations.hub.repository import Repository
 
 _OWNED = ("media/", "artifacts/")
-
-Layout = Callable[[stepwell.ProjectSnapshot, Path], static.Files]
 
 
 def to_space(
@@ -39,9 +37,7 @@ def to_space(
         live.deploy(space, bucket_id, public, bool(force))
         stepwell.sync(project.name, dir=project.dir, server_url=space.id)
     else:
-        _publish(
-            project, space, static.site, cards.static_space(project.name), public, force, include
-        )
+        _publish(project, space, public, force, include)
     return space.id
 
 
@@ -54,34 +50,27 @@ def to_dataset(
 ) -> str:
     dataset, public = Repository("dataset", dataset_id), private is False
     dataset.check(public, bool(force))
-    _publish(
-        project,
-        dataset,
-        static.dataset,
-        cards.dataset(project.name, dataset_id),
-        public,
-        force,
-        include,
-    )
+    _publish(project, dataset, public, force, include)
     return dataset.id
 
 
 def _publish(
     project: stepwell.Project,
     repository: Repository,
-    layout: Layout,
-    readme: str,
     public: bool,
     force: bool | None,
     include: Sequence[str] | None,
 ) -> None:
     if not force:
         _refuse_losses(project, repository)
+    is_space, name = repository.kind == "space", project.name
+    layout = static.site if is_space else static.dataset
+    readme = cards.static_space(name) if is_space else cards.dataset(name, repository.id)
     with tempfile.TemporaryDirectory(prefix="stepwell-sync-") as scratch:
         # Closed before the upload, which may be long.
         with project.snapshot(include=include or ()) as snapshot:
             files = limits.fitted(layout(snapshot, Path(scratch)), repository)
-        repository.create(public, "static" if repository.kind == "space" else None)
+        repository.create(public, "static" if is_space else None)
         repository.publish(files, readme, _OWNED)
 
 

@@ -33,12 +33,12 @@ class LakeBackground(Background):
         _active.add(self)
         _hold_s3()
 
-    def _moved_at(self) -> float:
+    def moved_at(self) -> float:
         return self._sender.store.moved_at if self._sender else 0
 
-    def _end(self, deadline: Callable[[], float]) -> None:
+    def end(self, deadline: Callable[[], float]) -> None:
         try:
-            super()._end(deadline)
+            super().end(deadline)
         finally:
             _active.discard(self)
             if not _active:

@@ -54,10 +54,6 @@ def runs(store: Store, project: str) -> list[LakeRun]:
     return sorted(_survey(store, project).runs, key=lambda each: each.run.created_at)
 
 
-def run(store: Store, project: str, run_id: str) -> LakeRun | None:
-    return next(iter(_resolved(project, [found_for(store, project, run_id)])), None)
-
-
 def state_records(store: Store, project: str, run_id: str) -> list[Records]:
     """Read a run's attempts and changes; or, for an empty id, the project's own changes."""
     with MergedState(project) as merged:

@@ -55,12 +55,8 @@ def piece_in(file: DataFile, content: bytes) -> Piece:
         raise DamagedFileError(f"The lake's file {file.name} is damaged: {error}") from None
 
 
-def decode(file: DataFile, content: bytes) -> list[Records]:
-    return list(pieces.as_records(file.table, piece_in(file, content)))
-
-
 def read_records(store: Store, file: DataFile) -> list[Records]:
-    return decode(file, store.get(file.name))
+    return list(pieces.as_records(file.table, piece_in(file, store.get(file.name))))
 
 
 def add_to(run: "IncomingRun", records: Records) -> None:

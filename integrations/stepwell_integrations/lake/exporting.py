@@ -16,7 +16,7 @@ from stepwell.plugin_api.remotes import Contents, RowIndex
 from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import address, artifacts, catalog, layout, pieces, states
 from stepwell_integrations.lake.layout import DataFile
-from stepwell_integrations.lake.states import PROJECT, State, StateWriter
+from stepwell_integrations.lake.states import PROJECT, StateWriter, state_of
 from stepwell_integrations.lake.store import Store
 from stepwell_integrations.lake.writer import RunWriter
 
@@ -33,10 +33,7 @@ def export(snapshot: "stepwell.ProjectSnapshot", to: str, force: bool = False) -
         raise stepwell.UsageError("A partitioned export holds every key. Choose only runs.")
     address.refuse_broken_url(to)
     address.refuse_data_folder(to, snapshot.dir)
-    try:
-        store = Store(to)
-    except stepwell.StoreError as error:
-        raise stepwell.StoreError(str(error).replace("Cannot use", "Cannot export to", 1)) from None
+    store = Store(to)
     job = _Export(snapshot, store, address.destination(to), force)
     with (
         store.explained("export to"),
@@ -131,21 +128,14 @@ class _Export:
         sealer = StateWriter(self._store, self._project, run_id)
         local = self._snapshot.contents(run_id).state()
         if local and catalog.found_for(self._store, self._project, run_id):
-            sealer.seal(State(run_id, local.name, local.created_at, local.records))
+            sealer.seal(state_of(run_id, local))
         return sealer.written
 
     def _send_run(self, run_id: str) -> list[str]:
         contents = self._snapshot.contents(run_id)
         if not (local := contents.state()):  # read first: it must not end before its rows are there
             return []
-        state = State(
-            run_id,
-            local.name,
-            local.created_at,
-            local.records,
-            local.alive,
-            self._summaries.get(run_id),
-        )
+        state = state_of(run_id, local)._replace(summaries=self._summaries.get(run_id))
         sealer = StateWriter(self._store, self._project, run_id)
         with ExitStack() as stack:
             if is_sent_live := contents.has_destination():

@@ -12,6 +12,7 @@ import stepwell
 from stepwell import Outbox
 from stepwell_integrations.lake import address
 from stepwell_integrations.lake.background import LakeBackground
+from stepwell_integrations.remote.background import SendsInBackground
 from stepwell_integrations.remote.retries import is_found_at_once
 
 if TYPE_CHECKING:
@@ -20,22 +21,13 @@ if TYPE_CHECKING:
 _LOOKUP_PATIENCE = 5.0  # twice this is how long a silent store holds up `init(resume=...)`
 
 
-class RemoteLake:
+class RemoteLake(SendsInBackground):
     def __init__(self, place: str) -> None:
         self.destination = address.destination(address.checked(place))
         self._place = address.with_credentials(place) if "://" in place else self.destination
-        self._background: LakeBackground | None = None
 
     def start(self, outbox: Outbox) -> None:
         self._background = LakeBackground(outbox, self._place)
-
-    def finish(self, deadline: float) -> None:
-        if self._background:
-            self._background.finish(deadline)
-
-    def drain(self, stall: float) -> None:
-        if self._background:
-            self._background.drain(stall)
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         from stepwell_integrations.lake.resuming import find_run

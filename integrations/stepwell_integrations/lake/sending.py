@@ -15,7 +15,7 @@ from stepwell.plugin_api.summaries import portable
 from stepwell_integrations.lake import artifacts, catalog, layout, states
 from stepwell_integrations.lake.artifacts import LakeArtifactRecord
 from stepwell_integrations.lake.exporting import BATCH_ROWS, send_lacking
-from stepwell_integrations.lake.states import Standing, State, StateWriter
+from stepwell_integrations.lake.states import Standing, StateWriter, state_of
 from stepwell_integrations.lake.store import Store, in_parallel
 from stepwell_integrations.lake.writer import RunWriter
 
@@ -77,7 +77,7 @@ class Sender:
         with self._turn() as local:
             if not local:
                 return
-            state = self._as_state(local)
+            state = state_of(self._outbox.run_id, local)
             found = states.of_run(self.store, self._outbox.project, self._outbox.run_id)
             self._take(self._state.standing(found, state))
             self._send_tables(local)
@@ -107,15 +107,12 @@ class Sender:
                 self._rows.forget()
             yield self._contents.state()
 
-    def _as_state(self, local: LocalState) -> State:
-        return State(self._outbox.run_id, local.name, local.created_at, local.records, local.alive)
-
     def _renew(self, local: LocalState) -> None:
         """Write the state if it has changed, or a sign of life is due."""
         news = states.gist([_without_heartbeat(each) for each in local.records])
         if news != self._told[0] or time.monotonic() - self._told[1] > HEARTBEAT:
             began = time.monotonic()
-            self._take(self._state.renew(self._as_state(local), news))
+            self._take(self._state.renew(state_of(self._outbox.run_id, local), news))
             # A slow write misleads the next machine about this one's clock, so it is repeated.
             limit, self._took = min(self._took + _SLOWER, _SLOW), time.monotonic() - began
             self._told = news, began - HEARTBEAT * (self._took > limit)

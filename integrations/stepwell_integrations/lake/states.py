@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import stepwell
 from stepwell.plugin_api.records import Records
-from stepwell.plugin_api.remotes import MergedState, StoredRun
+from stepwell.plugin_api.remotes import LocalState, MergedState, StoredRun
 from stepwell_integrations.lake import layout, old_exports, parquet_files
 from stepwell_integrations.lake.pieces import dump
 from stepwell_integrations.lake.store import Entry, Store
@@ -37,6 +37,10 @@ class State(NamedTuple):
 
 
 Found = dict[Entry, State]
+
+
+def state_of(run_id: str, local: LocalState) -> State:
+    return State(run_id, local.name, local.created_at, local.records, local.alive)
 
 
 def key_of(run_id: str) -> str:

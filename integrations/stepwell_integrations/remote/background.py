@@ -16,6 +16,22 @@ _FAILURES_TO_WARN = 4
 _QUIET_WAIT = 12.0  # seconds, by which a place that is down has been given up
 
 
+class SendsInBackground:
+    """The end of a `stepwell.Remote` whose `start` makes a `Background`."""
+
+    _background: "Background | None" = None
+
+    def finish(self, deadline: float) -> None:
+        if self._background:
+            self._background.end(lambda: deadline)
+
+    def drain(self, stall: float) -> None:
+        """Finish, unless nothing moves for `stall` seconds."""
+        began = time.monotonic()
+        if background := self._background:
+            background.end(lambda: max(began, background.moved_at()) + stall)
+
+
 class Background(ABC):
     """Each of `jobs` has a thread, so that a checkpoint holds up no chart."""
 
@@ -37,18 +53,11 @@ class Background(ABC):
         """Send some. Return the seconds until it is due again, or None if more waits."""
 
     @abstractmethod
-    def _moved_at(self) -> float:
+    def moved_at(self) -> float:
         """Tell when data last moved, by `time.monotonic()`."""
 
-    def finish(self, deadline: float) -> None:
-        self._end(lambda: deadline)
-
-    def drain(self, stall: float) -> None:
-        """Finish, unless nothing moves for `stall` seconds."""
-        began = time.monotonic()
-        self._end(lambda: max(began, self._moved_at()) + stall)
-
-    def _end(self, deadline: Callable[[], float]) -> None:
+    def end(self, deadline: Callable[[], float]) -> None:
+        """Send the rest until a deadline, which may move, and say what is left."""
         self._deadline = deadline
         self._finishing.set()
         try:

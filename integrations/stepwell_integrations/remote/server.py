@@ -14,6 +14,7 @@ from urllib.parse import quote
 import stepwell
 from stepwell_integrations.protocol import tokens
 from stepwell_integrations.protocol.address import Address
+from stepwell_integrations.remote.background import SendsInBackground
 from stepwell_integrations.remote.retries import is_found_at_once, patiently
 from stepwell_integrations.remote.sending.sender import Sender
 
@@ -24,13 +25,12 @@ if TYPE_CHECKING:  # these import the HTTP client, for which `init()` does not w
 LOOKUP_TIMEOUT = 5.0  # for which a silent server holds up `init(resume=...)`
 
 
-class RemoteServer:
+class RemoteServer(SendsInBackground):
     """No two threads or processes share a connection, so any of them can make a look-up."""
 
     def __init__(self, address: Address) -> None:
         self.destination = address.name
         self._address = address
-        self._sender: Sender | None = None
         self._downloaders: dict[tuple[int, int], Client] = {}
         if address.is_on_hub:  # now: the script may import the Hub's client at any moment too
             import_module("stepwell_integrations.remote.spaces")
@@ -38,15 +38,7 @@ class RemoteServer:
     def start(self, outbox: stepwell.Outbox) -> None:
         if self._address.token:
             tokens.remember(self.destination, self._address.token)
-        self._sender = Sender(outbox, self._address)
-
-    def finish(self, deadline: float) -> None:
-        if self._sender:
-            self._sender.finish(deadline)
-
-    def drain(self, stall: float) -> None:
-        if self._sender:
-            self._sender.drain(stall)
+        self._background = Sender(outbox, self._address)
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         with self._client(LOOKUP_TIMEOUT) as client:

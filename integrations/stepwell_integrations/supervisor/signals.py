@@ -35,9 +35,7 @@ class Forwarder:
         )
         self._listen(5.0)  # until its traps are set
         for number in (signal.Signals[f"SIG{name}"] for name in _NAMES):
-            if (
-                signal.getsignal(number) is not signal.SIG_IGN
-            ):  # as under nohup; the job inherits it
+            if signal.getsignal(number) is not signal.SIG_IGN:  # the job inherits nohup's
                 signal.signal(number, self._on_signal)
 
     def forward_to(self, job: "subprocess.Popen[bytes]") -> None:

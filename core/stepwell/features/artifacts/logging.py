@@ -117,8 +117,8 @@ class RunArtifacts:
         }
 
     def _blobs_of(self, name: str) -> set[str]:
-        with suppress(StoreError, OSError), database.reading(self._location, _PATIENCE) as db:
-            return stored_blobs(db, name)
+        with suppress(StoreError, OSError):
+            return self._stored_blobs(name)
         return set()  # gc finds them later
 
     def _store_files(
@@ -162,9 +162,9 @@ class RunArtifacts:
                 blobs.remove_unused(self._location, released, self._stored_blobs)
         return True
 
-    def _stored_blobs(self) -> set[str]:
+    def _stored_blobs(self, name: str | None = None) -> set[str]:
         with database.reading(self._location, _PATIENCE) as db:
-            return stored_blobs(db)
+            return stored_blobs(db, name)
 
     def _require_settled(self, timeout: float | None) -> None:
         if self._run._recorder and not self.settle(timeout):

@@ -19,9 +19,8 @@ def delete_project(source: Source, approve: Approve) -> list[Removal]:
     with suppress(StoreError), source.open() as reading:  # a damaged project can go too
         runs = reading.runs
     _refuse_if_live(location, runs or [])
-    if runs is not None and any(
-        name.endswith(".import") for name in location.deliveries()
-    ):  # reading finished any abandoned one
+    # Reading has finished any abandoned import.
+    if runs is not None and any(name.endswith(".import") for name in location.deliveries()):
         raise UsageError(f"An import into {location.project!r} is running. Let it finish first.")
     removals = [
         _describe(location, runs),
@@ -49,9 +48,7 @@ def _describe(location: Location, runs: list[StoredRun] | None) -> Removal:
 def _remove(location: Location) -> None:
     """In an order that lets an interrupted deletion be repeated."""
     with database.project_lock(location, database.LOCK_TIMEOUT, to_write=False):
-        journals = list(
-            project_files.files_in(location.journals)
-        )  # before the look: a run may start
+        journals = list(project_files.files_in(location.journals))  # first: a run may start
         _refuse_if_live(location, [])
         *folders, cache = project_files.project_folders(location)
         project_files.refuse_if_open([location.database, *folders])

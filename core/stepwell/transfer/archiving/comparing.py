@@ -61,9 +61,7 @@ def first_difference(here: Reading, copy: Reading, run: StoredRun) -> str | None
     if not all(_is_same_file(here, copy, name) for name in media_names(here.db, run)):
         return "media"
     held = (blob_path(copy.location, digest) for digest in _blobs(here.db, run))
-    return (
-        None if all(map(os.path.isfile, held)) else "artifact files"
-    )  # an import checks their digests
+    return None if all(map(os.path.isfile, held)) else "artifact files"  # the import hashed them
 
 
 def witness(db: sqlite3.Connection, run: StoredRun) -> str:

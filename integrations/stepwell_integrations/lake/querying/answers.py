@@ -5,13 +5,14 @@ from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 import stepwell
 from stepwell.plugin_api.querying import Rows, distinct
+from stepwell_integrations.lake.layout import despite_merges
 from stepwell_integrations.lake.querying.tables import Batches, Tables, tables_for
 from stepwell_integrations.lake.store import Store
 
@@ -45,17 +46,18 @@ class Question(NamedTuple):
     def _patiently(self, take: Callable[[Batches], Result]) -> Result:
         """Start again if a writer has merged a file away since it was listed."""
         answer, store = self._engine(), Store(self.place)
-        for tries in count(1):
+
+        def ask() -> Result:
             with store.explained("read"):
                 tables = tables_for(store, self.sql, self.projects, _LIVE_BYTES[self.engine])
-            try:
-                return take(answer(store, tables, self.sql))
-            except FileNotFoundError as error:
-                if tries == _TRIES:
-                    raise stepwell.StoreError(
-                        f"A file of {store.shown} was gone when read, {tries} times: {error}"
-                    ) from None
-        raise AssertionError
+            return take(answer(store, tables, self.sql))
+
+        try:
+            return despite_merges(ask, _TRIES)
+        except FileNotFoundError as error:
+            raise stepwell.StoreError(
+                f"A file of {store.shown} was gone when read, {_TRIES} times: {error}"
+            ) from None
 
     def _engine(self) -> Callable[[Store, Tables, str], Batches]:
         if self.engine not in _PACKAGES:

@@ -29,7 +29,7 @@ class Sender(Background):
         jobs = [job for job in _JOBS if job != "ancestors" or outbox.is_fork]
         super().__init__(outbox, jobs, _FIRST_LOOK)
 
-    def _moved_at(self) -> float:
+    def moved_at(self) -> float:
         return max((each.client.busy_until for each in [*self._channels.values()]), default=0)
 
     def _step(self, job: str, is_last: bool) -> float | None:
