@@ -158,7 +158,8 @@ class Fetcher:
         places = {writer: attempts.get(attempt, -1) for writer, attempt in run.writers.items()}
         for file in sorted(files, key=lambda each: (places.get(each.stream, -1), each.name)):
             source = self._intake.stable_id("lake", file.name, file.size)
-            yield _Part(source, file.size, partial(self._read, file))
+            size = max(file.size, 4 * file.values)  # one that repeats itself is far smaller
+            yield _Part(source, size, partial(self._read, file))
 
     def _read(self, file: DataFile) -> Stream:
         stream = encoding.read_records(self._store, file)
