@@ -93,7 +93,7 @@ def extend_index(db: sqlite3.Connection) -> None:
             f"""CREATE VIRTUAL TABLE {INDEX} USING fts5(search_text, content='', detail=none,
             columnsize=0, tokenize='trigram case_sensitive 1')"""
         )
-        db.execute("CREATE INDEX IF NOT EXISTS idx_stepwell_traces_time ON traces (timestamp)")
+        db.execute("CREATE INDEX IF NOT EXISTS idx_stepwell_traces_time ON traces (timestamp, id)")
         db.execute("CREATE INDEX IF NOT EXISTS idx_stepwell_traces_step ON traces (step)")
     # Padded, so that a trigram starts at each character.
     db.execute(
