@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 ByRun = dict[str, Column]  # a key's curve in each run that has one, by the run's id
 _Source = tuple[str, tuple[str, ...]]  # a run's id, and the attempts that are left out
 
-_ONLY = np.zeros(1, np.int64)  # the number of the one group in a curve's cells
-
 
 class Curves:
     """The curves of some runs.
@@ -43,6 +42,10 @@ class Curves:
         self.has_steps = reader.has_steps
         self._reader = reader
         self._forks = {r.id: line for r in runs if len(line := reader.layers(r)) > 1}
+        self._lines = {
+            i: [(_source(e), e.last_step) for e in line] for i, line in self._forks.items()
+        }
+        self._inherited = set(chain.from_iterable(self._lines.values()))
         inherited = (layer for layers in self._forks.values() for layer in layers)
         layers = {
             _source(each): each._replace(last_step=None) for each in (*map(Layer, runs), *inherited)
@@ -117,14 +120,16 @@ class Curves:
 
     def _by_run(self, found: dict[_Source, Cells]) -> dict[str, Cells]:
         by_run = {i: own for (i, left_out), own in found.items() if not left_out and i in self.runs}
-        for run_id, layers in self._forks.items():
-            parts = [
-                self._up_to(found[s], each.last_step)
-                for each in layers
-                if (s := _source(each)) in found
-            ]
-            if sum(len(part.rows) for part in parts):
-                by_run[run_id] = cells.merged(1, [(_ONLY, 0, part) for part in parts], np.int64)
+        inherited = {
+            (source, step): self._up_to(found[source], step)
+            for source, step in self._inherited
+            if source in found
+        }
+        for run_id, line in self._lines.items():
+            parts = list(filter(None, map(inherited.get, line)))
+            if count := sum(len(part.rows) for part in parts):
+                _, *arrays = zip(*parts, strict=True)
+                by_run[run_id] = Cells(np.array([count]), *map(np.concatenate, arrays))
         return by_run
 
     def _up_to(self, own: Cells, step: int | None) -> Cells:

@@ -14,17 +14,14 @@ def outline(values: Any, budget: int) -> Rows:
     finite = np.isfinite(values)
     all_finite = bool(finite.all())
     size = -(-len(values) // (budget // (4 if all_finite else 5)))
-    starts = np.arange(0, len(values), size)
-    places = [
-        starts,
-        np.minimum(starts + size, len(values)) - 1,
-        _per_bucket(np.argmin, values if all_finite else np.where(finite, values, np.inf), size),
-        _per_bucket(np.argmax, values if all_finite else np.where(finite, values, -np.inf), size),
-    ]
-    if not all_finite:
-        places.append(_per_bucket(np.argmin, finite, size))
-    ordered = np.sort(np.concatenate(places))
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    kept = np.zeros(len(values), np.bool_)
+    kept[::size] = kept[size - 1 :: size] = kept[-1] = True
+    ranks = [values] if all_finite else [np.where(finite, values, np.inf), finite]
+    for rank in ranks:
+        kept[_per_bucket(np.ndarray.argmin, rank, size)] = True
+    highs = values if all_finite else np.where(finite, values, -np.inf)
+    kept[_per_bucket(np.ndarray.argmax, highs, size)] = True
+    return kept.nonzero()[0]
 
 
 def evenly(length: int, budget: int) -> Rows:
@@ -35,5 +32,8 @@ def evenly(length: int, budget: int) -> Rows:
 
 def _per_bucket(choose: Any, values: Any, size: int) -> Any:
     whole = len(values) - len(values) % size
-    places = choose(values[:whole].reshape(-1, size), axis=1) + np.arange(0, whole, size)
-    return places if whole == len(values) else np.append(places, whole + choose(values[whole:]))
+    places = np.arange(0, len(values), size)
+    places[: whole // size] += choose(values[:whole].reshape(-1, size), 1)
+    if whole < len(values):
+        places[-1] += choose(values[whole:])
+    return places

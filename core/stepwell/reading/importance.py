@@ -1,6 +1,7 @@
 """Finds the settings that go with a metric. docs/comparing.md states the method."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,8 +97,8 @@ def _is_number(value: Any) -> bool:
 def _bins(values: list[Any]) -> Codes | None:
     """Number the runs' values, or ranges of them. None for a constant, or for such as a path."""
     values, known = list(map(comparable, values)), dict[Any, int]()
-    is_number = np.array(list(map(_is_number, values)))
-    numbers = [value for value in values if _is_number(value)]
+    is_number = list(map(_is_number, values))
+    numbers = list(compress(values, is_number))
     ranges = min(max(len(numbers) // _RUNS_PER_RANGE, 2), _MOST_RANGES)
     if len(set(numbers)) > min(_MOST_RANGES, len(numbers) // 2):
         places = (_ranks(np.array(numbers, float)) + 0.5) * ranges // len(numbers)

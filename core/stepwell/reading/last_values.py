@@ -9,15 +9,8 @@ from stepwell.reading.summaries import RunSummary, Stamp
 _WRITER = slice(17)  # of a log id: 16 hex digits and a hyphen
 
 
-def last_values(run: StoredRun, summary: RunSummary) -> dict[str, Any]:
-    """Return every key's last value. A nested value is under `a/b`."""
-    keys = (*summary.keys, *summary.derived_keys)
-    logged = {key: stats.last for key in keys if (stats := summary.stats(key))}
-    return logged | standing_summary(run, summary)
-
-
 def last_value(run: StoredRun, summary: RunSummary, key: str) -> Any:
-    """Return one of `last_values`, or None, without a look at the other keys."""
+    """Return a key's last value, or None. A nested value is under `a/b`."""
     if key in (chosen := standing_summary(run, summary)):
         return chosen[key]
     return stats.last if (stats := summary.stats(key)) else None

@@ -1,6 +1,7 @@
 """Runs as an Arrow table: one row a run, with its config and summary."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -10,12 +11,12 @@ from stepwell.kernel.records.model import parse_time
 from stepwell.reading.columns.typed import typed_column, types_of
 from stepwell.reading.globs import expand
 from stepwell.reading.settings import as_number, side_by_side
-from stepwell.reading.views import RunView
+from stepwell.reading.views import RunView, summary_keys, summary_of
 
 
 def runs_table(runs: Sequence[RunView], keys: Sequence[str] | None) -> pa.Table:
     """Build the table. `keys` chooses among the summaries' keys, and may add expressions."""
-    summaries = [run.summary for run in runs]  # first, since the counts then come with them
+    own_keys = list(map(summary_keys, runs))  # first, since the counts then come with them
     text, count = pa.string(), pa.int64()
     created = [parse_time(run.created_at) for run in runs]
     columns = {
@@ -31,9 +32,16 @@ def runs_table(runs: Sequence[RunView], keys: Sequence[str] | None) -> pa.Table:
     }
     for key, values in side_by_side([run.settings for run in runs]).items():
         columns[f"config/{key}"] = _setting_column(values)
-    known = dict.fromkeys(key for summary in summaries for key in summary)
-    for key in known if keys is None else expand(keys, known):
-        values = [run.summary.get(key) if key in known else run.last(key) for run in runs]
+    known = dict.fromkeys(chain.from_iterable(own_keys))
+    chosen = dict.fromkeys(known if keys is None else expand(keys, known))
+    summaries = [
+        summary_of(r, filter(chosen.__contains__, own))
+        for r, own in zip(runs, own_keys, strict=True)
+    ]
+    for key in chosen:
+        values = (
+            [each.get(key) for each in summaries] if key in known else [r.last(key) for r in runs]
+        )
         if runs and key not in known and all(value is None for value in values):
             raise not_found("metric", key, known)
         columns[f"summary/{key}"] = typed_column(values)

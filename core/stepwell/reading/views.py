@@ -1,6 +1,6 @@
 """Stored runs as users see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from stepwell.kernel.state.runs import StoredRun
 from stepwell.reading.definitions import Definitions, Summary, project_definitions
 from stepwell.reading.divergence import DIVERGED
 from stepwell.reading.goals import direction_of
-from stepwell.reading.last_values import last_value, last_values, standing_summary
+from stepwell.reading.last_values import last_value, standing_summary
 from stepwell.reading.settings import has_settings
 from stepwell.reading.source import Source
 from stepwell.reading.summaries import MetricStats, RunSummary, summaries_of
@@ -104,9 +104,24 @@ def value_of(run: "RunView", key: str, kind: Summary, declared: bool) -> Value:
     return run._summarised(key, kind) if declared else run._reduced(key, kind)
 
 
+def summary_of(run: "RunView", keys: Iterable[str]) -> dict[str, Any]:
+    """Give the part of `summary` that has these of its keys."""
+    if run._declared:
+        return {key: summary_value(run, key) for key in keys}
+    stats, assigned = run._brief.stats, run._assigned
+    return {key: assigned[key] if key in assigned else (s := stats(key)) and s.last for key in keys}
+
+
 def summary_value(run: "RunView", key: str) -> Any:
     """Give one value of `summary`, without a look at the other keys."""
     return run._summarised(key, run._declared.of(key).summary or "last").value
+
+
+def summary_keys(run: "RunView") -> list[str]:
+    """List the keys of `summary`, without a look at their values."""
+    brief, declared, assigned = run._brief, run._declared, run._assigned
+    keys = dict.fromkeys([*brief.keys, *filter(brief.stats, brief.derived_keys), *assigned])
+    return [k for k in keys if not declared or k in assigned or declared.of(k).summary != "none"]
 
 
 def summary_kind(run: "RunView", key: str) -> Summary:
@@ -148,13 +163,7 @@ class RunView:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """Each key's last value, logged or set, or what `define_metric` chose in its place."""
-        values = last_values(self._stored, self._brief)
-        for key in values.copy() if self._declared else ():
-            if (kind := self._declared.of(key).summary) == "none" and key not in self._assigned:
-                del values[key]
-            elif kind is not None:
-                values[key] = self._summarised(key, kind).value
-        return values
+        return summary_of(self, summary_keys(self))
 
     def stats(self, key: str) -> MetricStats | None:
         """The last, lowest and highest value of a key, and their steps. None if never logged."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 from stepwell.kernel.records.decoding import spell_floats
 
 _EXACT_IN_A_FLOAT = 1 << 53
+_dumps = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 def types_of(values: list[Any]) -> set[type]:
@@ -31,4 +32,4 @@ def _text(value: Any) -> str | None:
     spelled = spell_floats(value)
     if spelled is None or type(spelled) is str:
         return spelled
-    return json.dumps(spelled, ensure_ascii=False, sort_keys=True)
+    return repr(spelled) if type(spelled) in (int, float) else _dumps(spelled)
