@@ -90,7 +90,7 @@ def write_answers(snapshot: stepwell.ProjectSnapshot, file: BinaryIO) -> bytes:
         system.add(run_id, key, curve)
     metrics.flush()
     system.flush()
-    summaries = snapshot.summaries()
+    summaries, project = snapshot.summaries(), stepwell.Project(snapshot.name, snapshot.dir)
     answers = {
         "curves": metrics.index,
         "system": system.index,
@@ -102,10 +102,11 @@ def write_answers(snapshot: stepwell.ProjectSnapshot, file: BinaryIO) -> bytes:
         **{f"tables/{name}": list(snapshot.rows(name)) for name in documents.TABLES},
         **{
             f"questions/{name}": [
-                [args, pack.document(question.answer(snapshot, **args))]
+                [args, pack.document(question.answer(asked, **args))]
                 for args in question.foreseen(snapshot)
             ]
             for name, question in QUESTIONS.items()
+            for asked in [project if question.takes_project else snapshot]
         },
     }
     addresses = {name: pack.document(answer) for name, answer in answers.items()}

@@ -24,22 +24,18 @@ def _traces(project: stepwell.Project, limit: int, **choice: Any) -> Any:
 def _typed_into(read: Callable[..., Any]) -> Question:
     """Make a question whose filter may be half typed. What is wrong with it is then the answer."""
 
-    def answer(snapshot: stepwell.ProjectSnapshot, **choice: Any) -> dict[str, Any]:
+    def answer(project: stepwell.Project, **choice: Any) -> dict[str, Any]:
         try:
-            return {"found": read(stepwell.Project(snapshot.name, snapshot.dir), **choice)}
+            return {"found": read(project, **choice)}
         except (stepwell.UsageError, stepwell.NotFoundError) as error:
             return {"problem": str(error)}
 
-    return Question(answer, lambda snapshot: [])
-
-
-def _trace_fields(snapshot: stepwell.ProjectSnapshot) -> list[str]:
-    return stepwell.Project(snapshot.name, snapshot.dir).trace_fields()
+    return Question(answer, lambda snapshot: [], takes_project=True)
 
 
 QUESTIONS = {
     "tablePage": _typed_into(_table),
     "alignedPage": _typed_into(_aligned),
     "traces": _typed_into(_traces),
-    "traceFields": Question(_trace_fields, lambda snapshot: []),
+    "traceFields": Question(stepwell.Project.trace_fields, lambda snapshot: [], takes_project=True),
 }

@@ -10,10 +10,6 @@ _LINES = 50_000  # of a run's output that a page is sent at once
 _COMPARED_RUNS = 8  # an export holds each pair of runs, so only of the newest
 
 
-def _project(snapshot: stepwell.ProjectSnapshot) -> stepwell.Project:
-    return stepwell.Project(snapshot.name, snapshot.dir)
-
-
 def runs_with(snapshot: stepwell.ProjectSnapshot, kind: str) -> list[str]:
     """List the runs of which the snapshot holds such records. An export leaves them out."""
     rows = snapshot.rows("stepwell_records")
@@ -22,21 +18,21 @@ def runs_with(snapshot: stepwell.ProjectSnapshot, kind: str) -> list[str]:
 
 
 def output(
-    snapshot: stepwell.ProjectSnapshot,
+    project: stepwell.Project,
     run: str,
     after: int = 0,
     search: str | None = None,
     last: int = _LINES,
 ) -> dict[str, Any]:
-    return _project(snapshot).console_page(run, after, search, min(last, _LINES))._asdict()
+    return project.console_page(run, after, search, min(last, _LINES))._asdict()
 
 
 def outputs(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, Any]]:
     return [{"run": run} for run in runs_with(snapshot, "console")]
 
 
-def code(snapshot: stepwell.ProjectSnapshot, a: str, b: str) -> dict[str, Any]:
-    found = _project(snapshot).diff(a, b)
+def code(project: stepwell.Project, a: str, b: str) -> dict[str, Any]:
+    found = project.diff(a, b)
     return {"files": found["code"], "notes": found["notes"]}
 
 
@@ -56,5 +52,6 @@ def pairs(snapshot: stepwell.ProjectSnapshot) -> list[dict[str, Any]]:
 def silences(snapshot: stepwell.ProjectSnapshot) -> dict[str, float]:
     """Count the seconds since each live run's last row, by a clock that is not the viewer's."""
     live = [run.id for run in snapshot.runs if run.status is stepwell.Status.RUNNING]
-    times, now = _project(snapshot).last_row_times(live), datetime.now(UTC).timestamp()
+    times = stepwell.Project(snapshot.name, snapshot.dir).last_row_times(live)
+    now = datetime.now(UTC).timestamp()
     return {run: now - datetime.fromisoformat(at).timestamp() for run, at in times.items() if at}

@@ -11,3 +11,5 @@ class Question(NamedTuple):
     """Takes a snapshot, and the page's arguments by name. Returns what JSON can hold."""
     foreseen: Callable[[stepwell.ProjectSnapshot], Iterable[Mapping[str, Any]]]
     """Lists the arguments whose answers an export carries. For others, `ask` gives null there."""
+    takes_project: bool = False
+    """Whether `answer` takes the project instead. A snapshot costs a listing of every run."""

@@ -18,9 +18,9 @@ QUESTIONS: dict[str, Question] = {
     **table_columns.QUESTIONS,
     **verdicts.QUESTIONS,
     "causes": Question(run_facts.causes, run_facts.resumed),
-    "output": Question(evidence.output, evidence.outputs),
+    "output": Question(evidence.output, evidence.outputs, takes_project=True),
     "runsWith": Question(evidence.runs_with, lambda snapshot: [{"kind": "console"}]),
-    "code": Question(evidence.code, evidence.pairs),
+    "code": Question(evidence.code, evidence.pairs, takes_project=True),
     "codeVersions": Question(evidence.code_versions, lambda snapshot: [{}]),
     "silences": Question(evidence.silences, lambda snapshot: []),
 }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -134,8 +135,9 @@ def _gzipped(document: bytes) -> Response:
 def _ask(project: stepwell.Project, name: str, args: dict[str, Any]) -> Any:
     if name not in QUESTIONS:
         raise stepwell.NotFoundError(f"The dashboard answers no question {name!r}.")
-    with project.snapshot() as snapshot:
-        return {"answer": QUESTIONS[name].answer(snapshot, **args)}
+    question = QUESTIONS[name]
+    with nullcontext(project) if question.takes_project else project.snapshot() as asked:
+        return {"answer": question.answer(asked, **args)}
 
 
 def _curves(

@@ -10,9 +10,8 @@ from stepwell_integrations.dashboard.question import Question
 _TABLE = "trackio.table"
 
 
-def reordered(snapshot: stepwell.ProjectSnapshot, run: str, key: str, step: int) -> list[list[str]]:
+def reordered(project: stepwell.Project, run: str, key: str, step: int) -> list[list[str]]:
     """List the columns of each such table that the run logged under this key, at this step."""
-    project = stepwell.Project(snapshot.name, snapshot.dir)
     points = project.points(run, [key], (step, step))
     values = (
         {"_type": _TABLE, "_value": point["value"]} if name == f"{key}/_value" else point["value"]
@@ -51,4 +50,4 @@ def _tables(value: Any, key: str) -> Iterator[tuple[str, list[str]]]:
             yield key, list(names)
 
 
-QUESTIONS = {"columns": Question(reordered, places), **completions.QUESTIONS}
+QUESTIONS = {"columns": Question(reordered, places, takes_project=True), **completions.QUESTIONS}
