@@ -1,6 +1,7 @@
 """The real Trackio at the other end, and `--space` against both servers."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -62,8 +63,11 @@ def assert_reads_as_on_disk(space, folder, project):
     for line in READS.format(project).splitlines():
         for form in (["--json"], []):
             arguments = [*shlex.split(line), *form]
-            there = command(*arguments, "--space", space, "--dir", "elsewhere").stdout
-            assert there == command(*arguments, "--dir", folder).stdout, line
+            there, here = (
+                re.sub(r"\(.* ago\)", "", command(*arguments, *place).stdout)
+                for place in (["--space", space, "--dir", "elsewhere"], ["--dir", folder])
+            )
+            assert there == here, line
             assert len(there) > 1, line
     download = ["--name", "model", "--download", "got", "--dir", "elsewhere"]
     command("--space", space, "get", "artifact", "-p", project, *download)
