@@ -20,6 +20,11 @@ _HOME = r"""(?:/home/|/Users/|[A-Z]:\\Users\\)[^\s/\\"']+"""
 _ROOT = r"(?<![\w./\\*)\]}>-])(?:\.\.\.[/\\]|[A-Z]:\\|/(?!/))"
 # An absolute path up to its last part. In quotes, it may have spaces.
 _FOLDERS = re.compile(rf"""(?<=["']){_ROOT}[^"'\n]+[/\\]|{_ROOT}[^\s"',;:]+[/\\]""")
+# The adapters note where a checkpoint lay.
+_WITHOUT_CHECKPOINT_FOLDER = """CASE json_type(CAST(metadata AS TEXT), '$.checkpoint')
+    WHEN 'text' THEN json_set(CAST(metadata AS TEXT), '$.checkpoint',
+        stepwell_without_places(json_extract(CAST(metadata AS TEXT), '$.checkpoint')))
+    ELSE metadata END"""
 
 
 def checked_inclusions(given: Collection[str] | None) -> list[str]:
@@ -35,8 +40,10 @@ def published_kinds(included: Collection[str]) -> list[str]:
     return [*public, *(kind for name in included for kind in _KINDS[name])]
 
 
-def published_columns(included: Collection[str]) -> dict[str, str]:
-    """Give the SQL that stands for columns of attempts and alerts. It needs `hide_launches`."""
+def published_columns(table: str, included: Collection[str]) -> dict[str, str]:
+    """Give the SQL that stands for some of a table's columns. It needs `hide_launches`."""
+    if table == "artifact_versions":
+        return {} if "launch" in included else {"metadata": _WITHOUT_CHECKPOINT_FOLDER}
     text = "text"  # an alert's, which may end in lines of output
     if "console" not in included:
         text = f"substr(text, 1, instr(text || '{LAST_OUTPUT}', '{LAST_OUTPUT}') - 1)"

@@ -263,7 +263,7 @@ class ProjectSnapshot:
             condition += " ORDER BY id"
         attempts = [each for run in self.runs for each in run.attempts]
         crashed = json.dumps([each.id for each in attempts if each.status is Status.CRASHED])
-        private = privacy.published_columns(self.included) if self._is_published else {}
+        private = privacy.published_columns(name, self.included) if self._is_published else {}
         if name == "stepwell_sections" and self._choice.run_ids is not None:
             private = descriptions.narrowed_columns(self._choice.condition("artifact_versions")[0])
         shown = ", ".join((_SHOWN_AS | private).get(column) or quoted(column) for column in columns)
