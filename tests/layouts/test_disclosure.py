@@ -1,6 +1,7 @@
 """What an export gives away, and what it brings back."""
 
 import json
+import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -15,6 +16,9 @@ JOB = """
     with stepwell.init("p", "r", {"lr": 1}) as run:
         run.log({"loss": 1})
         run.alert("Slow node-17", r"See C:\\Users\\ada\\logs, /home/ada or /scratch/ada/out.txt")
+        model = stepwell.Artifact("m", "model", metadata={"checkpoint": "/scratch/ada/last.ckpt"})
+        model.add_file(__file__, "model.ckpt")
+        run.log_artifact(model)
         open("/nfs/ada lab/data.csv")
 """
 
@@ -36,6 +40,7 @@ def test_hosts_and_folders_are_published_only_if_asked(folder, tmp_path):
         assert f"'{private}" not in (shown := tables("site"))
         assert f"/{private}" not in shown
     assert "launched-so" not in shown
+    assert '{"checkpoint":".../last.ckpt"}' in shown
     assert r"'Slow <host>', 'text': 'See ...\\logs, ... or .../out.txt'" in shown
     assert "No such file or directory: \\'.../data.csv\\'" in shown
     with project.snapshot() as snapshot:  # from which the page's answers come
@@ -61,6 +66,25 @@ def test_saved_files_are_published_only_if_asked(capsys):
     assert published(include="files", runs="b") == ["b"]
     assert published() == []
     assert "Left out 2 saved file(s)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("source", ["node", "lake"])
+def test_an_imported_saved_file_follows_its_source_until_it_is_written_here(folder, source):
+    copy = folder / "media/p/files/r/model.pt"
+
+    def after_saving(content):
+        time.sleep(0.02)  # files' times are coarse
+        Path(run.dir, "model.pt").write_text(content)
+        run.flush()
+        stepwell.Project("p", "node").export("lake", "partitioned")
+        notes = stepwell.import_runs(source, "p").notes
+        return copy.read_text(), any("differ" in note for note in notes)
+
+    with stepwell.init("p", id="r", dir="node") as run:
+        assert after_saving("epoch 1") == ("epoch 1", False)
+        assert after_saving("epoch 2") == ("epoch 2", False)
+        copy.write_text("my edit")
+        assert after_saving("epoch 3") == ("my edit", True)
 
 
 @pytest.mark.parametrize("to", ["all.csv", "all.jsonl", "csv", "jsonl"])

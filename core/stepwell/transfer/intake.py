@@ -55,7 +55,7 @@ class Intake:
         self._location = Location(self.dir, project)
         self._location.create_folders()
         self._spool = Spool(self.dir)
-        self._media = IncomingMedia(self._location, self.receipt)
+        self._media = IncomingMedia(self._location, self.receipt, self)
         self._blobs = IncomingBlobs(self._location, self.receipt)
         self._ready: list[Held] = []
         self._weight = 0
@@ -121,7 +121,7 @@ class Intake:
 
     def add_media(self, name: str, content: bytes | Path, replace: bool = False) -> str:
         """Store a file as `{run name}/{step}/{file}` or `files/...`, over one that is there only
-        with `replace`.
+        with `replace`, or if that is an earlier copy of the same saved file.
 
         Returns the `file_path` by which a row refers to it.
         """

@@ -1,21 +1,30 @@
 """Brings in media files from outside, and makes records name this project's copies."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from stepwell.features.media import folder
 from stepwell.features.media.folder import is_plain_path
 from stepwell.kernel.errors import UsageError
 from stepwell.kernel.records.decoding import dump, parse
+from stepwell.kernel.records.labels import fingerprint
 from stepwell.kernel.state.registry import Receipt
 from stepwell.kernel.storage.location import Location
 
 
+class Sources(Protocol):
+    """Remembers what a project has taken in, as an `Intake` does."""
+
+    def add_sources(self, ids: Iterable[str]) -> None: ...
+    def new_sources(self, ids: Iterable[str]) -> set[str]: ...
+
+
 class IncomingMedia:
-    def __init__(self, location: Location, receipt: Receipt) -> None:
+    def __init__(self, location: Location, receipt: Receipt, sources: Sources) -> None:
+        self._sources = sources
         self._location = location
         self._receipt = receipt
         self.absent: list[str] = []
@@ -26,12 +35,27 @@ class IncomingMedia:
         if not is_plain_path(name):
             raise UsageError(f"A media path is relative, with no empty or '..' part, not {name!r}.")
         path = folder.media_folder(self._location) / name
-        if replace or not is_kept(path):
-            folder.store_file(self._location, source, name)
-            self._receipt.added["files"] += 1
-        elif name.startswith(f"{folder.SAVED_FILES}/") and not _is_same(source, path):
-            self.differing.append(name)  # other media files have names that are never used twice
+        if name.startswith(f"{folder.SAVED_FILES}/") and not replace:
+            self._add_saved(name, source, path)
+        elif replace or not is_kept(path):  # these have names that are never used twice
+            self._store(name, source)
         return f"{self._location.project}/{name}"
+
+    def _add_saved(self, name: str, source: bytes | Path, path: Path) -> None:
+        """Follow a file that its source has overwritten, unless it was also written here."""
+        if path.is_file():
+            if _is_same(source, path):
+                return
+            is_newer = isinstance(source, Path) and source.stat().st_mtime > path.stat().st_mtime
+            if not is_newer or self._sources.new_sources([_state_of(name, path)]):
+                self.differing.append(name)
+                return
+        self._store(name, source)
+        self._sources.add_sources([_state_of(name, path)])
+
+    def _store(self, name: str, source: bytes | Path) -> None:
+        folder.store_file(self._location, source, name)
+        self._receipt.added["files"] += 1
 
     def rehomed(self, payload: str, sources: Mapping[str, Path] | None) -> str:
         """JSON whose media are this project's. Those in `sources` are copied."""
@@ -71,6 +95,11 @@ def is_kept(path: str | Path) -> bool:
     with suppress(OSError):
         os.utime(path)
     return os.path.isfile(path)
+
+
+def _state_of(name: str, path: Path) -> str:
+    status = path.stat()
+    return fingerprint(name, status.st_size, status.st_mtime_ns)
 
 
 def _is_same(source: bytes | Path, path: Path) -> bool:
