@@ -233,6 +233,13 @@ def test_a_url_that_lost_a_slash_is_not_taken_for_a_folder():
     assert not Path("s3:").exists()
 
 
+def test_an_id_that_another_node_has_used_is_refused(lake):
+    log([1], id="r")
+    with pytest.raises(stepwell.UsageError, match="the id 'r' exists"):
+        init("b", id="r")
+    assert (stepwell.project_names(Path("b")), logged(lake)) == ([], [(0, 1)])
+
+
 def test_a_lake_that_is_slow_to_answer_points_the_id_out_later(lake, capsys, monkeypatch):
     log([1], id="r")
     log([2], "b", id="r", resume="must")

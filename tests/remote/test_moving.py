@@ -108,6 +108,12 @@ def test_ctrl_c_ends_the_wait(url, proxy, ending):
     assert statuses == ["finished", "failed" if ending else "finished"]
 
 
+def test_an_id_that_the_server_has_is_refused(url):
+    stepwell.init("p", id="r", dir="a").finish()
+    with pytest.raises(stepwell.UsageError, match="the id 'r' exists"):
+        stepwell.init("p", id="r", dir="b")
+
+
 def test_sync_names_the_runs_that_were_deleted_on_the_server(url, served, capsys):
     for name in ("kept", "deleted", "binned"):
         with stepwell.init("p", name) as run:

@@ -80,7 +80,11 @@ class Remote(Protocol):
 
     def find_run(self, project: str, id: str | None, name: str | None) -> Mapping[str, Any] | None:
         """A run to resume: its `id`, `name`, `group`, `tags`, `config` and `last_step`, and
-        perhaps the other fields of `stepwell.plugin_api.remotes.find_run`."""
+        perhaps the other fields of `stepwell.plugin_api.remotes.find_run`.
+
+        Where `init` has an id and does not resume, a method `has_run(project, id)` is asked
+        instead, if there is one. It says False if it cannot tell at once.
+        """
 
     def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
         """A version, with the fields of `stepwell get artifact --json`."""

@@ -159,7 +159,8 @@ def _earlier_run(request: Request) -> _Found:
         return _Found()
     remote = None if mode == "never" else request.remote
     found, fault = _look_up(request.location, remote, id, name)
-    if found.run and mode == "never":
+    has_run = getattr(request.remote, "has_run", lambda project, id: False)
+    if mode == "never" and (found.run or has_run(request.location.project, id)):
         raise UsageError(f"A run with the id {id!r} exists. Pass resume='allow' to continue it.")
     if not found.run and mode == "must":
         raise fault or NotFoundError(
