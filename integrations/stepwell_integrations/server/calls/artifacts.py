@@ -8,18 +8,16 @@ import stepwell
 from stepwell import NotFoundError, Project, UsageError
 from stepwell_integrations.server.calls.writes import intake_for
 
-Fields = dict[str, Any]
-
 
 def stepwell_artifact(
     folder: Path,
     project: str,
     run: str,
     run_id: str,
-    record: Fields,
+    record: dict[str, Any],
     timestamp: str | None = None,
     log_id: str | None = None,
-) -> Fields | None:
+) -> dict[str, Any] | None:
     """Apply a record of a run's journal, once. Returns the version that it names."""
     if (source := record.get("project") or project) != project:
         version = _version(folder, source, record)
@@ -41,13 +39,13 @@ def artifact_log(
     name: str,
     type: str,
     description: str | None,
-    metadata: Fields | None,
-    manifest: list[Fields],
+    metadata: dict[str, Any] | None,
+    manifest: list[dict[str, Any]],
     aliases: list[str] | None,
     run_name: str,
     run_id: str | None,
     overwrite: bool = False,
-) -> Fields:
+) -> dict[str, Any]:
     record = {"direction": "output", "name": name, "type": type, "description": description}
     more = {"metadata": metadata, "manifest": manifest, "aliases": aliases, "overwrite": overwrite}
     digest = _apply(folder, project, run_name, run_id or run_name, {**record, **more})
@@ -64,7 +62,9 @@ def log_artifact_use(
     _apply(folder, project, run_name, run_id or run_name, record)
 
 
-def _apply(folder: Path, project: str, run: str, run_id: str, record: Fields, *when: Any) -> str:
+def _apply(
+    folder: Path, project: str, run: str, run_id: str, record: dict[str, Any], *when: Any
+) -> str:
     if record.get("direction") == "output":
         _check_type(folder, project, record["name"], record["type"])
     with intake_for(folder, project) as intake, intake.run(run_id, run) as incoming:
@@ -80,13 +80,13 @@ def _check_type(folder: Path, project: str, name: str, kind: str) -> None:
                 )
 
 
-def _version(folder: Path, project: str, record: Fields) -> Fields | None:
+def _version(folder: Path, project: str, record: dict[str, Any]) -> dict[str, Any] | None:
     with suppress(NotFoundError):
         return Project(project, folder).artifact(f"{record['name']}:{record['digest']}").facts
     return None
 
 
-def _add_use(folder: Path, project: str, version: Fields, **run: str) -> None:
+def _add_use(folder: Path, project: str, version: dict[str, Any], **run: str) -> None:
     """By a run of another project, which must not appear among the runs of this one."""
     used = stepwell.IncomingVersion(version["manifest"], links=[{**run, "direction": "input"}])
     with intake_for(folder, project) as intake:

@@ -15,7 +15,6 @@ from stepwell_integrations.protocol.questions import QUESTIONS
 from stepwell_integrations.remote.client import literal
 from stepwell_integrations.server.limited_sql import limited_query
 
-Fields = dict[str, Any]
 Call = Callable[..., Any]
 
 QUERY_ROWS = 100_000
@@ -23,7 +22,7 @@ QUERY_BYTES = 64 << 20
 _SAMPLED_ROWS = 3000
 
 
-def stepwell_read(folder: Path, project: str, question: str, arguments: Fields) -> str:
+def stepwell_read(folder: Path, project: str, question: str, arguments: dict[str, Any]) -> str:
     """As text, in Python's JSON, which keeps NaN."""
     if question not in QUESTIONS:
         raise UsageError(f"This server cannot answer {question!r}. Upgrade its Stepwell.")
@@ -35,7 +34,7 @@ def stepwell_find_run(folder: Path, project: str, id: str | None, name: str | No
     return json.dumps(find_run(folder, project, id, name))
 
 
-def query_project(folder: Path, project: str, query: str) -> Fields:
+def query_project(folder: Path, project: str, query: str) -> dict[str, Any]:
     found = limited_query(Project(project, folder), query, QUERY_ROWS, QUERY_BYTES)
     if found["cut"]:
         raise QueryError(
@@ -66,16 +65,16 @@ def get_all_projects(folder: Path) -> list[str]:
     return stepwell.project_names(folder)
 
 
-def _record(run: RunView) -> Fields:
+def _record(run: RunView) -> dict[str, Any]:
     return {"id": run.id, "name": run.name, "created_at": run.created_at, "status": run.status}
 
 
 @_or_else([])
-def get_runs_for_project(folder: Path, project: str) -> list[Fields]:
+def get_runs_for_project(folder: Path, project: str) -> list[dict[str, Any]]:
     return list(map(_record, Project(project, folder).runs()))
 
 
-def get_project_summary(folder: Path, project: str) -> Fields:
+def get_project_summary(folder: Path, project: str) -> dict[str, Any]:
     runs = Project(project, folder).runs()
     last = max((run.last_step for run in runs if run.last_step is not None), default=None)
     records = list(map(_record, runs))
@@ -83,12 +82,14 @@ def get_project_summary(folder: Path, project: str) -> Fields:
 
 
 @_or_else({})
-def get_run_configs(folder: Path, project: str) -> Fields:
+def get_run_configs(folder: Path, project: str) -> dict[str, Any]:
     runs = Project(project, folder).runs()
     return {run.id: {**run.config, "_Group": run.group} for run in runs}
 
 
-def get_run_summary(folder: Path, project: str, run: Any = None, run_id: Any = None) -> Fields:
+def get_run_summary(
+    folder: Path, project: str, run: Any = None, run_id: Any = None
+) -> dict[str, Any]:
     summary = {"project": project, "run": run, "run_id": run_id}
     with suppress(NotFoundError):
         found = (opened := Project(project, folder)).run(run_id or run)
@@ -136,7 +137,7 @@ def get_snapshot(
     around_step: int | None = None,
     at_time: str | None = None,
     window: int | None = None,
-) -> Fields:
+) -> dict[str, Any]:
     near = (step, around_step, at_time, window)
     found = _points(Project(project, folder), run_id or run, None, *near)
     return {key: points for key, points in found.items() if points}
@@ -144,7 +145,7 @@ def get_snapshot(
 
 def _points(
     project: Project, run: Any, key: Any, step: Any, around: Any, at_time: Any, window: Any
-) -> dict[str, list[Fields]]:
+) -> dict[str, list[dict[str, Any]]]:
     window = 10 if window is None else window
     if step is not None or around is not None:
         steps = (around - window, around + window) if step is None else (step, step)
@@ -165,7 +166,9 @@ def _time(text: str) -> datetime:
 
 
 @_or_else([])
-def get_logs(folder: Path, project: str, run: Any = None, run_id: Any = None) -> list[Fields]:
+def get_logs(
+    folder: Path, project: str, run: Any = None, run_id: Any = None
+) -> list[dict[str, Any]]:
     return _sampled(Project(project, folder), run_id or run, "metrics", "timestamp, step")
 
 
@@ -174,7 +177,7 @@ def get_system_logs(folder: Path, project: str, run: Any = None, run_id: Any = N
     return _sampled(Project(project, folder), run_id or run, "system_metrics", "timestamp")
 
 
-def _sampled(project: Project, run: str, table: str, columns: str) -> list[Fields]:
+def _sampled(project: Project, run: str, table: str, columns: str) -> list[dict[str, Any]]:
     """Evenly spaced rows, the last one, and all that hold media or reports."""
     found = project.run(run)
     sql = f"""SELECT metrics, {columns} FROM (
@@ -195,7 +198,7 @@ def get_alerts(
     run_id: str | None = None,
     level: str | None = None,
     since: str | None = None,
-) -> list[Fields]:
+) -> list[dict[str, Any]]:
     fields = ("timestamp", "title", "text", "level", "step")
     return [
         {"run": source.name, **{name: getattr(alert, name) for name in fields}}
@@ -215,23 +218,25 @@ def get_traces(
     limit: int | None = None,
     offset: int | None = 0,
     step: int | None = None,
-) -> list[Fields]:
+) -> list[dict[str, Any]]:
     choice = {"sort": sort or "request_time_desc", "limit": limit, "offset": offset or 0}
     return Project(project, folder).traces(run_id or run, search=search, step=step, **choice)
 
 
 @_or_else([])
-def get_artifacts(folder: Path, project: str) -> list[Fields]:
+def get_artifacts(folder: Path, project: str) -> list[dict[str, Any]]:
     return Project(project, folder).artifacts()
 
 
 @_or_else(None)
-def get_artifact_manifest(folder: Path, project: str, name: str, spec: str | None = None) -> Fields:
+def get_artifact_manifest(
+    folder: Path, project: str, name: str, spec: str | None = None
+) -> dict[str, Any]:
     return Project(project, folder).artifact(f"{name}:{spec}" if spec else name).facts
 
 
 @_or_else([])
-def get_project_files(folder: Path, project: str) -> list[Fields]:
+def get_project_files(folder: Path, project: str) -> list[dict[str, Any]]:
     """Each `path` is for `GET /file`."""
     root = folder / "media" / Project(project, folder).name / "files"
     files = {path.relative_to(root).as_posix(): path for path in root.rglob("*") if path.is_file()}

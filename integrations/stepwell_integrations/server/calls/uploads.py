@@ -25,8 +25,6 @@ from stepwell_integrations.protocol.address import trackio_name
 from stepwell_integrations.server.access import require_writer
 from stepwell_integrations.server.calls.bodies import too_large
 
-Fields = dict[str, Any]
-
 UPLOAD_BYTES = 1 << 40
 MAX_FILES = 1000
 _KEPT_FREE = 64 << 20  # for rows
@@ -122,7 +120,7 @@ def _make_room(folder: Path, size: int) -> None:
 
 
 @contextmanager
-def _claimed(folder: Path, uploads: list[Fields]) -> Iterator[list[Path]]:
+def _claimed(folder: Path, uploads: list[dict[str, Any]]) -> Iterator[list[Path]]:
     names = [str(each["uploaded_file"]["path"]) for each in uploads]
     paths = [folder / _WAITING / name for name in names if re.fullmatch(r"[0-9a-f]{32}", name)]
     try:
@@ -134,7 +132,7 @@ def _claimed(folder: Path, uploads: list[Fields]) -> Iterator[list[Path]]:
             path.unlink(missing_ok=True)
 
 
-def bulk_upload_media(folder: Path, uploads: list[Fields]) -> None:
+def bulk_upload_media(folder: Path, uploads: list[dict[str, Any]]) -> None:
     with _claimed(folder, uploads) as paths:
         for entry, path in zip(uploads, paths, strict=True):
             name = _media_name(entry)
@@ -146,7 +144,7 @@ def bulk_upload_media(folder: Path, uploads: list[Fields]) -> None:
                 intake.add_media(name, path, replace=True)
 
 
-def _media_name(entry: Fields) -> str:
+def _media_name(entry: dict[str, Any]) -> str:
     if "path" in entry:
         return str(entry["path"])
     file = entry["uploaded_file"]["orig_name"].replace("\\", "/").rpartition("/")[2]
@@ -160,12 +158,12 @@ def _media_name(entry: Fields) -> str:
     return "/".join(["files", *(part for part in within if part not in ("", ".")), file])
 
 
-def check_artifact_blobs(folder: Path, project: str, digests: list[str]) -> Fields:
+def check_artifact_blobs(folder: Path, project: str, digests: list[str]) -> dict[str, Any]:
     with Intake(project, folder) as intake:
         return {"present": list(filter(intake.has_blob, digests))}
 
 
-def bulk_upload_artifact_blob(folder: Path, project: str, uploads: list[Fields]) -> None:
+def bulk_upload_artifact_blob(folder: Path, project: str, uploads: list[dict[str, Any]]) -> None:
     with _claimed(folder, uploads) as paths, Intake(project, folder) as intake:
         intake.add_blobs({each["digest"]: path for each, path in zip(uploads, paths, strict=True)})
 

@@ -15,8 +15,6 @@ from stepwell import IncomingRun, Intake
 from stepwell.plugin_api.records import Records
 from stepwell_integrations.protocol.calls import RecordColumns
 
-Fields = dict[str, Any]
-
 _LOCKS = [threading.Lock() for _ in range(64)]
 
 
@@ -62,8 +60,8 @@ def stepwell_sees(folder: Path, name: str) -> bool:
     return bool(re.fullmatch(r"\.probe-\w{1,32}", name)) and (folder / name).exists()
 
 
-def bulk_log(folder: Path, logs: list[Fields]) -> None:
-    def add(incoming: IncomingRun, project: str, entries: list[Fields]) -> None:
+def bulk_log(folder: Path, logs: list[dict[str, Any]]) -> None:
+    def add(incoming: IncomingRun, project: str, entries: list[dict[str, Any]]) -> None:
         steps: list[Any] = [entry.get("step") for entry in entries]
         if None in steps:
             steps = _numbered(steps, _last_step(folder, project, incoming.id))
@@ -73,18 +71,23 @@ def bulk_log(folder: Path, logs: list[Fields]) -> None:
 
 
 def log(
-    folder: Path, project: str, run: str, metrics: Fields, step: int | None, run_id: Any = None
+    folder: Path,
+    project: str,
+    run: str,
+    metrics: dict[str, Any],
+    step: int | None,
+    run_id: Any = None,
 ) -> None:
     entry = {"project": project, "run": run, "run_id": run_id, "metrics": metrics, "step": step}
     bulk_log(folder, [entry])
 
 
-def bulk_log_system(folder: Path, logs: list[Fields]) -> None:
+def bulk_log_system(folder: Path, logs: list[dict[str, Any]]) -> None:
     _by_run(folder, logs, lambda run, _, entries: run.add_system_rows(*_entry_columns(entries)))
 
 
-def bulk_alert(folder: Path, alerts: list[Fields]) -> None:
-    def add(incoming: IncomingRun, project: str, entries: list[Fields]) -> None:
+def bulk_alert(folder: Path, alerts: list[dict[str, Any]]) -> None:
+    def add(incoming: IncomingRun, project: str, entries: list[dict[str, Any]]) -> None:
         for entry in entries:
             optional = {name: entry.get(name) for name in ("text", "step", "timestamp")}
             level, id = entry.get("level", "warn"), entry.get("alert_id")
@@ -93,9 +96,9 @@ def bulk_alert(folder: Path, alerts: list[Fields]) -> None:
     _by_run(folder, alerts, add)
 
 
-def _by_run(folder: Path, entries: list[Fields], add: Callable[..., None]) -> None:
+def _by_run(folder: Path, entries: list[dict[str, Any]], add: Callable[..., None]) -> None:
     """A run without an id is known by its name, and its first config replaces the stored one."""
-    grouped: dict[str, dict[str, list[Fields]]] = defaultdict(lambda: defaultdict(list))
+    grouped: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         grouped[entry["project"]][entry.get("run_id") or entry["run"]].append(entry)
     for project, runs in grouped.items():
@@ -106,7 +109,7 @@ def _by_run(folder: Path, entries: list[Fields], add: Callable[..., None]) -> No
                     add(incoming, project, own)
 
 
-def _entry_columns(entries: list[Fields]) -> tuple[list[Any], list[str], list[Any]]:
+def _entry_columns(entries: list[dict[str, Any]]) -> tuple[list[Any], list[str], list[Any]]:
     """Trackio's client sends metrics without a time, so they get that of their arrival."""
     now = time.time()
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
