@@ -1,17 +1,14 @@
 """Compares what two runs were started with: launch, config, packages and code."""
 
-import difflib
 import shlex
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
+from stepwell.features.code.line_matching import unified_diff
 from stepwell.features.code.snapshots import CodeSnapshot
 from stepwell.features.console.screen import harmless
 from stepwell.reading.settings import differing, side_by_side
 from stepwell.reading.views import RunView
-
-_MOST_MATCHED = 20_000  # lines of a file. Matching them can take quadratic time
-_CONTEXT = 3
 
 
 class Difference(TypedDict):
@@ -106,8 +103,5 @@ def _files(a: CodeSnapshot, b: CodeSnapshot) -> list[FileDifference]:
 
 def _patch(old: bytes | None, new: bytes | None) -> str:
     a, b = ((content or b"").splitlines(keepends=True) for content in (old, new))
-    if max(len(a), len(b)) > _MOST_MATCHED:
-        return f"@@ Too long to compare: {len(a):,} and {len(b):,} lines @@\n"
-    lines = list(difflib.diff_bytes(difflib.unified_diff, a, b, n=_CONTEXT))[2:]
-    texts = (line.decode(errors="replace").rstrip("\r\n") for line in lines)
+    texts = (line.decode(errors="replace").rstrip("\r\n") for line in unified_diff(a, b))
     return "".join(harmless(text.replace("\x1b", "\\x1b")) + "\n" for text in texts)
