@@ -35,8 +35,6 @@ _FIELDS = ("key", "run_id", "timestamp", "metadata", "summary")
 def list_traces(project: Project, run: RunView | None, limit: int, **choice: Any) -> Listing:
     """LLM traces, newest first."""
     fields = _fields(choice["where"], choice["sort"])
-    if choice["where"] is None:  # an earlier Stepwell's server does not know it
-        del choice["where"]
     found = project.traces(run, limit=limit + 1, **choice)
     if len(found) > limit:
         notify(f"There are more than these {limit}. See --limit and --offset.")

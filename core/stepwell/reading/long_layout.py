@@ -144,7 +144,7 @@ def _texts(
 
 def _parsed(payload: str) -> Any:
     try:
-        return parse(payload.encode())
+        return parse(payload)
     except ValueError:  # another program wrote a bare NaN
         return json.loads(payload, parse_constant=str)
 

@@ -201,7 +201,7 @@ def own_state(db: sqlite3.Connection, run_id: str) -> list[Records]:
 def artifact_links(db: sqlite3.Connection, run_id: str | None = None) -> list[dict[str, Any]]:
     links, kept = named_rows(db, _LINKS, {"run": run_id}), kept_descriptions(db)
     for link in links:
-        link["aliases"] = sorted(parse(link["aliases"].encode()))
+        link["aliases"] = sorted(parse(link["aliases"]))
         own = f"{link['name']}:{link['manifest_digest']}"
         link["description"] = kept.get(own, link["description"])
     return links

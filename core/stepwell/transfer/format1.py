@@ -31,16 +31,16 @@ def upgrade_import(kind: str, content: Any) -> Iterator[Item]:
                 payload = {"title": title, "text": text, "level": level, "step": step}
             else:
                 parts = zip(("messages", "metadata", "spans"), rest[3:6], strict=True)
-                payload = {name: parse(text.encode()) for name, text in parts}
+                payload = {name: parse(text) for name, text in parts}
                 payload |= dict(zip(("log_id", "key", "index"), rest, strict=False))
             yield Records(kind, [log_id], [step if kind != ALERTS else 0], [time], [dump(payload)])
 
 
 def _run(run: Any) -> Iterator[Item]:
-    values = {name: parse((run[name] or "{}").encode()) for name in (CONFIG, SUMMARY)}
+    values = {name: parse(run[name] or "{}") for name in (CONFIG, SUMMARY)}
     values[LABELS] = {name: run[name] for name in ("group", "parent_id") if run[name]}
     values[TAGS] = dict.fromkeys(run["tags"], True)
-    found: Any = [{**a, "provenance": parse(a["provenance"].encode())} for a in run["attempts"]]
+    found: Any = [{**a, "provenance": parse(a["provenance"])} for a in run["attempts"]]
     ids = [attempt["id"] for attempt in found]
     yield Addressee(run["id"], run["name"], run["created_at"], ids, run["restore"], run["replace"])
     yield from descriptions.Description(values, attempts=found, replace=run["replace"]).records()

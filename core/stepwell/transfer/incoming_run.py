@@ -101,7 +101,7 @@ class IncomingRun:
                 **{"id": id, "status": status, "error": error, "from_step": from_step},
                 **{"started_at": started_at, "finished_at": finished_at, **succession},
                 "heartbeat_at": heartbeat_at or finished_at or started_at,
-                "provenance": parse((validation.settings(provenance) or "{}").encode()),
+                "provenance": parse(validation.settings(provenance) or "{}"),
                 "writers": marks,
             }
         )
@@ -144,7 +144,7 @@ class IncomingRun:
         """Add records of any kind that travels, as columns, in the form that an `Outbox` gives."""
         records = _records(checked_kind(kind), ids, steps, timestamps, payloads)
         if check := _CHECKS.get(kind):
-            checked = [check(parse(payload.encode())) for payload in records.payloads]
+            checked = [check(parse(payload)) for payload in records.payloads]
             records = records._replace(payloads=list(map(dump, checked)))
             self._attempt_ids += [news["id"] for news in checked if kind == ATTEMPT]
         elif kind not in (METRICS, SYSTEM_METRICS):
@@ -183,7 +183,7 @@ class IncomingRun:
         log_id: str | None = None,
     ) -> None:
         """Add a trace that has left its row: `messages`, `metadata` and `spans`."""
-        fields = parse(validation.json_object(trace).encode()) | {
+        fields = parse(validation.json_object(trace)) | {
             "key": validation.text(key, "A trace's key"),
             "index": validation.optional_step(index),
             "log_id": validation.optional_text(log_id, "A log id"),
@@ -235,7 +235,7 @@ class IncomingRun:
             self.close()
 
     def _add_values(self, section: str, payload: str) -> None:
-        self._description.values.setdefault(section, {}).update(parse(payload.encode()))
+        self._description.values.setdefault(section, {}).update(parse(payload))
 
     def _put(self, records: Records) -> None:
         if not (count := len(records.ids)):

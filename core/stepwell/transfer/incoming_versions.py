@@ -36,7 +36,7 @@ _LATEST_LOGGED = f"""SELECT max(coalesce(max(l.created_at), ''), v.created_at)
 
 
 def prepare(target: Target, records: Records) -> None:
-    for artifact in (parse(payload.encode()) for payload in records.payloads):
+    for artifact in (parse(payload) for payload in records.payloads):
         follows = artifact.get("is_authority")
         moved = _last_moves(target.db, artifact["name"]) if follows else {}
         for version in artifact["versions"]:

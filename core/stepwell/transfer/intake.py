@@ -108,13 +108,13 @@ class Intake:
 
     def add_section(self, section: str, content: Document, stamps: str) -> None:
         """Merge a row of another project's `stepwell_sections` that belongs to no run."""
-        values = parse(validation.json_object(content).encode())
+        values = parse(validation.json_object(content))
         known = validation.stamps(stamps)
         self._accept_for_project(sections.as_records(checked_kind(section), values, known, True))
 
     def add_changes(self, records: Records) -> None:
         """Merge changes of the sections that belong to no run, as an `Outbox` gives them."""
-        changes = (parse(each.encode()) for each in validation.json_objects(records.payloads))
+        changes = (parse(each) for each in validation.json_objects(records.payloads))
         checked = [dump({**checked_records.change(each), "project_wide": True}) for each in changes]
         ids = validation.ids(records.log_ids, len(checked))
         self._accept_for_project([Records(CHANGE, ids, records.steps, records.timestamps, checked)])

@@ -202,7 +202,7 @@ class Outbox:
     def artifacts(self, after: int, most: int) -> list[ArtifactEntry]:
         """What the run did with artifacts: made, used, aliased or discarded a version."""
         return [
-            ArtifactEntry(e["id"], e["log_id"], e["timestamp"], parse(e["payload"].encode()))
+            ArtifactEntry(e["id"], e["log_id"], e["timestamp"], parse(e["payload"]))
             for e in self._entries("artifacts", after, most)
         ]
 

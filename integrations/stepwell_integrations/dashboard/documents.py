@@ -11,8 +11,6 @@ from stepwell.plugin_api import editing
 from stepwell_integrations.dashboard import run_facts
 from stepwell_integrations.dashboard.key_catalog import KeyCatalog
 
-Fields = dict[str, Any]
-
 TABLES = (
     "artifacts",
     "artifact_versions",
@@ -42,7 +40,7 @@ def _for_javascript(value: Any) -> Any:
 
 def catalog(
     snapshot: stepwell.ProjectSnapshot, metrics: Mapping[str, Any], keys: KeyCatalog
-) -> dict[str, Fields]:
+) -> dict[str, dict[str, Any]]:
     """Make sections of small entries, so that a live page can be sent only those that changed."""
     system = snapshot.summaries(system=True)
     counts = {table: snapshot.count(table) for table in _COUNTED}
@@ -92,13 +90,13 @@ def _last_seen(run: Any) -> str | None:
     return (run.attempts[-1].finished_at or run.attempts[-1].heartbeat_at) if run.attempts else None
 
 
-def _alert(row: Fields) -> Fields:
+def _alert(row: dict[str, Any]) -> dict[str, Any]:
     return {name: row[name] for name in ("run_id", "title", "text", "level", "step", "timestamp")}
 
 
 def logged(
-    key: str, known: Collection[str], read: Callable[[list[str]], Fields], whole: bool
-) -> list[Fields]:
+    key: str, known: Collection[str], read: Callable[[list[str]], dict[str, Any]], whole: bool
+) -> list[dict[str, Any]]:
     """List a key's values that are not numbers. Tables and reports are filled in only if `whole`.
 
     `read` gives the points of some of the run's `known` keys.

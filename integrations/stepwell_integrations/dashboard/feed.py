@@ -50,26 +50,26 @@ class _Section:
 
     def __init__(self) -> None:
         self.edition = 0
-        self.latest: documents.Fields = {}
+        self.latest: dict[str, Any] = {}
         self._entries: dict[str, tuple[int, Any]] = {}
 
-    def update(self, entries: documents.Fields, edition: int) -> None:
+    def update(self, entries: dict[str, Any], edition: int) -> None:
         if entries is not self.latest:
             self._note(dict.fromkeys(self.latest) | entries, edition)
             self.latest = entries
 
-    def amend(self, entries: documents.Fields, edition: int) -> None:
+    def amend(self, entries: dict[str, Any], edition: int) -> None:
         """Change only these entries."""
         self._note(entries, edition)
         self.latest = self.latest | entries
 
-    def _note(self, entries: documents.Fields, edition: int) -> None:
+    def _note(self, entries: dict[str, Any], edition: int) -> None:
         for key, entry in entries.items():
             # As text, because NaN differs from itself and True does not differ from 1.
             if key not in self._entries or repr(self._entries[key][1]) != repr(entry):
                 self._entries[key], self.edition = (edition, entry), edition
 
-    def since(self, known: int) -> documents.Fields:
+    def since(self, known: int) -> dict[str, Any]:
         entries = self._entries.items() if self.edition > known else ()
         return {key: entry for key, (changed, entry) in entries if changed > known}
 
@@ -165,7 +165,7 @@ class Feed:
         except stepwell.NotFoundError:
             return False
         counts = {"binChecksum": documents.bin_checksum(project)}
-        amended: dict[str, documents.Fields] = {"runs": runs | gone, "counts": counts}
+        amended: dict[str, dict[str, Any]] = {"runs": runs | gone, "counts": counts}
         amended |= {"progress": gone, "numbers": gone}
         for name, entries in amended.items():
             self._sections[name].amend(entries, edition)

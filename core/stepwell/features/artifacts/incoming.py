@@ -67,7 +67,7 @@ def checked_record(record: Mapping[str, Any], files: IncomingBlobs) -> ArtifactR
         **fields,
         "type": validation.text(record.get("type"), "An artifact's type"),
         "description": validation.optional_text(record.get("description"), "A description"),
-        "metadata": parse((validation.settings(record.get("metadata")) or "{}").encode()),
+        "metadata": parse(validation.settings(record.get("metadata")) or "{}"),
         "aliases": list(map(manifests.check_alias, record.get("aliases") or ())),
         "overwrite": bool(record.get("overwrite")),
         "number": min(validation.optional_step(record.get("number")) or 0, 1 << 31),

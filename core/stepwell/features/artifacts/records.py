@@ -24,7 +24,7 @@ UPLOAD = "artifact_blob"  # the kind of row in `pending_uploads`
 def _store(target: Target, records: Records) -> None:
     for log_id, time, payload in zip(records.log_ids, *records.columns[2:], strict=True):
         if records.writer or _is_first_arrival(target, log_id):
-            record = parse(payload.encode())
+            record = parse(payload)
             if records.writer and not _is_made_durable(target, record):
                 continue
             keep_descriptions(target, record)
@@ -62,13 +62,13 @@ def _store_versions(target: Target, records: Records) -> None:
     from stepwell.features.artifacts.merging import merge_artifact
 
     for payload in records.payloads:
-        added = merge_artifact(target.db, parse(payload.encode()), target.receipt.notes)
+        added = merge_artifact(target.db, parse(payload), target.receipt.notes)
         target.receipt.added[VERSIONS] += added
 
 
 def _remove(target: Target, records: Records) -> None:
     for payload in records.payloads:
-        tables.remove_versions(target.db, parse(payload.encode())["version_ids"])
+        tables.remove_versions(target.db, parse(payload)["version_ids"])
 
 
 def _name_producer(target: Target, run_id: str | None, run_name: str | None) -> None:

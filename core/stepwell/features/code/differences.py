@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 from stepwell.features.code.line_matching import unified_diff
 from stepwell.features.code.snapshots import CodeSnapshot
 from stepwell.features.console.screen import harmless
-from stepwell.reading.settings import differing, side_by_side
+from stepwell.reading.settings import differing
 from stepwell.reading.views import RunView
 
 
@@ -66,8 +66,7 @@ def _note(run: RunView, code: CodeSnapshot | None) -> str | None:
 
 
 def _differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Difference]:
-    both = side_by_side([a, b])
-    return [Difference(key=key, a=both[key][0], b=both[key][1]) for key in differing([a, b])]
+    return [Difference(key=key, a=x, b=y) for key, (x, y) in differing([a, b]).items()]
 
 
 def _launch(run: RunView) -> dict[str, Any]:

@@ -119,6 +119,6 @@ def _copies(db: sqlite3.Connection, heir: StoredRun, share: _Share) -> Iterator[
             query, [dump(ids[start : start + _BATCH_ROWS])]
         ):
             if keys := share.hidden_keys.get(row_id):
-                text = dump(without_addresses(parse(text.encode()), keys))
+                text = dump(without_addresses(parse(text), keys))
             rows.append((log_id and fingerprint(heir.id, log_id), step, time, text))
         yield Records._make([METRICS, *map(list, zip(*rows, strict=True)), ""])

@@ -28,7 +28,7 @@ def revise(location: Location, section: str, revisions: Mapping[str, Revision]) 
     if any(checked_label(key) != key for key in revisions):
         raise UsageError("A key is text that is not empty.")
     given = {key: each.value for key, each in revisions.items() if each.value is not None}
-    values = parse(validation.json_object(given).encode())
+    values = parse(validation.json_object(given))
     unset = [key for key in revisions if key not in given]
     change = Change(
         section=checked_kind(section), set=values, unset=unset, clock=None, project_wide=True

@@ -61,7 +61,7 @@ class IncomingMedia:
         """JSON whose media are this project's. Those in `sources` are copied."""
         if '"file_path"' not in payload:
             return payload
-        value = parse(payload.encode())
+        value = parse(payload)
         changed = [self._rehome(each, sources) for each in folder.media_values(value)]
         return dump(value) if any(changed) else payload
 

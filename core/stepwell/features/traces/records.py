@@ -23,7 +23,7 @@ def _put_back(target: Target, rows: Records, size: int) -> Records:
     for at, traces in _waiting_by_row(target, rows.log_ids):
         if size < 0:
             return rows.part(slice(at))
-        values = parse(payloads[at].encode())
+        values = parse(payloads[at])
         for key, index, *parts in traces:
             fields = zip(("messages", "metadata", "spans"), map(parse, parts), strict=True)
             trace = {"_type": TRACE_TYPE, **dict(fields)}

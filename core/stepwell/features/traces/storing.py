@@ -29,7 +29,7 @@ def move_out(target: Target, rows: Records) -> Records:
     payloads, found = list(rows.payloads), []
     columns = zip(rows.log_ids, rows.steps, rows.timestamps, rows.payloads, strict=True)
     for at, (log_id, step, time, payload) in enumerate(columns):
-        rest, traces = split_traces(parse(payload.encode())) if TRACE_TYPE in payload else ({}, [])
+        rest, traces = split_traces(parse(payload)) if TRACE_TYPE in payload else ({}, [])
         for key, index, trace in traces:
             prefix = f"{target.run_id}:{log_id or fingerprint(time, step, payload)}"
             found.append(
@@ -45,7 +45,7 @@ def store(target: Target, records: Records) -> None:
     """Store traces that have left their rows elsewhere. A record's id is its trace's."""
     found = []
     for own_id, step, time, payload in zip(*records.columns, strict=True):
-        trace = parse(payload.encode())
+        trace = parse(payload)
         found.append(
             [time, step, trace["log_id"], *_fields(own_id, trace["key"], trace["index"], trace)]
         )

@@ -46,7 +46,7 @@ class Events:
                 thread.submit(partial(self._deliver_rows, thread.plugin, header, part), size)
         alerts = lines.of_kind(ALERTS)
         for timestamp, payload in zip(alerts.timestamps, alerts.payloads, strict=True):
-            fields = parse(payload.encode())
+            fields = parse(payload)
             fields["webhook_url"] = self._run._alerts.webhooks.pop(
                 fields.pop("webhook", None), None
             )

@@ -10,6 +10,7 @@ import orjson
 
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789[, -", b"000000000::::")
 _NON_FINITE_VALUE = re.compile(rb'"(?:NaN|-?Infinity)"(?!\s*:)')
 
@@ -34,7 +35,7 @@ def parse(payload: str | bytes) -> Any:
 
 def dump(value: Any) -> str:
     """The reverse of `parse`."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def has_long_integer(data: bytes, digits: int) -> bool:

@@ -29,7 +29,7 @@ def start_of(attempt: Attempt) -> AttemptNews:
 def store(target: Target, records: Records) -> None:
     db = target.db
     for time, payload in zip(records.timestamps, records.payloads, strict=True):
-        news = {"heartbeat_at": time, **parse(payload.encode())}
+        news = {"heartbeat_at": time, **parse(payload)}
         query = "SELECT * FROM stepwell_attempts WHERE attempt_id = ?"
         [known] = named_rows(db, query, [news["id"]]) or [{"status": DELETED}]
         if known.get("run_id", target.run_id) != target.run_id:
@@ -64,7 +64,7 @@ def _merged(known: Mapping[str, Any], news: Mapping[str, Any]) -> dict[str, Any]
     if "status" in news and _progress(news) > _progress(known):
         row |= {name: news.get(name) for name in ("status", "finished_at", "error")}
     if given := news.get("provenance"):
-        stored = parse(known["provenance"].encode())
+        stored = parse(known["provenance"])
         is_late = news["heartbeat_at"] < known["heartbeat_at"]
         row["provenance"] = dump({**stored, **given, **(stored if is_late else {})})
     return row
@@ -88,7 +88,7 @@ def news_of(db: sqlite3.Connection, run_id: str) -> list[AttemptNews]:
         WHERE run_id = ? AND status != ?"""
     found = named_rows(db, query, [run_id, DELETED])
     for row in found:
-        row |= {name: row[name] and parse(row[name].encode()) for name in _JSON_COLUMNS}
+        row |= {name: row[name] and parse(row[name]) for name in _JSON_COLUMNS}
         row["writers"] = writers[row["id"]]
     return cast(list[AttemptNews], found)
 

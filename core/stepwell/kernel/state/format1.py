@@ -55,7 +55,7 @@ def upgrade_journal(attempt: Attempt, records: Records) -> Records:
     if records.kind not in (*_SECTIONS, "p", "e", "w"):
         return records._replace(kind=_RENAMED.get(records.kind, records.kind))
     payloads = [
-        dump(_payload(attempt, records.kind, time, parse(payload.encode())))
+        dump(_payload(attempt, records.kind, time, parse(payload)))
         for time, payload in zip(records.timestamps, records.payloads, strict=True)
     ]
     kind = CHANGE if records.kind in _SECTIONS else _RENAMED.get(records.kind, ATTEMPT)

@@ -64,7 +64,7 @@ def _complete(target: Target, rows: Records) -> None:
     for place, row_id, text in target.db.execute(query, [dump(rows.ids), target.run_id]).fetchall():
         if text != rows.payloads[place]:
             stored = json.loads(text, parse_constant=str)
-            if _fill(stored, parse(rows.payloads[place].encode())):
+            if _fill(stored, parse(rows.payloads[place])):
                 update = f"UPDATE {rows.kind} SET metrics = ? WHERE id = ?"
                 target.db.execute(update, [dump(stored), row_id])
                 target.receipt.added["completed_rows"] += 1

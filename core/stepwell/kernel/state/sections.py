@@ -48,7 +48,7 @@ def create_run(db: sqlite3.Connection, run_id: str, name: str, created_at: str) 
 def store(target: Target, records: Records) -> None:
     by_section: dict[tuple[str, str], list[tuple[Change, str]]] = defaultdict(list)
     for log_id, payload in zip(records.log_ids, records.payloads, strict=True):
-        change: Change = parse(payload.encode())
+        change: Change = parse(payload)
         owner = NO_RUN if change.get("project_wide") else target.run_id
         by_section[owner, change["section"]].append((change, log_id or ""))
     for (owner, section), changes in by_section.items():
@@ -93,7 +93,7 @@ def load(db: sqlite3.Connection, run_id: str, section: str) -> tuple[Values, Sta
     query = "SELECT content, stamps FROM stepwell_sections WHERE run_id = ? AND section = ?"
     content, stamps = db.execute(query, [run_id, section]).fetchone() or (None, "[]")
     home = None if run_id == NO_RUN else _HOMES.get(section)
-    values = home.load(db, run_id) if home else parse((content or "{}").encode())
+    values = home.load(db, run_id) if home else parse(content or "{}")
     known = read_stamps(stamps)
     return values, {key: _UNSTAMPED for key in values if key not in known} | known
 
@@ -105,7 +105,7 @@ def names(db: sqlite3.Connection, run_id: str) -> list[str]:
 
 
 def read_stamps(text: str) -> Stamps:
-    return {key: (clock, log_id) for clock, log_id, keys in parse(text.encode()) for key in keys}
+    return {key: (clock, log_id) for clock, log_id, keys in parse(text) for key in keys}
 
 
 def _by_stamp(stamps: Stamps) -> dict[Stamp, list[str]]:

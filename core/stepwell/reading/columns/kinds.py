@@ -1,6 +1,5 @@
 """Chooses a column's type so that no value changes. Arrow's own inference can round or guess."""
 
-import json
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from itertools import chain, compress
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stepwell.kernel.records.decoding import NON_FINITE, parse, spell_floats
+from stepwell.kernel.records.decoding import NON_FINITE, dump, parse, spell_floats
 from stepwell.reading.columns.arrays import from_numpy, from_texts
 
 # A name below, ("list", kind), or ("struct", (field, kind), ...).
@@ -109,7 +108,7 @@ def arrow_type(kind: ValueKind) -> pa.DataType:
 def to_array(values: list[Any], kind: ValueKind) -> pa.Array:
     """An array from values in their stored form."""
     if kind in (TEXT, JSON):
-        return from_texts(values if kind == TEXT else list(map(_dumps, values)))
+        return from_texts(values if kind == TEXT else list(map(dump, values)))
     if kind in _NUMPY_TYPES:  # numpy reads "NaN" and "Infinity" as floats
         return from_numpy(np.array(values, _NUMPY_TYPES[kind]))
     if kind == NULL:
@@ -134,7 +133,7 @@ def _inner(values: list[Any], kind: ValueKind) -> pa.Array:
 def to_stored(array: pa.Array, kind: ValueKind) -> list[Any]:
     """The reverse of `to_array`."""
     values = array.to_pylist()
-    return [parse(text.encode()) for text in values] if kind == JSON else list(spell_floats(values))
+    return [parse(text) for text in values] if kind == JSON else list(spell_floats(values))
 
 
 def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
@@ -145,6 +144,3 @@ def converted(array: pa.Array, kind: ValueKind, wider: ValueKind) -> pa.Array:
     if isinstance(wider, tuple) or wider == JSON:
         return to_array(to_stored(array, kind), wider)
     return array.cast(arrow_type(wider))
-
-
-_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
