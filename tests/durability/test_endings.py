@@ -119,7 +119,7 @@ def test_a_crashed_run_can_be_deleted_and_a_live_one_cannot(folder):
     assert "still running" in cli(*deleting, "--yes", status=1).stderr
     process.kill()
     wait(process, -signal.SIGKILL)
-    assert "500 rows; 1 media file" in cli(*deleting, status=1).stderr
+    assert "the crashed run 'r' with 500 rows (" in cli(*deleting, status=1).stderr
     cli(*deleting, "--yes")
     assert stepwell.Project("p").runs() == []
     assert stored_rows(folder / "p.db") == []
