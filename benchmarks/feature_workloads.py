@@ -300,7 +300,7 @@ def tables(on, rows):
         "`top` of the loss: CLI": lambda: on.cli("top -m loss"),
         "The catalog: HTTP": lambda: on.http("opening"),
         "One step's table: HTTP": lambda: on.http("logged", run="r3", key="t", step=2),
-        "The Tables page: browser": lambda: on.page("tables", "td:has-text('r19'), [role=cell]"),
+        "The Tables page: browser": lambda: on.page("tables", "td >> visible=true"),
         "`runs_table` of the loss: Python": lambda: on.project.runs_table(keys="loss"),
         "A run's summary: MCP": lambda: on.mcp("run", run="r3"),
     }
