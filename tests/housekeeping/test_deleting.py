@@ -19,12 +19,12 @@ def test_a_run_goes_with_its_media_and_its_namesake_stays(folder):
     write_tree(folder / "media/p/a", dict.fromkeys(logs, b""))
     write_tree(folder / "traces/p/a", {f"{r.id}-1-chat.jsonl": b"" for r in (gone, kept)})
     project, before = Project("p"), tables_with(folder / "p.db", "run_id", kept.id)
-    assert project.history().num_rows == 10
+    assert project.history().num_rows == 12
     files = contents(folder)
     planned = project.delete_run(gone.id, dry_run=True)
     assert contents(folder) == files
     assert project.delete_run(gone.id) == planned
-    described = ["the finished run 'a' with 5 rows and 1 trace", "6 media files"]
+    described = ["the finished run 'a' with 6 rows and 1 trace", "6 media files"]
     assert [removal.what for removal in planned] == described
     assert not (folder / "cache/p").exists()
     assert tables_with(folder / "p.db", "run_id", gone.id) == {"stepwell_attempts"}
@@ -32,7 +32,7 @@ def test_a_run_goes_with_its_media_and_its_namesake_stays(folder):
     assert pages(folder) == pages_of("a")
     assert [path.name for path in folder.glob("media/p/a/*.log")] == logs[1:]
     assert os.listdir(folder / "traces/p/a") == [f"{kept.id}-1-chat.jsonl"]
-    assert project.history().num_rows == 5
+    assert project.history().num_rows == 6
 
 
 def test_a_file_that_another_run_names_or_that_lies_elsewhere_stays(folder):
@@ -98,7 +98,7 @@ def test_a_run_that_resumes_while_the_user_is_asked_is_not_deleted():
 
     with pytest.raises(UsageError, match="still running"):
         delete_runs(Project("p")._source, ["a"], resume)
-    assert Project("p").run("a").row_count == 5
+    assert Project("p").run("a").row_count == 6
 
 
 @pytest.mark.parametrize("damaged", [False, True])
@@ -133,7 +133,7 @@ def test_the_command_says_what_will_go_and_asks(folder):
     assert "No run ''" in cli("delete", "-p", "p", "-r", "", "--yes", status=1).stderr
     assert "would delete the project" in cli("delete", "-p", "p", "--dry-run", "-y").stderr
     asked = answering(b"", "-r", "a", status=130)
-    assert "run 'a' with 5 rows" in asked
+    assert "run 'a' with 6 rows" in asked
     assert "4 media files" in asked
     assert pages(folder) == pages_of("a")
     assert "Deleted the project 'p' with 1 run" in answering(b"y", status=0)

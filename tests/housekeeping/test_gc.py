@@ -67,7 +67,15 @@ def test_everything_unused_goes_and_nothing_else(folder):
     assert project.history() == rows
     assert [trace["run"] for trace in project.traces(search="by ")] == ["kept"]
     assert b"by big" not in (folder / "p.db").read_bytes()
-    assert len(stored_rows(folder / "p.db")) == 5
+    assert len(stored_rows(folder / "p.db")) == 6
+
+
+def test_a_file_that_only_a_summary_names_stays(folder):
+    with stepwell.init("p") as run:
+        run.summary["best"] = page("summary")
+    sql(folder / "p.db", "DELETE FROM metrics")
+    Project("p").gc(older_than=0)
+    assert pages(folder) == ["summary"]
 
 
 def test_recent_files_and_those_waiting_to_be_sent_stay(folder, capsys):

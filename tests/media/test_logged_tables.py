@@ -349,3 +349,48 @@ def test_empty_tables_and_other_programs_rows_are_read(folder):
         db.execute("UPDATE metrics SET metrics = replace(metrics, '0.25}', 'NaN}, 5')")
     assert repr([row[-1] for row in project.logged_page("t").rows]) == "['x', nan, None]"
     assert project.logged_page("t", search="é" * 10_000).matched == 0
+
+
+def test_an_incremental_table_stores_each_row_once():
+    table = stepwell.Table(["n"], log_mode="INCREMENTAL")
+    with stepwell.init("grows") as run:
+        for added in ([0], [], [1, 2]):
+            for number in added:
+                table.add_data(number)
+            run.log({"t": table})
+    found = stepwell.Project("grows").logged_table("t").to_pydict()
+    assert (found["step"], found["n"], table.get_column("n")) == ([0, 2, 2], [0, 1, 2], [0, 1, 2])
+
+
+def test_a_table_on_the_summary_is_read_like_a_logged_one():
+    with stepwell.init("final", "a") as run:
+        run.log({"loss": 1.0}, step=7)
+        run.summary.update(answers=stepwell.Table(["city"], [["Paris"]]), best=1.0)
+        assert run.step == 8
+    project = stepwell.Project("final")
+    found = project.logged_table("answers").to_pydict()
+    assert (found["step"], found["city"]) == ([7], ["Paris"])
+    assert project.run("a").summary["answers/_value"] == [{"city": "Paris"}]
+    assert project.run("a").stats("best") is None
+
+
+def test_either_kind_of_quote_makes_text_and_a_misspelled_column_is_refused():
+    cities = ["Paris", "'s-Hertogenbosch", "l'Aquila", "New York", "7"]
+    with stepwell.init("cities") as run:
+        run.log({"t": stepwell.Table(["city", "n"], [[c, n] for n, c in enumerate(cities)])})
+    project = stepwell.Project("cities")
+    filters = [
+        "city='Paris'",
+        "city='s-Hertogenbosch",
+        r"city='l\'Aquila'",
+        "'new york'",
+        "city='7'",
+    ]
+    for n, where in enumerate(filters):
+        assert project.logged_table("t", where=where)["n"].to_pylist() == [n]
+    for wrong in ('avg("m") FROM {}', 'n FROM {} WHERE "m" > 1', 'n FROM {} ORDER BY "m"'):
+        with pytest.raises(stepwell.QueryError, match="no such column: m"):
+            project.query("SELECT " + wrong.format('"tables/t"'))
+    right = """SELECT sum("n") AS "a""b`", 'avg("m")' AS text FROM "tables/t"  -- by "m"
+        WHERE "city" = "New York" ORDER BY "a""b`\""""
+    assert project.query(right).to_pylist() == [{'a"b`': 3, "text": 'avg("m")'}]

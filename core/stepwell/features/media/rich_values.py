@@ -11,6 +11,12 @@ _RICH = "trackio."
 _FIELDS = ("_type", "_value", "file_path", "caption", "bins", "values")
 
 
+def holds_rich_value(stored: Any) -> bool:
+    """Whether a stored value is a rich one, or a list that begins with one."""
+    first = stored[0] if stored and type(stored) is list else stored
+    return type(first) is dict and str(first.get("_type")).startswith(_RICH)
+
+
 def whole_keys(keys: Collection[str]) -> list[str]:
     return list(dict.fromkeys(_owners(keys).values()))
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
@@ -13,6 +13,7 @@ from stepwell.features.media.base import RichValue, Save
 from stepwell.features.media.folder import media_folder, store_media
 from stepwell.features.media.owners import note_owner
 from stepwell.features.media.records import SAVED
+from stepwell.features.media.rich_values import holds_rich_value
 from stepwell.features.media.saving import (
     PathLike,
     absolute_pattern,
@@ -26,6 +27,8 @@ from stepwell.features.media.saving import (
 )
 from stepwell.features.media.table import Table
 from stepwell.kernel.errors import UsageError
+from stepwell.kernel.journal.format import ROW
+from stepwell.kernel.records.decoding import dump, parse
 from stepwell.kernel.records.encoding import Encoder, encode_quickly
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.tracking.live_run import LiveRun
@@ -106,6 +109,14 @@ class MediaCalls(LiveRun):
     def _after_fork(self) -> None:
         vars(self).pop("_followed", None)  # the parent follows them
         super()._after_fork()
+
+    def _store_summary(self, changed: Mapping[str, Any], removed: Collection[str]) -> bytes:
+        """Rich values get a row too, at the latest step, since galleries and tables read rows."""
+        payload = super()._store_summary(changed, removed)
+        values = parse(payload) if b'"_type"' in payload else {}
+        if rich := {key: value for key, value in values.items() if holds_rich_value(value)}:
+            self._record(ROW, dump(rich).encode(), max(self._next_step - 1, 0))
+        return payload
 
     def _rich_encoder(self, cls: type, step: int, is_metric: bool) -> Encoder | None:
         if RichValue not in cls.__mro__:

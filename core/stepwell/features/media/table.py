@@ -18,7 +18,8 @@ Row = dict[str, Any]
 class Table(RichValue):
     """Rows as lists or dicts, or a pandas, polars or Arrow table. Cells may hold media.
 
-    The last three options are W&B's, and change nothing here.
+    With `log_mode="INCREMENTAL"`, each `log()` stores the rows added since the one before.
+    `optional` and `allow_mixed_types` are W&B's, and change nothing here.
     """
 
     TYPE = "trackio.table"
@@ -35,6 +36,8 @@ class Table(RichValue):
     ) -> None:
         self.columns: list[str] = []
         self.data: list[Row] = []
+        self._is_incremental = str(log_mode).upper() == "INCREMENTAL"
+        self._stored_counts: dict[object, int] = {}  # by run
         with self._keeping_faults():
             source = next((each for each in (dataframe, data, rows) if each is not None), None)
             if source is None and len(getattr(columns, "shape", ())) == 2:  # Table(frame)
@@ -62,7 +65,11 @@ class Table(RichValue):
         return [row.get(name) for row in self.data]
 
     def _fields(self, save: Save) -> dict[str, Any]:
-        return {"_value": self.data}
+        if not self._is_incremental:
+            return {"_value": self.data}
+        start = self._stored_counts.get(save.store, 0)
+        self._stored_counts[save.store] = stop = len(self.data)
+        return {"_value": self.data[start:stop]}
 
     def _rows(self, source: Any) -> list[Row]:
         if math.prod(getattr(source, "shape", ())) > MAX_CELLS:
