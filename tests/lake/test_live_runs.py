@@ -150,6 +150,26 @@ def test_steps_follow_a_rewind_and_a_fork_on_other_nodes(lake):
     assert (logged(lake, "f"), run_in(lake, "f").parent_id) == ([(5, 60)], "r")
 
 
+def test_a_run_that_moves_keeps_its_summary_and_a_part_of_it_is_not_ranked_as_whole(capsys):
+    log([7], "z", id="parent")
+    with init("a", id="r", fork_from=("parent", 0)) as run:
+        run.define_metric("acc", summary="max")
+        run.log({"acc": 0.9})
+        run.log({"acc": 0.5, "loss": 2})
+    with init("b", id="r", resume="must") as run:
+        assert dict(run.summary) == {"x": 7, "acc": 0.9, "loss": 2}
+        run.log({"acc": 0.6, "loss": 1})
+        assert (run.summary["acc"], run.summary["loss"]) == (0.9, 1)
+        run.log({"acc": 0.95})
+        assert run.summary["acc"] == 0.95
+    assert "lacks" not in capsys.readouterr().err
+    stepwell.Project("p", "b").top("acc")
+    assert "earlier attempts are not here" in capsys.readouterr().err
+    stepwell.import_runs("lake", "p", dir="b")
+    stepwell.Project("p", "b").top("acc")
+    assert "earlier attempts" not in capsys.readouterr().err
+
+
 def test_a_fork_takes_its_ancestors_along(lake):
     log([1, 2], id="parent", lake="")
     log([3], id="child", fork_from=("parent", 0))
@@ -187,6 +207,16 @@ def test_artifacts_are_numbered_and_found_across_nodes(capsys):
         with init(node) as run:
             run.log_artifact("weights", "model", "model", aliases=[f"of-{node}"])
     assert "model:v0 is model:v1 in" in capsys.readouterr().err
+    second = stepwell.Project("p", "b")
+    digests = [stepwell.Project("p", node).artifact("model").digest for node in "ba"]
+    with pytest.raises(stepwell.UsageError, match="{} here and model:{} in".format(*digests)):
+        second.alias_artifact("model:v0", "live")
+    with pytest.raises(stepwell.NotFoundError, match="No version 'v2'"):
+        second.alias_artifact("model:v2", "live")
+    with pytest.raises(stepwell.NotFoundError, match="is only in"):
+        stepwell.Project("p", "a").alias_artifact("model:v1", "live")
+    second.alias_artifact("model:v1", "second")
+    stepwell.sync(dir="b")
     stepwell.Project("p", "a").alias_artifact("model:v0", "live")
     stepwell.sync(dir="a")
     with init("c") as run:
@@ -195,6 +225,7 @@ def test_artifacts_are_numbered_and_found_across_nodes(capsys):
             ("model", "b"),
             ("model:v0", "a"),
             ("model:of-b", "b"),
+            ("model:second", "b"),
         ):
             assert Path(run.use_artifact(spec).download(), "weights").read_text() == content
         with pytest.raises(stepwell.NotFoundError):

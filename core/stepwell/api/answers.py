@@ -78,7 +78,7 @@ class Answers:
         standings = ranking.leaderboard(views, measure, listed(group_by) or ())
         if standings and measure.direction.goal is None:
             notify(f"Lowest first, and not ranked. {unknown_goal(metric)}")
-        if doubt := ranking.early_leader(standings):
+        if doubt := ranking.doubt_on_runs(standings):
             notify(doubt)
         return standings
 

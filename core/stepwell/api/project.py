@@ -203,6 +203,7 @@ class Project(LoggedTables, ConsoleAndCode):
 
     def alias_artifact(self, spec: str, alias: str, by: str | None = None) -> str:
         """Move an alias to a version, and return it as `name:vN`. `by` is your user name."""
+        spec = promoting.unambiguous(self._location, str(spec))
         return promoting.move_alias(self._location, spec, alias, by)
 
     def alias_moves(self, name: str) -> list[AliasMove]:

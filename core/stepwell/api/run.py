@@ -48,16 +48,16 @@ class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
             self.flush(1.0)  # a fork is not known until its first commit
             stored = Project(self.project, self.data_dir).run(self.id)
             summary = stored.summary
-            if self.resumed and self._remote:
-                here = {attempt.id for attempt in stored.attempts}
-                summary = self._with_values_there(summary, here)
+            here = {attempt.id for attempt in stored.attempts}
+            has_moved = len(here) < 2 or not here.issuperset(self._attempt.resumed_from or ())
+            if self.resumed and self._remote and (has_moved or stored.is_partial):
+                summary = self._with_values_there(summary, has_moved)
         except (StepwellError, OSError) as error:
             self._encoder.warnings.once("summary", f"The summary lacks earlier attempts: {error}")
         return summary
 
-    def _with_values_there(self, summary: Mapping[str, Any], here: set[str]) -> Mapping[str, Any]:
-        """Add what was logged on other machines, given the ids of the attempts that ran here."""
-        has_moved = len(here) < 2 or not here.issuperset(self._attempt.resumed_from or ())
+    def _with_values_there(self, summary: Mapping[str, Any], has_moved: bool) -> Mapping[str, Any]:
+        """Add what was logged on other machines. If it `has_moved`, that is the latest."""
         try:
             if not (ask := getattr(self._remote, "summary_of", None)):
                 raise StoreError(f"their rows are only at {self._attempt.destination}.")
@@ -66,4 +66,5 @@ class Run(ArtifactCalls, DefinitionCalls, MediaCalls, RunCalls):
             if has_moved:
                 raise
             return summary
+        self._summary_elsewhere = there
         return {**summary, **there} if has_moved else {**there, **summary}

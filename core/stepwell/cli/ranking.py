@@ -1,5 +1,6 @@
 """`stepwell top` and `stepwell compare`."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -18,7 +19,7 @@ from stepwell.reading.ranking import (
     Standing,
     Which,
     doubt_on_leader,
-    early_leader,
+    doubt_on_runs,
     leaderboard,
     measure_of,
 )
@@ -62,7 +63,7 @@ def top(
         notify(str(measure))
     shown, doubt = (
         standings[: limit or None],
-        (doubt_on_leader if keys else early_leader)(standings),
+        (doubt_on_leader if keys else doubt_on_runs)(standings),
     )
     lines = list(map(_group_line, shown)) if keys else _run_lines(shown, list(runs), metric)
     # A run without the metric is often another kind of job, whose every setting differs.
@@ -128,6 +129,8 @@ def _print_board(
     several: bool,
 ) -> None:
     of_groups = ["rank", "status", "value", "std", "low", "high", "runs", "counted", "diverged"]
+    if sys.stdout.isatty() and all(line.get("counted") == line.get("runs") for line in lines):
+        of_groups.remove("counted")
     of_runs = ["rank", *["project"] * several, "run", "status", "value", "step", "trend"]
     fields = of_groups if keys else of_runs
     shown = keys or settings[:_MAX_SETTING_COLUMNS]

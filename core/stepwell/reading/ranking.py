@@ -157,7 +157,22 @@ def missing_metric(runs: Sequence[RunView], metric: str) -> NotFoundError:
     return not_found("metric", next(absent, metric), known)
 
 
-def early_leader(standings: Sequence[Standing]) -> str | None:
+def doubt_on_runs(standings: Sequence[Standing]) -> str | None:
+    """Say which runs of a leaderboard count with only a part of their training."""
+    return " ".join(filter(None, [_early_leader(standings), _partial_runs(standings)])) or None
+
+
+def _partial_runs(standings: Sequence[Standing]) -> str | None:
+    if not (names := [run.name for each in standings for run in each.runs if run.is_partial]):
+        return None
+    others = f" and {len(names) - 1:,} more" * (len(names) > 1)
+    return (
+        f"The rows of earlier attempts are not here for {names[0]!r}{others}. "
+        "They are on the server or in the lake, so rank there, or import them."
+    )
+
+
+def _early_leader(standings: Sequence[Standing]) -> str | None:
     """Say so if a run that ended early leads, alone or in its group."""
     if len(standings) < 2 or (leader := standings[0]).rank is None:
         return None
@@ -173,7 +188,7 @@ def early_leader(standings: Sequence[Standing]) -> str | None:
 
 def doubt_on_leader(standings: Sequence[Standing]) -> str | None:
     """Say why the first group of a leaderboard may not be the best, if it may not."""
-    return " ".join(filter(None, [early_leader(standings), _close_rival(standings)])) or None
+    return " ".join(filter(None, [doubt_on_runs(standings), _close_rival(standings)])) or None
 
 
 def _close_rival(standings: Sequence[Standing]) -> str | None:

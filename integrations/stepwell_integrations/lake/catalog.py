@@ -54,6 +54,17 @@ def runs(store: Store, project: str) -> list[LakeRun]:
     return sorted(_survey(store, project).runs, key=lambda each: each.run.created_at)
 
 
+def lineage(store: Store, project: str, run_id: str) -> list[LakeRun]:
+    """List a run after those that it inherits points from, without a look at any other."""
+    found: dict[str, LakeRun] = {}
+    wanted: str | None = run_id
+    while wanted and wanted not in found and (state := found_for(store, project, wanted)):
+        [found[wanted]] = _resolved(project, [state])
+        run = found[wanted].run
+        wanted = None if run.fork_step is None else run.parent_id
+    return list(reversed(found.values()))
+
+
 def state_records(store: Store, project: str, run_id: str) -> list[Records]:
     """Read a run's attempts and changes; or, for an empty id, the project's own changes."""
     with MergedState(project) as merged:

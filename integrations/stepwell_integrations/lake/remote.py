@@ -44,6 +44,13 @@ class RemoteLake(SendsInBackground):
             lambda: found_for(Store(self._place, _LOOKUP_PATIENCE, attempts=1), project, id)
         )
 
+    def summary_of(self, project: str, id: str) -> Mapping[str, Any]:
+        from stepwell_integrations.lake.reading.summary import summary_of
+        from stepwell_integrations.lake.store import Store
+
+        with (store := Store(self._place, _LOOKUP_PATIENCE, attempts=2)).explained("read"):
+            return summary_of(store, project, id)
+
     def find_artifact(self, project: str, spec: str) -> dict[str, Any]:
         from stepwell_integrations.lake import artifacts
 

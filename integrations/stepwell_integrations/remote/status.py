@@ -35,7 +35,8 @@ def status(
     if as_json:
         click.echo(json.dumps({"pending": found}, indent=2))
     elif found:
-        stepwell.print_table(_COLUMNS, ([each[name] for name in _COLUMNS] for each in found))
+        shown = (each | {"state": "unsent" if each["state"] else "sent"} for each in found)
+        stepwell.print_table(_COLUMNS, ([each[name] for name in _COLUMNS] for each in shown))
     if not found:
         stepwell.notify("Nothing is waiting to be sent.")
     elif cancel:

@@ -2,13 +2,17 @@
 
 import getpass
 import os
+import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from stepwell.features.artifacts.lookup import find_version
+from stepwell.features.artifacts.lookup import find_version, versions_of
 from stepwell.features.artifacts.manifests import LATEST, check_alias
 from stepwell.features.artifacts.records import ARTIFACT
 from stepwell.features.artifacts.shapes import ArtifactRecord
-from stepwell.kernel.errors import UsageError
+from stepwell.kernel.errors import NotFoundError, StepwellError, UsageError
+from stepwell.kernel.hooks.remotes import remote_at
+from stepwell.kernel.notices import notify
 from stepwell.kernel.records.labels import checked_label
 from stepwell.kernel.records.stream import Records
 from stepwell.kernel.state import replay
@@ -27,6 +31,36 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "unknown"
+
+
+def unambiguous(location: Location, spec: str) -> str:
+    """Refuse a number that means one version here, and another where `use_artifact` looks."""
+    name, _, label = spec.partition(":")
+    if not re.fullmatch(r"v\d+", label):
+        return spec
+    with suppress(StepwellError, OSError):
+        replay.replay(location)
+    with database.reading(location) as db:
+        versions = versions_of(db, name)
+        makers = {each["producer_run_id"] or "" for each in versions}
+        places = sorted(filter(None, {destination_of(db, maker) for maker in makers}))
+    meanings = {e["manifest_digest"]: "here" for e in versions if f"v{e['version']}" == label}
+    for place in places:
+        try:
+            there = remote_at(place).find_artifact(location.project, spec)
+            meanings.setdefault(there["manifest_digest"], f"in {place}")
+        except NotFoundError:  # it has yet to be sent
+            pass
+        except StepwellError as error:
+            notify(f"{spec} is taken as numbered here, since {place} cannot tell. {error}")
+    if len(meanings) > 1:
+        both = " and ".join(f"{name}:{digest} {where}" for digest, where in meanings.items())
+        raise UsageError(f"{spec} is {both}. Name the version by its digest.")
+    for digest, where in meanings.items():
+        if not any(each["manifest_digest"] == digest for each in versions):
+            raise NotFoundError(f"{spec} is only {where}. Import it, or use `run.alias_artifact`.")
+        return f"{name}:{digest}"
+    return spec
 
 
 def move_alias(

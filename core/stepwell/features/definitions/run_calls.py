@@ -1,6 +1,6 @@
 """`run.define_metric`, and the summary that follows it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Metric(NamedTuple):
 
 class DefinitionCalls(LiveRun):
     _read_back: "tuple[bytes, int, RunView] | None" = None
+    _summary_elsewhere: Mapping[str, Any] = {}  # the server's or the lake's, once it has been read
 
     def define_metric(
         self,
@@ -79,13 +80,16 @@ class DefinitionCalls(LiveRun):
 
     def _stored_value(self, key: str) -> Any:
         """Read a value that takes a whole curve, which `log()` does not keep. Else None."""
-        from stepwell.reading.views import summary_value
+        from stepwell.reading.views import summary_value, summary_with_earlier
 
         definition = self._definition_of(key)
         if definition.summary in (None, "last", "none") and definition.expr is None:
             return None
         try:
-            return summary_value(self._stored_view(), key)
+            if not (view := self._stored_view()).is_partial:
+                return summary_value(view, key)
+            self._summary._values()  # which asks, the first time
+            return summary_with_earlier(view, key, definition, self._summary_elsewhere.get(key))
         except (NotFoundError, StoreError, OSError) as error:
             self._encoder.warnings.once("unread", f"summary[{key!r}] is the last value: {error}")
             return None

@@ -49,6 +49,7 @@ class StoredRun(NamedTuple):
     definitions: Mapping[str, Mapping[str, Any]] = {}  # from `define_metric`, oldest first
     notes: str | None = None
     binned_at: str | None = None
+    is_partial: bool = False  # whether earlier attempts ran in another data folder
 
     @property
     def status(self) -> Status:
@@ -126,6 +127,7 @@ def configured_runs(
             definitions.get(run_id, {}),
             more[1],
             binned.get(run_id),
+            succession.has_gaps(attempts[run_id]),
         )
     return runs
 

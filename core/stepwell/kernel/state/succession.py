@@ -68,6 +68,12 @@ def _ran_beside(earlier: StoredAttempt, later: StoredAttempt, outlook: Outlook) 
     return earlier.id in outlook.alive or last_sign > later.clock(later.started_at) + doubt
 
 
+def has_gaps(found: Sequence[tuple[StoredAttempt, Outlook]]) -> bool:
+    """Whether an attempt went on from one that is not among these."""
+    known = {each for _, outlook in found for each in outlook.known or ()}
+    return bool(known and known - {attempt.id for attempt, _ in found})
+
+
 def latest_of(attempts: Sequence[StoredAttempt]) -> list[StoredAttempt]:
     """The attempts that none has taken over from."""
     taken = {earlier for attempt in attempts for earlier in attempt.resumed_from}

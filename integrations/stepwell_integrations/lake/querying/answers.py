@@ -72,7 +72,9 @@ class Question(NamedTuple):
             from stepwell_integrations.lake.querying import on_duckdb
         except ImportError as error:
             package = _PACKAGES[self.engine]
-            raise stepwell.UsageError(f"{error}. Run `pip install {package}`.") from None
+            raise stepwell.UsageError(
+                f"This needs {self.engine}. Run `pip install {package}`. ({error})"
+            ) from None
         return on_duckdb.answer
 
 
