@@ -12,6 +12,8 @@ from stepwell.kernel.records.decoding import spell_floats
 from stepwell.kernel.records.model import parse_time
 
 _GAP = 2  # between columns
+_SHORT = 12  # the widest cell that is not folded
+_LEAST_HEADER = 3
 _MAX_DRAWN_ROWS = 2000  # more are printed plainly, which starts at once
 
 
@@ -66,13 +68,40 @@ def _draw(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
         padding=(0, _GAP - 1, 0, 0),  # the box draws the rest of the gap
         header_style="bold cyan",
     )
+    console = Console()
+    fixed = _unfolded_widths(columns, rows, console.width)
     for index, name in enumerate(columns):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in rows)
         # Text, because rich would read brackets in a plain string as markup.
-        table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(
+            Text(_cell(name)),
+            justify="right" if numeric else "left",
+            overflow="fold",
+            width=fixed.get(index),
+        )
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
-    Console().print(table)
+    console.print(table)
+
+
+def _unfolded_widths(
+    columns: Sequence[str], rows: list[Sequence[Any]], room: int
+) -> dict[int, int]:
+    """Spare columns of numbers and single words, if folding headers and long text makes room."""
+    from rich.cells import cell_len
+
+    if not rows or columns_that_fit(columns, rows) == len(columns):
+        return {}
+    widths = [max(cell_len(_cell(x)) for x in cells) for cells in zip(*rows, strict=True)]
+    least = [
+        max(w, min(cell_len(name), _LEAST_HEADER)) for name, w in zip(columns, widths, strict=True)
+    ]
+    spare = room + _GAP - sum(min(width, _SHORT) + _GAP for width in least)
+    fixed = {index: width for index, width in enumerate(least) if width <= _SHORT}
+    for index in sorted(fixed, key=lambda each: cell_len(columns[each])):
+        if (more := min(cell_len(columns[index]) - fixed[index], spare)) > 0:
+            fixed[index], spare = fixed[index] + more, spare - more
+    return fixed if spare >= 0 else {}
 
 
 def _cell(value: Any) -> str:

@@ -169,6 +169,13 @@ def test_smoothing_lies_over_the_raw_line_and_outliers_can_be_clipped(visit):
 
 
 @live_only
+def test_clipping_leaves_out_a_run_that_blows_up(visit):
+    log_run("a", [{"loss": step % 2} for step in range(101)])
+    log_run("b", [*({"loss": 10.0**step} for step in range(100)), {"loss": math.inf}])
+    says(visit("p", trim=1), "loss", "axis -0.15 to 1.15")
+
+
+@live_only
 def test_groups_show_their_mean_and_spread(visit):
     for seed, (lr, every) in enumerate([(0.1, 1), (0.1, 2), (0.1, 20), (0.5, 1)]):
         rows = {step: {"loss": step + 10 * seed**2} for step in range(0, 21, every)}

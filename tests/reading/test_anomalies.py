@@ -101,3 +101,14 @@ def test_an_epoch_is_no_anomaly_but_a_first_skipped_batch_is():
     [found] = first_anomalies(curves, 8)
     assert (found.key, found.step) == ("skipped", 100)
     assert first_anomalies([Curve("k", t, np.minimum(t // 100, 3) ** 2 + 1)], 8)[0].score is None
+
+
+@pytest.mark.parametrize(("length", "rate"), [(30, 99), (100, 2), (1000, 1.05), (20_000, 1.001)])
+def test_a_curve_that_explodes_from_the_start_is_found_as_it_doubles(length, rate):
+    steps = np.arange(length)
+    noise = np.exp(np.random.default_rng(0).normal(size=length) / 50)
+    curves = [Curve("up", steps, float(rate) ** steps * noise), Curve("cube", steps, steps**3.0)]
+    found = first_anomalies(curves, 8)
+    assert (found[0].key, found[0].kind) == ("up", "drift")
+    assert found[0].step == pytest.approx(math.log(2, rate), rel=0.1, abs=4)
+    assert all(each.score is not None for each in found[1:])

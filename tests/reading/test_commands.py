@@ -161,3 +161,17 @@ def test_check_fails_a_stopped_run_and_says_why(command):
     [failed] = (c for c in command("check -p p -m loss --json")["checks"] if not c["passed"])
     assert failed["detail"] == "trial: stopped (pruned)"
     assert command("top -p p -m loss --status stopped --json")["runs"][0]["status"] == "stopped"
+
+
+def test_a_repeated_setting_matches_any_of_its_values(sweep, command):
+    line = "list runs -p sweep --config opt.lr=0.1 --config opt.lr=1 --config seed=0 --json"
+    assert sorted(command(line)["runs"]) == ["lr0.1-s0", "lr1.0-s0"]
+
+
+def test_a_narrow_terminal_folds_headers_and_no_number(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    columns = ["rank", "status", "validation/reward", "std", "low", "high", "counted", "diverged"]
+    row = [1, "finished", -0.23817, 0.012345, -0.25678, -0.21956, 3, 0, 0.001, 128]
+    stepwell.print_table([*columns, "optimizer.lr", "batch_size"], [row])
+    assert capsys.readouterr().out.splitlines()[-1].split() == list(map(str, row))

@@ -165,3 +165,38 @@ def test_a_grouped_table_leaves_out_jobs_with_neither_the_metric_nor_the_setting
         "top", "-p", "jobs", "-m", "loss", "--group-by", "lr", "--format", "markdown"
     ).stdout
     assert [line.split(" | ")[0] for line in table.splitlines()[2:]] == ["| 1", "| 2"]
+
+
+def log_rates(curves):
+    for rate, values in curves.items():
+        with stepwell.init("p", f"r{rate}", config={"lr": rate}) as run:
+            for value in values:
+                run.log({"loss": value, "twice": 2 * value})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("scale", ["", "--log-y"])
+def test_a_run_that_blows_up_flattens_no_other(command, drawn, scale):
+    log_rates({10: [4.0, 1e150, 1e305, math.inf], 0.5: [3.0, 2.0, 1.0], 2: [3.0, 2.5, 2.0]})
+    for options in ("", "-r r10", "--y-range 2 3"):
+        command(f"plot -p p -m loss --group-by lr {scale} {options} --to f.png")
+    together, alone, chosen = (each.axes[0].get_ylim() for each in drawn)
+    assert 0.8 < together[0] < 1
+    assert 3 < together[1] < 3.2
+    assert drawn[0].legends[0].texts[2].get_text() == "lr=10 (n=1), diverged"
+    assert alone[0] < 4
+    assert 1e100 < alone[1] < 1e106
+    assert chosen == (2, 3)
+    assert drawn[0].axes[0].lines[0].get_ydata().tolist() == [3, 2, 1]
+
+
+def test_groups_are_in_order_and_keep_their_colour_across_metrics(command, drawn):
+    log_rates({10: [1.0, 2.0], 0.5: [3.0, 2.0], 2: [3.0, 2.5]})
+    command("plot -p p -m loss -m twice --group-by lr --to f.png")
+    labels = [text.get_text() for text in drawn[0].legends[0].texts]
+    assert labels == [f"{m}, lr={lr} (n=1)" for m in ("loss", "twice") for lr in (0.5, 2, 10)]
+    lines = drawn[0].axes[0].lines
+    colours = [line.get_color() for line in lines]
+    assert colours[:3] == colours[3:]
+    assert len(set(colours)) == 3
+    assert [line.get_linestyle() for line in lines] == ["-"] * 3 + ["--"] * 3

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -15,7 +16,8 @@ from stepwell.reading.alignment import spread_of
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-_STYLES = list(product(["-", "--", ":", "-."], _COLOURS))
+_DASHES = ["-", "--", ":", "-."]
+_STYLES = list(product(_DASHES, _COLOURS))
 MOST_LINES = len(_STYLES)
 # Venues refuse Type 3 fonts. Without dates and random ids, a figure changes only with its data.
 _SETTINGS: Any = {
@@ -27,6 +29,8 @@ _SETTINGS: Any = {
     "date.epoch": "1970-01-01T00:00:00",
 }
 _LEGEND_ROW, _LEGEND_MARGIN, _WIDEST_LEGEND = 0.18, 0.4, 40  # inches
+_LARGEST = 1e100  # on an axis. Near the largest double, matplotlib draws nothing
+_MARGIN, _FAR_OUTSIDE = 0.05, 1000  # in heights of the frame
 _DAY = 86400  # matplotlib's dates are in days
 _NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
@@ -34,6 +38,8 @@ _NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": Non
 class Line(NamedTuple):
     label: str
     curves: list[tuple[Any, Any]]  # the x and values of each run, read at the same places
+    metric: int = 0
+    group: int | None = None  # with `metric`, the places of what it shows
 
 
 class Frame(NamedTuple):
@@ -46,6 +52,7 @@ class Frame(NamedTuple):
     note: str  # how the lines were made
     band: str = "std"
     x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
     is_dated: bool = False  # whether x is in seconds since 1970
 
 
@@ -66,30 +73,77 @@ def draw(lines: Sequence[Line], frame: Frame) -> Figure:
     figure = Figure(frame.size, layout="constrained")
     axes, handles = figure.subplots(), []
     unit = _DAY if frame.is_dated else 1
-    for line, (dashes, colour) in zip(lines, _STYLES, strict=False):
-        x, mean, deviation, *ends, _ = spread_of(line.curves)
+    with np.errstate(all="ignore"):
+        shapes = [_shape(line, frame.band) for line in lines]
+        limits = frame.y_range or _fitted([heights for _, heights in shapes], frame.log_y)
+        drawable = _widened(limits, _FAR_OUTSIDE, frame.log_y) if limits else (-np.inf, np.inf)
+    if frame.log_y:
+        axes.set_yscale("log")
+    if limits:
+        axes.set_ylim(limits)
+    for (x, heights), (dashes, colour) in zip(shapes, _styles(lines), strict=False):
+        mean, *band = np.where(np.isinf(heights), heights, heights.clip(*drawable))
         x, marker = x / unit, "o" if len(x) == 1 else None
         handles += axes.plot(x, mean, color=colour, linestyle=dashes, linewidth=1.2, marker=marker)
-        if len(line.curves) > 1:
-            low, high = ends if frame.band == "range" else (mean - deviation, mean + deviation)
-            axes.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
+        if band:
+            axes.fill_between(x, band[0], band[1], color=colour, alpha=0.2, lw=0)
     if frame.is_dated:
         axes.xaxis_date("UTC")
     elif frame.log_x:
         axes.set_xscale("log", nonpositive="mask")
     if frame.x_range:
         axes.set_xlim(frame.x_range[0] / unit, frame.x_range[1] / unit)
-    if frame.log_y:
-        axes.set_yscale("log")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
-    _add_legend(figure, handles, [line.label for line in lines])
+    ends = (", diverged" * _blows_up(heights) for _, heights in shapes)
+    _add_legend(figure, handles, [line.label + end for line, end in zip(lines, ends, strict=True)])
     axes.set_xlabel(frame.x_label, parse_math=False)
     axes.set_ylabel(frame.y_label, parse_math=False)
     axes.set_title(frame.title or "", parse_math=False)
     if frame.note:
         figure.supxlabel(frame.note, fontsize=7, color="0.3")
     return figure
+
+
+def _styles(lines: Sequence[Line]) -> list[tuple[str, str]]:
+    """With several metrics, a group keeps its colour and a metric its dashes, if they suffice."""
+    groups = list(dict.fromkeys(line.group for line in lines))
+    if not (1 < len(groups) <= len(_COLOURS) and lines[-1].metric < len(_DASHES)):
+        return _STYLES
+    return [(_DASHES[line.metric], _COLOURS[groups.index(line.group)]) for line in lines]
+
+
+def _shape(line: Line, band: str) -> tuple[Any, Any]:
+    """Give x, and as rows the mean and, for several runs, the two edges of its band."""
+    x, mean, deviation, *ends, _ = spread_of(line.curves)
+    edges = ends if band == "range" else (mean - deviation, mean + deviation)
+    return x, np.array([mean, *edges] if len(line.curves) > 1 else [mean], float)
+
+
+def _blows_up(heights: Any) -> bool:
+    return not np.isfinite(heights[0, -1:]).all()
+
+
+def _fitted(heights: list[Any], log: bool) -> tuple[float, float] | None:
+    """Fit y so that a line that blows up does not flatten the others. None if none does."""
+    counted = [each for each in heights if not _blows_up(each)] or heights
+    leaves_out = len(counted) < len(heights)
+    values = np.concatenate([each.ravel() for each in counted])
+    values = values[np.isfinite(values) & (values > (0 if log else -np.inf))]
+    if not len(values) or not (leaves_out or np.abs(values).max() > _LARGEST):
+        return None
+    low, high = np.clip([values.min(), values.max()], 1 / _LARGEST if log else -_LARGEST, _LARGEST)
+    if low == high:
+        low, high = (low / 2, low * 2) if log else (low - abs(low) - 1, low + abs(low) + 1)
+    notify("The y axis leaves out where runs blew up. See --y-range.")
+    return _widened((low, high), _MARGIN, log)
+
+
+def _widened(limits: tuple[float, float], share: float, log: bool) -> tuple[float, float]:
+    low, high = np.log10(limits) if log else limits
+    ends = np.array([low, high]) + np.array([-share, share]) * (high - low)
+    low, high = 10 ** ends.clip(-300, 300) if log else ends
+    return low, high
 
 
 def _add_legend(figure: Figure, handles: list[Any], labels: list[str]) -> None:

@@ -173,7 +173,8 @@ class Filters(NamedTuple):
         status, group, tag, config = self
 
         def is_set_so(run: RunView) -> bool:
-            return all(_is_spelled(setting(run.settings, key), text) for key, text in config)
+            met = {key for key, text in config if _is_spelled(setting(run.settings, key), text)}
+            return met.issuperset(key for key, _ in config)
 
         runs = {p: list(filter(is_set_so, p.runs(status or None, group, tag))) for p in projects}
         if not any(runs.values()) and (stored := [run for p in projects for run in p.runs()]):
@@ -193,7 +194,11 @@ def filters_option(command: Command) -> Command:
     @click.option("--group", help="Only runs of this group.")
     @click.option("--tag", multiple=True, help="Only runs with this tag.")
     @click.option(
-        "--config", type=_setting, multiple=True, metavar="KEY=VALUE", help="Only runs set so."
+        "--config",
+        type=_setting,
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Only runs set so. Repeat a key for any of its values.",
     )
     @wraps(command)
     def with_filters(status: Any, group: Any, tag: Any, config: Any, **options: Any) -> Any:

@@ -74,6 +74,7 @@ class _Reading(NamedTuple):
     help="`step`, `_runtime`, `_timestamp` or a metric. [default: as declared, or step]",
 )
 @click.option("--x-range", type=(float, float), metavar="LOW HIGH", help="Only this part of x.")
+@click.option("--y-range", type=(float, float), metavar="LOW HIGH", help="Only this part of y.")
 @click.option(
     "--smooth",
     type=click.FloatRange(0, 1, max_open=True),
@@ -103,7 +104,7 @@ def plot(
     **frame: Any,
 ) -> None:
     """Draw a metric as a figure for a paper."""
-    _check_request(to, len(runs), frame["x_range"], frame["log_x"])
+    _check_request(to, len(runs), frame)
     from stepwell.cli import figure
 
     [(project, chosen)] = runs.items()
@@ -113,12 +114,13 @@ def plot(
     reading = _Reading(x, system, smooth, frame["log_x"], frame["x_range"])
     lines: list[Line] = []
     lacking = {}
-    for metric in (metrics := list(dict.fromkeys(metrics))):
+    for place, metric in enumerate(metrics := list(dict.fromkeys(metrics))):
         found = list(islice(_lines(project, chosen, keys, metric, reading), figure.MOST_LINES + 1))
         if not found:
             raise _nothing_to_draw(metric, x, project.keys(chosen, system))
         prefix = f"{printable(metric)}, " * (len(metrics) > 1)
-        figure.check_count(lines := lines + [e._replace(label=prefix + e.label) for e in found])
+        lines += [each._replace(label=prefix + each.label, metric=place) for each in found]
+        figure.check_count(lines)
         _check_values(found, metric, frame["log_y"])
         lacking[metric] = len(chosen) - sum(len(each.curves) for each in found)
     notes = [_BANDS[frame["band"]]] * any(len(each.curves) > 1 for each in lines)
@@ -133,13 +135,17 @@ def plot(
     click.echo(to)
 
 
-def _check_request(to: Path, projects: int, window: Sequence[float] | None, log: bool) -> None:
+def _check_request(to: Path, projects: int, frame: dict[str, Any]) -> None:
     if to.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise UsageError(f"{to.name!r} must end in .svg, .pdf or .png.")
     if projects > 1:
         raise UsageError("A figure draws on one project.")
-    if window and not (0 if log else -math.inf) < window[0] < window[1] < math.inf:
-        raise UsageError("--x-range takes a number and a higher one, above 0 with --log-x.")
+    for axis in "xy":
+        window, floor = frame[f"{axis}_range"], 0 if frame[f"log_{axis}"] else -math.inf
+        if window and not floor < window[0] < window[1] < math.inf:
+            raise UsageError(
+                f"--{axis}-range takes a number and a higher one, above 0 with --log-{axis}."
+            )
     if not find_spec("matplotlib"):
         raise UsageError("Figures need matplotlib. Run `pip install matplotlib`.")
 
@@ -182,12 +188,17 @@ def _lines(
     from stepwell.cli.figure import Line
 
     groups = groups_of(runs, keys) if keys else [({}, [place]) for place in range(len(runs))]
+    groups.sort(key=lambda group: list(map(_legend_place, group[0].values())))
     members = [[runs[place] for place in places] for _, places in groups]
     for number, curves in _curves(project, members, metric, reading):
         shared = groups[number][0].items()
         label = ", ".join(str(value) if k == "group" else f"{k}={value}" for k, value in shared)
         label = f"{label} (n={len(curves)})" if keys else members[number][0].name
-        yield Line(printable(label), curves)
+        yield Line(printable(label), curves, group=number)
+
+
+def _legend_place(value: Any) -> tuple[bool, float, str]:
+    return (False, value, "") if type(value) in (int, float) else (True, 0, str(value))
 
 
 def _curves(

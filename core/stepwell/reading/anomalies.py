@@ -23,6 +23,7 @@ _MEDIAN_TO_DEVIATION = 1.4826
 _LEAST_NOISE = 0.002  # of the baseline
 _LEAST_RISE = 1.25
 _LEAST_FALL = 100.0
+_RUNAWAY = 1000.0  # in each half of a curve, which no counter or warm-up does
 _TINY = 1e-300  # stands for zero in a logarithm
 _VALUES_AT_ONCE = 1 << 16
 _MAX_WAITING = 1 << 22
@@ -122,7 +123,20 @@ def _events(values: Matrix, threshold: float) -> dict[int, _Event]:
         steep = place + int(np.argmax(near >= 0.6 * near.max()))
         if near.max() > 3 and _kind_of_jump(values[row], baseline[row], steep) == "shift":
             events[row] = _Event(steep, "shift", score)
+    for row, place in _runaways(values):
+        if row not in events or events[row].place > length // 8:
+            events[row] = _Event(place, "drift", None)
     return {row: event for row, event in events.items() if not _counts_evenly(values[row])}
+
+
+def _runaways(values: Matrix) -> Iterator[tuple[int, int]]:
+    """Find rows that grow exponentially from the start, and so never have a baseline to leave."""
+    length = values.shape[1]
+    starts = (0, length // 8, (length - _LAG) // 2, length - _LAG)
+    first, early, middle, last = (_medians(np.abs(values[:, s : s + _LAG])) for s in starts)
+    grows = (early > 2 * first) & (middle > _RUNAWAY * first) & (last > _RUNAWAY * middle)
+    for row in np.flatnonzero(grows & (first > 0)).tolist():
+        yield row, int(np.argmax(np.abs(values[row]) > 2 * first[row]))
 
 
 def _counts_evenly(values: Matrix) -> bool:

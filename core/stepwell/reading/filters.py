@@ -12,8 +12,9 @@ MAX_LENGTH = 10_000
 MAX_TERMS = 32
 ORDERING = ("<", "<=", ">", ">=")
 
-_WORD = r'"(?:[^"\\]|\\.)*+"|[^\s"<>=!~]++'
-_OPERAND = r'"(?:[^"\\]|\\.)*+"|[^\s"<>=]++'
+_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*+{mark}" for mark in "\"'")
+_WORD = rf'{_QUOTED}|[^\s"<>=!~]++'
+_OPERAND = rf'{_QUOTED}|[^\s"<>=]++'
 _TERM = re.compile(rf"(?s)({_WORD})(?:\s*+(<=|>=|!=|!~|==|[=<>~])\s*+({_OPERAND}))?(?:\s+|$)")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
 _FRACTION = re.compile(r"(?ai)[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?|nan)")
@@ -91,14 +92,18 @@ def page_of(limit: int | None, offset: int) -> slice:
 
 def _condition(name: str, operator: str, operand: str) -> Condition:
     plain = operator if operator in ORDERING else operator[-1]
-    found = Condition(_bare(name), plain, _bare(operand), operand[0] == '"', operator[0] == "!")
+    found = Condition(_bare(name), plain, _bare(operand), _is_quoted(operand), operator[0] == "!")
     if plain in ORDERING and found.number is None and not found.is_quoted:
         raise UsageError(f"`{operator}` needs a number, or text in quotes, not {operand!r:.60}.")
     return found
 
 
 def _bare(word: str) -> str:
-    return re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word[0] == '"' else word
+    return re.sub(rf"\\([{word[0]}\\])", r"\1", word[1:-1]) if _is_quoted(word) else word
+
+
+def _is_quoted(word: str) -> bool:
+    return bool(re.fullmatch(_QUOTED, word, re.DOTALL))
 
 
 def _checked(label: str, text: str | None) -> str:

@@ -13,6 +13,11 @@ TABLE_VIEWS = "tables/"  # and a key make the name of a logged table's view
 
 _PRAGMAS = ("table_info", "table_xinfo", "index_list", "index_info", "index_xinfo")
 _FIRST_WORD = r"(?s)(?:\s|--[^\n]*+|/\*.*?\*/)*+(\w*)"
+# Text, a comment or a name. One in double quotes may be aggregated, sorted by or compared.
+_TOKEN = r"""(?isx) '[^']*+'? | --[^\n]*+ | /\*.*?(?:\*/|\Z) | `[^`]*+`? | \[[^]]*+]?
+    | (?P<use> \b(?: by | (?:avg|sum|total|min|max|count|median|stddev|abs|round) \s*+ \(
+        (?:\s*+ distinct)? ) \s*+ )?
+    "(?P<name> (?:[^"]|"")*+ )" (?= (?P<comparison> \s*+ [<>=!] )? )"""
 _REFUSAL = "Queries are read-only. Only one SELECT or WITH statement can be run."
 _PRAGMA_REFUSAL = (
     "Queries are read-only, and only these pragmas can be run: "
@@ -40,10 +45,20 @@ def run_query(reading: Reading, sql: str) -> tuple[list[str], Iterator[tuple[Any
     # Calling back into Python lets it notice Ctrl-C, which then aborts the statement.
     db.set_progress_handler(lambda: 0, 100_000)
     try:
+        if (strict := re.sub(_TOKEN, _as_column, sql)) != sql and first[1].upper() != "PRAGMA":
+            db.execute(f"EXPLAIN {strict}").close()
         cursor = db.execute(sql)
     except (sqlite3.Error, UnicodeEncodeError) as error:
         raise _explained(error, _PRAGMA_REFUSAL if "pragma" in sql.lower() else _REFUSAL) from None
     return distinct([column[0] for column in cursor.description or ()]), _rows(cursor)
+
+
+def _as_column(token: re.Match[str]) -> str:
+    """SQLite takes an unknown "name" for text, whose mean is 0, but refuses an unknown `name`."""
+    if not (token["use"] or token["comparison"]):
+        return token[0]
+    name = token["name"].replace('""', '"').replace("`", "``")
+    return f"{token['use'] or ''} `{name}`"
 
 
 def _authorize(action: int, first: str | None, second: str | None, *context: object) -> int:

@@ -9,8 +9,8 @@ from stepwell.kernel.records.decoding import leaves, parse
 from stepwell.kernel.records.model import Status
 from stepwell.kernel.state import runs
 from stepwell.kernel.state.runs import StoredRun
-from stepwell.reading.definitions import Definitions, Summary, project_definitions
-from stepwell.reading.divergence import DIVERGED
+from stepwell.reading.definitions import Definition, Definitions, Summary, project_definitions
+from stepwell.reading.divergence import DIVERGED, is_non_finite
 from stepwell.reading.goals import direction_of
 from stepwell.reading.last_values import last_value, standing_summary
 from stepwell.reading.settings import has_settings
@@ -117,6 +117,17 @@ def summary_value(run: "RunView", key: str) -> Any:
     return run._summarised(key, run._declared.of(key).summary or "last").value
 
 
+def summary_with_earlier(run: "RunView", key: str, declared: Definition, earlier: Any) -> Any:
+    """Join a value of `summary` with that of attempts whose rows are elsewhere, if its kind can."""
+    kind = declared.summary or "last"
+    kind = declared.goal if kind == "best" and declared.goal else run._resolved(key, kind)
+    own = run._summarised(key, kind).value
+    if key in run._assigned or not {type(own), type(earlier)} <= {int, float}:
+        return own
+    finite = [each for each in (earlier, own) if not is_non_finite(each)] or [own]
+    return {"min": min(finite), "max": max(finite), "first": earlier}.get(kind, own)
+
+
 def summary_keys(run: "RunView") -> list[str]:
     """List the keys of `summary`, without a look at their values."""
     brief, declared, assigned = run._brief, run._declared, run._assigned
@@ -154,6 +165,7 @@ class RunView:
         self.attempts = stored.attempts
         self.notes = stored.notes
         self.fork_step = stored.fork_step
+        self.is_partial = stored.is_partial
 
     @property
     def error(self) -> str | None:
@@ -182,9 +194,12 @@ class RunView:
         """Give a declared summary, which yields to a value that was set on `run.summary` since."""
         if key in self._assigned:
             return self._reduced(key, "last")
-        if kind == "best":
-            kind = direction_of(key, [self._listing.definitions]).goal or "last"
-        return self._reduced(key, kind)
+        return self._reduced(key, self._resolved(key, kind))
+
+    def _resolved(self, key: str, kind: Summary) -> Summary:
+        if kind != "best":
+            return kind
+        return direction_of(key, [self._listing.definitions]).goal or "last"
 
     def _reduced(self, key: str, kind: Summary) -> Value:
         """Reduce a curve to one value. A key without finite numbers has only its last."""

@@ -21,7 +21,9 @@ def stepwell_commands() -> list[click.Command]:
         try:
             from stepwell_integrations.agents.server import server_for
         except ImportError as error:
-            raise stepwell.UsageError(f"{error}. Run `pip install 'mcp>=2'`.") from None
+            raise stepwell.UsageError(
+                f"This needs the MCP SDK. Run `pip install 'mcp>=2'`. ({error})"
+            ) from None
         server_for(stepwell.data_folder(folder)).run()
 
     return [mcp]

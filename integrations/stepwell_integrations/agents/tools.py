@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 import stepwell
-from stepwell.plugin_api.deciding import early_leader
+from stepwell.plugin_api.deciding import doubt_on_runs
 from stepwell_integrations.server.limited_sql import limited_query
 
 Answer = dict[str, Any]
@@ -15,6 +15,7 @@ Limit = Annotated[int, Field(ge=1, le=1000)]
 Goal = Literal["min", "max"]
 Which = Literal["last", "best", "min", "max", "mean", "first"]
 
+_TABLE = stepwell.Table.TYPE
 _SQL_BYTES = 1 << 20
 
 
@@ -90,7 +91,7 @@ class Tools:
         has_rival = group_by and len(board) > 1 and board[1].rank is not None
         is_clear = board[0].differs_from(board[1]) if has_rival else None
         return {"total": len(board), "leader_is_clear": is_clear, "lines": lines} | (
-            {"doubt": doubt} if (doubt := early_leader(board)) else {}
+            {"doubt": doubt} if (doubt := doubt_on_runs(board)) else {}
         )
 
     def importance(self, project: str, metric: str, goal: Goal | None = None) -> Answer:
@@ -108,7 +109,10 @@ class Tools:
         max_points: Annotated[int, Field(ge=8, le=1000)] = 100,
     ) -> Answer:
         """Give a metric's steps and values. Thinning keeps the extremes and the first NaN."""
-        found = self._open(project).series(run, metric, max_points, (first_step, last_step))
+        opened = self._open(project)
+        if opened.run(run).last(f"{metric}/_type") == _TABLE:
+            raise stepwell.UsageError(_table_hint(metric))
+        found = opened.series(run, metric, max_points, (first_step, last_step))
         return found.select(["step", "value"]).to_pydict()  # type: ignore[no-any-return]
 
     def anomalies(
@@ -152,11 +156,14 @@ def _without_contents(summary: Mapping[str, Any]) -> Answer:
     tables = {
         key.removesuffix("/_type")
         for key, value in summary.items()
-        if key.endswith("/_type") and value == "trackio.table"
+        if key.endswith("/_type") and value == _TABLE
     }
     plain = {key: value for key, value in summary.items() if key.rpartition("/")[0] not in tables}
-    hints = {key: f'A table. Read the view "tables/{key}" with `sql`.' for key in sorted(tables)}
-    return plain | hints
+    return plain | {key: _table_hint(key) for key in sorted(tables)}
+
+
+def _table_hint(key: str) -> str:
+    return f'A table. Read the view "tables/{key}" with `sql`.'
 
 
 def _about(run: stepwell.RunView) -> Answer:

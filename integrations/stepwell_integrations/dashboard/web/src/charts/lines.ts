@@ -182,10 +182,11 @@ export function extentOf(columns: Float64Array[], log: boolean): Range {
   return [low, high];
 }
 
-/** Of the values in a range of x. With `trim`, less the twentieth at each end. */
+/** Of the values in a range of x. With `trim`, less a twentieth at each end and lines that blow up. */
 export function heightOf(lines: Line[], [left, right]: Range, log: boolean, trim: boolean): Range {
   const slack = (right - left) * 1e-9;
-  const columns = lines.flatMap(({ x, y, raw, band }) => {
+  const sound = trim ? lines.filter(({ y, raw }) => Number.isFinite((raw ?? y).at(-1))) : [];
+  const columns = (sound.length ? sound : lines).flatMap(({ x, y, raw, band }) => {
     const inView = (at: number) => x[at] >= left - slack && x[at] <= right + slack;
     // A line that only passes through is held by the points at either side.
     const passes = (at: number) => x[at] < left && x[at + 1] > right;
