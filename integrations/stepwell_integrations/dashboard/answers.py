@@ -19,7 +19,13 @@ from stepwell_integrations.dashboard.questions import QUESTIONS
 
 _BLOCK_VALUES = 1 << 16  # short curves of one key share a block, up to this size
 _BLOCK_RUNS = 256
-_COLUMNS = ("value", "step", "time", "row")
+# Each column's zlib strategy. Only counts repeat in patterns, and seeking those triples the time.
+_COLUMNS = {
+    "value": zlib.Z_RLE,
+    "step": zlib.Z_DEFAULT_STRATEGY,
+    "time": zlib.Z_RLE,
+    "row": zlib.Z_DEFAULT_STRATEGY,
+}
 
 
 class Address(NamedTuple):
@@ -36,17 +42,18 @@ class _Pack:
         self._stored: dict[bytes, Address] = {}
 
     def document(self, document: Any) -> Address:
-        return self._add(documents.encode(document), 6)
+        return self._add(documents.encode(document), 6, zlib.Z_DEFAULT_STRATEGY)
 
-    def doubles(self, columns: list[Any]) -> Address:
+    def doubles(self, columns: list[Any], strategy: int) -> Address:
         """Store all first bytes, then all second ones and so on, which compresses better."""
         joined = np.concatenate(columns, dtype="<f8")
-        return self._add(joined.view(np.uint8).reshape(-1, 8).T.tobytes(), 1)
+        return self._add(joined.view(np.uint8).reshape(-1, 8).T.tobytes(), 1, strategy)
 
-    def _add(self, content: bytes, level: int) -> Address:
+    def _add(self, content: bytes, level: int, strategy: int) -> Address:
         digest = hashlib.sha256(content).digest()
         if digest not in self._stored:
-            packed = zlib.compress(content, level)
+            packer = zlib.compressobj(level, strategy=strategy)
+            packed = packer.compress(content) + packer.flush()
             self._stored[digest] = Address(self._file.tell(), len(packed), zlib.adler32(content))
             self._file.write(packed)
         return self._stored[digest]
@@ -72,8 +79,10 @@ class _Blocks:
     def flush(self) -> None:
         if curves := self._waiting:
             runs = [[i, each.total, each.resumes, each.branches] for i, each in curves.items()]
-            columns = ([each.columns[name] for each in curves.values()] for name in _COLUMNS)
-            block = [self._pack.document(runs), *map(self._pack.doubles, columns)]
+            block = [self._pack.document(runs)]
+            for name, strategy in _COLUMNS.items():
+                columns = [each.columns[name] for each in curves.values()]
+                block.append(self._pack.doubles(columns, strategy))
             self.index[self._key].append(block)
         self._waiting, self._values = {}, 0
 
