@@ -61,6 +61,7 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
         sql_table={"query": 'SELECT count(*) FROM "tables/said"'},
         leaderboard_misspelt={"metric": "loss", "groupby": ["seed"]},
         run_unknown={"run": "r9"},
+        curve_derived={"run": "r0", "metric": "{loss}*3", "last_step": 1},
         curve_of_table={"run": "r0", "metric": "said"},
         leaderboard={"metric": "loss", "limit": 2},
         leaderboard_failed={"metric": "loss", "status": "failed"},
@@ -94,6 +95,7 @@ def test_an_agent_gets_bounded_answers_and_changes_nothing(folder):
     assert list(got["run_with_table"]["summary"]) == ["loss", "said"]
     assert '"tables/said"' in got["run_with_table"]["summary"]["said"]
     assert '"tables/said"' in got["curve_of_table"]
+    assert got["curve_derived"] == {"step": [0, 1], "value": [3, 3]}
     assert got["sql_table"]["rows"] == [[198]]
     assert "no argument 'groupby'" in got["leaderboard_misspelt"]
     assert "No run" in got["run_unknown"]
