@@ -31,7 +31,8 @@ def test_a_viewer_signs_in_and_follows_a_run_from_elsewhere(page, tmp_path, comp
         ) as run:
             run.log({"shot": stepwell.Image(np.zeros((4, 9)), "a shot")})
             run.log({"note": stepwell.Html("<p>Hello</p>")})
-            eventually(lambda: len(list(tmp_path.glob("served/media/p/far/*/*"))) == 2)
+            eventually(lambda: stepwell.project_names(tmp_path / "served"))
+            eventually(lambda: stepwell.Project("p", tmp_path / "served").history().num_rows == 2)
             assert page.goto(f"{base}#/media?project=p").status == 401
             page.get_by_label("Token").fill(TOKENS.read)
             page.on("response", lambda reply: reply.status < 400 or complaints.append(reply.url))
