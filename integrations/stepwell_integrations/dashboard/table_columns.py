@@ -7,7 +7,7 @@ import stepwell
 from stepwell_integrations.dashboard import completions
 from stepwell_integrations.dashboard.question import Question
 
-_TABLE = "trackio.table"
+_TABLE = stepwell.Table.TYPE
 
 
 def reordered(project: stepwell.Project, run: str, key: str, step: int) -> list[list[str]]:

@@ -2,12 +2,11 @@
 
 import getpass
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 
 from stepwell.features.artifacts.lookup import find_version, versions_of
-from stepwell.features.artifacts.manifests import LATEST, check_alias
+from stepwell.features.artifacts.manifests import LATEST, VERSION, check_alias
 from stepwell.features.artifacts.records import ARTIFACT
 from stepwell.features.artifacts.shapes import ArtifactRecord
 from stepwell.kernel.errors import NotFoundError, StepwellError, UsageError
@@ -36,7 +35,7 @@ def user_name() -> str:
 def unambiguous(location: Location, spec: str) -> str:
     """Refuse a number that means one version here, and another where `use_artifact` looks."""
     name, _, label = spec.partition(":")
-    if not re.fullmatch(r"v\d+", label):
+    if not VERSION.fullmatch(label):
         return spec
     with suppress(StepwellError, OSError):
         replay.replay(location)
