@@ -110,9 +110,12 @@ class Tools:
     ) -> Answer:
         """Give a metric's steps and values. Thinning keeps the extremes and the first NaN."""
         opened = self._open(project)
-        if opened.run(run).summary.get(f"{metric}/_type") == _TABLE:
-            raise stepwell.UsageError(_table_hint(metric))
-        found = opened.series(run, metric, max_points, (first_step, last_step))
+        try:
+            found = opened.series(run, metric, max_points, (first_step, last_step))
+        except stepwell.NotFoundError:
+            if opened.run(run).summary.get(f"{metric}/_type") == _TABLE:
+                raise stepwell.UsageError(_table_hint(metric)) from None
+            raise
         return found.select(["step", "value"]).to_pydict()  # type: ignore[no-any-return]
 
     def anomalies(
